@@ -6,9 +6,9 @@ import azure.functions as func
 
 from functions import current_app
 from lakefall.azure.app import App
-from lakefall.azure.failures import discreetly, summary
+from lakefall.azure.failures import discreetly
 from lakefall.errors import LakefallError
-from lakefall.session import log
+from lakefall.logs import log
 
 blueprint = func.Blueprint()  # type: ignore[no-untyped-call]
 
@@ -39,5 +39,5 @@ def _noted(app: App, request: func.HttpRequest, response: func.HttpResponse) -> 
             app.note_activity()
         except LakefallError as error:
             # The action stands. An error would invite a retry, and withdraw a second file.
-            log("activity_not_noted", logging.WARNING, error=summary(error))
+            log("activity_not_noted", logging.WARNING, error)
     return response

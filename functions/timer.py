@@ -5,9 +5,8 @@ import logging
 import azure.functions as func
 
 from functions import current_app
-from lakefall.azure.failures import summary
 from lakefall.clock import now
-from lakefall.session import log
+from lakefall.logs import log
 
 blueprint = func.Blueprint()  # type: ignore[no-untyped-call]
 
@@ -19,4 +18,4 @@ def tick(timer: func.TimerRequest) -> None:
 
         on_timer(current_app(), now())
     except Exception as error:
-        log("timer_failed", logging.ERROR, error=summary(error))
+        log("timer_failed", logging.ERROR, error)

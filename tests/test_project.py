@@ -35,7 +35,7 @@ SECTIONS = {
 }
 # A folder may import from its own layer and from those before it.
 LAYERS = [
-    {"errors", "clock", "settings", "readiness", "models", "sql"},
+    {"errors", "clock", "logs", "settings", "readiness", "models", "sql"},
     {"storage", "lake", "warehouse", "ledger", "report", "frames", "session"},
     {"register", "intake", "run", "prepare", "operations", "extract", "starter", "demo"},
     {"api", "watch", "azure", "web", "cli", "__init__", "__main__"},

@@ -1,5 +1,6 @@
 """Lakefall from Python. The command line, the functions and the console all come through here."""
 
+import logging
 import os
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -14,6 +15,7 @@ from lakefall.intake.step import take_in_all
 from lakefall.lake.lake import Action
 from lakefall.ledger.runs import Run
 from lakefall.ledger.work import Reload
+from lakefall.logs import log
 from lakefall.operations.decisions import adopt_decisions, decide, heads_at, to_release, to_withdraw
 from lakefall.operations.status import Status, read_status
 from lakefall.operations.verify import verify
@@ -22,12 +24,13 @@ from lakefall.readiness.assets import Asset
 from lakefall.readiness.plan import takes
 from lakefall.register import list_landing, register_listing
 from lakefall.report import Report
+from lakefall.run.after_load import check_after_load
 from lakefall.run.due import check_deadlines, run_in_order
 from lakefall.run.pipeline import Cause
-from lakefall.session import Progress, Session, log, no_progress, open_session, open_storage
+from lakefall.session import Progress, Session, no_progress, open_session, open_storage
 from lakefall.settings.load import load_project
 from lakefall.storage.port import Blob, Storage
-from lakefall.warehouse import open_warehouse
+from lakefall.warehouse import dialect_for, open_warehouse
 from lakefall.warehouse.port import Result
 
 if TYPE_CHECKING:
@@ -140,6 +143,7 @@ class Lakefall:
         from lakefall.prepare.blueprint import bind_models
 
         bind_models(self.project)
+        check_after_load(self.project, dialect_for(self.env))
 
     def prepare(self) -> Report:
         """Makes or changes tables and procedures, where that loses nothing."""
@@ -246,7 +250,7 @@ class Lakefall:
             except Busy:
                 raise  # It has waited already.
             except TransientError as error:
-                log("retrying", seconds=wait, error=type(error).__name__)
+                log("retrying", logging.INFO, error, seconds=wait)
                 time.sleep(wait)
         return once()
 

@@ -2,9 +2,14 @@
 
 
 class LakefallError(Exception):
-    """A failure with a message fit for a user. The command line exits with `exit_code`."""
+    """A failure with a message fit for a user. The command line exits with `exit_code`.
+
+    The message may quote rows, so the log gets only the kind of error and its `code`: the HTTP
+    status or the SQL error number behind it.
+    """
 
     exit_code = 1
+    code: int | None = None
 
 
 class UsageError(LakefallError):
@@ -26,11 +31,11 @@ class SettingsError(UsageError):
 
 
 class Refusal(LakefallError):
-    """A file cannot be read as its entity. The message may quote values, so it is never logged."""
+    """A file cannot be read as its entity."""
 
 
 class CheckFailed(LakefallError):
-    """Rows broke a check that is set to fail. The message quotes them, so it is never logged."""
+    """Rows broke a check that is set to fail."""
 
 
 class WarehouseError(LakefallError):

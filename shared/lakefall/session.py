@@ -1,13 +1,10 @@
 """Wires a project to its storage and warehouse, for one short stretch of work."""
 
-import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-
-import msgspec
 
 from lakefall.lake.lake import Lake
 from lakefall.ledger import Ledger, migrations
@@ -20,15 +17,6 @@ from lakefall.warehouse.port import Warehouse
 
 # Given things to work through and what that work is called, yields those things.
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
-
-logger = logging.getLogger("lakefall")
-logger.addHandler(logging.NullHandler())
-
-
-def log(event: str, level: int = logging.INFO, **fields: object) -> None:
-    """One JSON line. Pass ids, names and counts, and never a row's values."""
-    if logger.isEnabledFor(level):
-        logger.log(level, msgspec.json.encode({"event": event, **fields}).decode())
 
 
 def no_progress(items: Sequence[Any], label: str) -> Iterable[Any]:

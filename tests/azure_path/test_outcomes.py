@@ -53,7 +53,7 @@ def test_each_outcome_is_published_once_even_if_the_topic_was_away(host, topic, 
     host.tick()
     host.drain()
     assert (len(host.versions()), len(topic.events), host.errors) == (1, 1, [])
-    assert "access was denied" in logged("timer_failed")[0]["error"]
+    assert "StorageError 40" in logged("timer_failed")[0]["error"]
 
     topic.open = True
     for _ in range(2):

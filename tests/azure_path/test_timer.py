@@ -170,7 +170,7 @@ def test_a_source_is_extracted_at_its_tick_though_the_database_is_down(host, mon
         host.tick()
         assert (len(logged("timer_put_off")), logged("timer_failed")) == (1, [])
         host.tick(hours=1)
-        assert logged("timer_failed")[0]["error"] == "the database is paused"
+        assert logged("timer_failed")[0]["error"].startswith("TransientError at ")
     queued = {name: len(host.app.queues.client(name).peek_messages(32)) for name in LISTENERS}
     assert {name: count for name, count in queued.items() if count} == {Extract.queue: 1}
     host.drain()

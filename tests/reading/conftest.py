@@ -38,7 +38,7 @@ class Files:
         self.put(content)
         self.lake.delete("typed")
         entity = self.entity(**settings)
-        return read_file(entity, name, self.lake, "original", "typed", frozenset(purged))
+        return read_file(entity, name, self.lake, "original", "typed", tuple(purged))
 
     def typed(self):
         """The rows of the typed copy, each ending with its `_op`."""

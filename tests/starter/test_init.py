@@ -78,7 +78,7 @@ def test_dated_files_are_one_entity_with_all_their_columns(start):
             "LICENSE": "Not data",
         }
     )
-    assert entities["hr"].path == "hr/{date}.csv"
+    assert entities["hr"].path == ("hr/{date}.csv",)
     assert [field.optional for field in entities["hr"].fields] == [False, False, True]
 
 

@@ -10,8 +10,9 @@ from lakefall.api import Lakefall
 from lakefall.azure.outcomes import publish
 from lakefall.azure.queues import Queues, Run
 from lakefall.errors import LakefallError, UsageError
+from lakefall.logs import log
 from lakefall.report import Report
-from lakefall.session import Session, log, open_session
+from lakefall.session import Session, open_session
 from lakefall.storage.blob import open_containers
 
 # When this lake file was last written tells the timer whether the ledger may hold work.
@@ -53,4 +54,4 @@ class App:
         try:
             publish(session, self.env)
         except LakefallError as error:
-            log("publishing_postponed", logging.WARNING, error=str(error))
+            log("publishing_postponed", logging.WARNING, error)

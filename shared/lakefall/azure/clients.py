@@ -26,7 +26,9 @@ def azure_faults(subject: str) -> Iterator[None]:
     try:
         yield
     except AzureError as error:
-        raise _explain(error, subject) from error
+        explained = _explain(error, subject)
+        explained.code = getattr(error, "status_code", None)
+        raise explained from error
 
 
 def _explain(error: AzureError, subject: str) -> LakefallError:

@@ -25,6 +25,10 @@ _SUBJECT = re.compile(r"/blobServices/default/containers/([^/]+)/blobs/(.+)", re
 class MalformedEvent(UsageError):
     """An event that no retry can mend."""
 
+    def for_log(self) -> dict[str, object]:
+        """The message is about the event, which holds nothing from inside a file."""
+        return {"error": str(self)}
+
 
 @dataclass(frozen=True)
 class Event:
@@ -35,6 +39,9 @@ class Event:
     subject: object
     time: datetime | None
     data: object
+
+    def for_log(self) -> dict[str, object]:
+        return {"event_id": self.id}
 
 
 class _Data(msgspec.Struct):

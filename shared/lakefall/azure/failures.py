@@ -1,25 +1,17 @@
-"""What the logs may say of a failure, since an error's text can quote values from rows."""
+"""What the Functions host and the ledger are told of a failure."""
 
-import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
-from lakefall.errors import LakefallError, StorageError, TransientError, UsageError
-
-_QUOTE_NO_VALUES = (StorageError, TransientError, UsageError)
+from lakefall.errors import LakefallError
+from lakefall.logs import summary
 
 
 class FunctionFailed(Exception):
-    """Tells the Functions host, which logs it, to try again."""
+    """Tells the Functions host to try again. The host logs it, so it has no part of the message."""
 
-
-def summary(error: Exception) -> str:
-    if isinstance(error, _QUOTE_NO_VALUES):
-        return str(error)
-    frames = traceback.extract_tb(error.__traceback__)
-    places = (f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
-    return f"{type(error).__name__} at {', '.join(places)}"
+    def __init__(self, error: Exception) -> None:
+        super().__init__(summary(error))
 
 
 def cause(error: Exception) -> str:
@@ -32,4 +24,4 @@ def discreetly() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise FunctionFailed(summary(error)) from None
+        raise FunctionFailed(error) from None

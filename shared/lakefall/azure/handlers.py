@@ -9,15 +9,16 @@ from msgspec.structs import replace
 from lakefall.azure import poison
 from lakefall.azure.app import App
 from lakefall.azure.events import Event, MalformedEvent, announced
-from lakefall.azure.failures import cause, summary
+from lakefall.azure.failures import cause
 from lakefall.azure.queues import Extract, Intake, Message, Run
 from lakefall.errors import Busy, StorageError, TransientError
 from lakefall.intake.step import take_in
+from lakefall.logs import log
 from lakefall.prepare.step import prepare
 from lakefall.readiness.assets import Asset
 from lakefall.register import assets_for, register
 from lakefall.run.pipeline import run_pipeline
-from lakefall.session import Session, log
+from lakefall.session import Session
 from lakefall.settings.shape import Trigger
 from lakefall.storage.port import Blob
 
@@ -34,7 +35,7 @@ def on_event(app: App, event: Event) -> None:
         blobs = announced(event, app.landing.name, app.landing)
     except MalformedEvent as error:
         # If it meant a real file, the sweep finds that.
-        log("event_malformed", logging.ERROR, event_id=event.id, error=str(error))
+        log("event_malformed", logging.ERROR, event, error)
         return
     if any(assets_for(app.project, blob) for blob in blobs):
         register_and_queue(app, blobs)
@@ -50,7 +51,7 @@ def register_and_queue(app: App, blobs: Iterable[Blob]) -> None:
 def queue_intake(app: App, assets: Iterable[Asset]) -> None:
     for asset in assets:
         app.queues.send(Intake(asset.lake_key))
-        log("file_queued", asset_id=asset.id, entity=asset.entity, path=asset.path)
+        log("file_queued", logging.INFO, asset)
 
 
 def on_message(app: App, kind: type[Message], body: bytes, attempt: int) -> None:
@@ -66,7 +67,7 @@ def on_message(app: App, kind: type[Message], body: bytes, attempt: int) -> None
 
 def on_poison(app: App, kind: type[Message], body: bytes) -> None:
     text = poison.first_text(kind, body)
-    log("message_poisoned", logging.ERROR, queue=kind.queue, id=poison.poison_id(kind.queue, text))
+    log("message_poisoned", logging.ERROR, poison.GivenUp(kind.queue, text))
     with app.session() as session:
         poison.record(session, kind.queue, text)
 
@@ -85,7 +86,7 @@ def _handle_or_put_off(app: App, message: Message) -> None:
     except TransientError as error:
         if message.waits >= len(DELAY_SECONDS):
             raise
-        log("message_put_off", logging.WARNING, message=message, error=summary(error))
+        log("message_put_off", logging.WARNING, message, error)
         app.queues.send(replace(message, waits=message.waits + 1), DELAY_SECONDS[message.waits])
 
 
@@ -122,4 +123,4 @@ def _extract(app: App, message: Extract) -> None:
 
     if (entity := app.project.entities.get(message.entity)) and entity.source:
         done = extract(app.project, entity, app.landing, app.lake, app.env, message.tick)
-        log("extracted", entity=entity.name, path=done.path, rows=done.rows, notes=done.notes)
+        log("extracted", logging.INFO, done, rows=done.rows, snapshot=done.snapshot)

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -22,6 +23,16 @@ _NO_CAUSE = "its last attempt left no error: it may have run out of memory or ti
 def poison_id(queue: str, text: str) -> str:
     """The same for every message that asks for the same work."""
     return hashlib.sha256(f"{queue} {text}".encode()).hexdigest()[:16]
+
+
+class GivenUp(NamedTuple):
+    """A poison message. Its text may be anything, so the log gets only its id."""
+
+    queue: str
+    text: str
+
+    def for_log(self) -> dict[str, object]:
+        return {"queue": self.queue, "id": poison_id(self.queue, self.text)}
 
 
 def first_text(kind: type[Message], body: bytes) -> str:

@@ -27,6 +27,9 @@ class Message(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def text(self) -> str:
         return msgspec.json.encode(self).decode()
 
+    def for_log(self) -> dict[str, object]:
+        return {"message": self}
+
     @classmethod
     def decode(cls, body: bytes | str) -> Self:
         try:

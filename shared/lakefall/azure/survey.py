@@ -7,7 +7,8 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from lakefall.settings.project import Project, fingerprint
+from lakefall.settings.fingerprints import fingerprint
+from lakefall.settings.project import Project
 from lakefall.storage.blob import Container
 from lakefall.storage.port import Blob
 
@@ -57,11 +58,9 @@ class Survey(msgspec.Struct):
 
 def _prefixes(project: Project) -> list[str]:
     """The folders that hold every file and marker of every entity. Each costs a request."""
-    folders = {entity.folder for entity in project.entities.values()}
-    outer = [f for f in folders if not any(f.startswith(other) for other in folders - {f})]
-    if len(outer) <= MOST_PREFIXES:
-        return sorted(outer)
-    return [os.path.commonprefix(outer)]  # noqa: RUF071 (a listing takes any start of a name)
+    if len(project.folders) <= MOST_PREFIXES:
+        return list(project.folders)
+    return [os.path.commonprefix(project.folders)]  # noqa: RUF071 (a listing takes any start)
 
 
 def _digest(blob: Blob) -> int:

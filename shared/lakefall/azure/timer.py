@@ -8,7 +8,6 @@ import msgspec
 
 from lakefall import extract
 from lakefall.azure.app import ACTIVITY, App
-from lakefall.azure.failures import summary
 from lakefall.azure.outcomes import publish
 from lakefall.azure.poison import send_retries
 from lakefall.azure.queues import Extract, Intake, Run
@@ -16,12 +15,12 @@ from lakefall.azure.survey import Survey
 from lakefall.azure.sweep import sweep_landing, sweep_runs, sweep_scratch, sweep_unread
 from lakefall.errors import Gone, TransientError
 from lakefall.lake.lake import Lake
+from lakefall.logs import log
 from lakefall.operations.decisions import adopt_decisions
 from lakefall.prepare.step import prepare
 from lakefall.readiness.timing import deadlines_between, fires
 from lakefall.run import scaling
 from lakefall.run.due import check_deadlines
-from lakefall.session import log
 
 # A little under five minutes, because no tick comes exactly on time.
 SWEEP_EVERY = timedelta(minutes=4, seconds=30)
@@ -60,9 +59,9 @@ def on_timer(app: App, now: datetime) -> None:
             job(app, memory, now)
         except Exception as error:
             if isinstance(error, TransientError) and not overdue:
-                log("timer_put_off", logging.WARNING, error=summary(error))
+                log("timer_put_off", logging.WARNING, error)
             else:
-                log("timer_failed", logging.ERROR, error=summary(error))
+                log("timer_failed", logging.ERROR, error)
     _save(app, _MEMORY, memory)
 
 

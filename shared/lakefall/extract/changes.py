@@ -6,7 +6,7 @@ from lakefall.errors import TransientError
 from lakefall.extract.database import Database, Row, Rows, SourceColumn, SourceError
 from lakefall.extract.reads import Read, Table
 from lakefall.extract.state import Position
-from lakefall.settings.project import fingerprint
+from lakefall.settings.fingerprints import fingerprint
 from lakefall.settings.sources import table_parts
 
 VERSIONS = """

@@ -20,13 +20,16 @@ from lakefall.storage.port import Storage
 
 @dataclass(frozen=True)
 class Extracted:
-    """`path` is None if nothing changed and `empty_files` is off. Notes quote no values."""
+    """`path` is None if nothing changed and `empty_files` is off."""
 
     entity: str
     path: str | None
     rows: int
     snapshot: bool = False
     notes: tuple[str, ...] = ()
+
+    def for_log(self) -> dict[str, object]:
+        return {"entity": self.entity, "path": self.path}
 
     def __str__(self) -> str:
         if self.path is None:

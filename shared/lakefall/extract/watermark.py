@@ -17,7 +17,7 @@ from lakefall.extract.reads import Read, Table, find_column
 from lakefall.extract.seen import digest, recall
 from lakefall.extract.state import Journal, Position
 from lakefall.settings.document import suggest
-from lakefall.settings.project import fingerprint
+from lakefall.settings.fingerprints import fingerprint
 from lakefall.settings.sources import read_lookback, table_parts
 
 # Every transaction that is still open writes this rowversion or a higher one.

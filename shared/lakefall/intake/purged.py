@@ -6,6 +6,7 @@ from collections.abc import Callable
 from lakefall.errors import Gone, Refusal
 from lakefall.intake.reading.erasure import scrub
 from lakefall.intake.rows import Reading
+from lakefall.lake.purged import Purges
 from lakefall.readiness.assets import Asset
 from lakefall.session import Session
 from lakefall.settings.project import Entity
@@ -17,7 +18,7 @@ def read_without(
     session: Session,
     entity: Entity,
     asset: Asset,
-    purged: frozenset[str],
+    purged: Purges,
     read: Callable[[], Reading],
 ) -> Reading:
     """Calls `read` once the original is clean. If it cannot be, it is deleted and refused."""

@@ -12,10 +12,11 @@ from msgspec.structs import replace
 from lakefall.clock import now
 from lakefall.errors import Gone, Refusal
 from lakefall.intake.rows import Finding
+from lakefall.logs import log
 from lakefall.readiness.assets import Asset, lake_key
 from lakefall.readiness.deliveries import versions_by_path, without_repeats
 from lakefall.register import register
-from lakefall.session import Session, log
+from lakefall.session import Session
 from lakefall.settings.paths import folder_of
 from lakefall.settings.project import Entity
 
@@ -123,7 +124,7 @@ def read(session: Session, entity: Entity, asset: Asset) -> Outcome:
         return Outcome(replace(asset, state="stored"))
     from lakefall.intake.reading import read_file
 
-    lake, purged = session.lake, session.ledger.decisions.purged(entity.name)
+    lake, purged = session.lake, session.ledger.decisions.purged(entity)
     asset = replace(asset, reading=entity.reading)
     copy = lake.typed_copy(asset, entity.reading)
     parse = partial(read_file, entity, asset.path, lake.storage, lake.original(asset), copy, purged)
@@ -157,14 +158,16 @@ def record(session: Session, outcome: Outcome) -> None:
     if asset.state == "missed":
         session.report.missed.append(str(asset.reason))
         ledger.outbox.add("FileMissed", asset.path, **about)
-        log("file_missed", logging.ERROR, **about)
+        log("file_missed", logging.ERROR, asset)
     elif asset.state == "refused" and _is_news(session, asset):
         session.report.refused.append(str(asset.reason))
         ledger.outbox.add("FileRefused", asset.path, **about)
-        log("file_refused", logging.ERROR, **about)
+        log("file_refused", logging.ERROR, asset)
     elif asset.state == "stored":
         session.report.warnings.extend(outcome.warnings)
-        log("file_stored", logging.INFO, **about, rows=asset.row_count, warnings=outcome.warnings)
+        log(
+            "file_stored", logging.INFO, asset, rows=asset.row_count, warnings=len(outcome.warnings)
+        )
 
 
 def _is_news(session: Session, asset: Asset) -> bool:

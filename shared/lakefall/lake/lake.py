@@ -8,7 +8,7 @@ files/<entity>/<lake key>/original-tally.json    how many rows it had before pur
 decisions/<id>.json                              what an operator decided
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, TypeVar
@@ -16,8 +16,9 @@ from typing import Literal, TypeVar
 import msgspec
 
 from lakefall.errors import Gone, StorageError
+from lakefall.lake.purged import Purges, digests
 from lakefall.readiness.assets import Asset
-from lakefall.settings.project import fingerprint
+from lakefall.settings.fingerprints import fingerprint
 from lakefall.storage.port import Storage
 
 FORMAT = 1
@@ -33,6 +34,9 @@ class Decision(msgspec.Struct, frozen=True, kw_only=True):
     detail: tuple[str, ...] = ()
     made_at: datetime
     format: int = FORMAT
+
+    def for_log(self) -> dict[str, object]:
+        return {"decision_id": self.id, "action": self.action, "target": self.target}
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -58,8 +62,8 @@ class Lake:
     def typed_copy(self, asset: Asset, reading: str) -> str:
         return f"{self.folder(asset)}rows-{reading}.parquet"
 
-    def scrub_receipt(self, asset: Asset, purged: Iterable[str]) -> str:
-        return f"{self.folder(asset)}scrubbed-{fingerprint(sorted(purged))}"
+    def scrub_receipt(self, asset: Asset, purged: Purges) -> str:
+        return f"{self.folder(asset)}scrubbed-{fingerprint(digests(purged))}"
 
     def manifest_path(self, asset: Asset) -> str:
         return f"{self.folder(asset)}manifest.json"

@@ -3,7 +3,9 @@
 from datetime import date
 
 from lakefall.lake.lake import Decision
+from lakefall.lake.purged import Purged, Purges
 from lakefall.ledger.store import Store
+from lakefall.settings.project import Entity
 
 
 class Decisions(Store):
@@ -19,9 +21,9 @@ class Decisions(Store):
     def forced(self, pipeline: str) -> frozenset[date]:
         return frozenset(map(date.fromisoformat, self._details("force", pipeline)))
 
-    def purged(self, entity: str) -> frozenset[str]:
-        """The digests of the entity's erased keys."""
-        return frozenset(self._details("purge", entity))
+    def purged(self, entity: Entity) -> Purges:
+        digests = frozenset(self._details("purge", entity.name))
+        return (Purged(entity.name, entity.key_columns, digests),) if digests else ()
 
     def paused(self) -> set[str]:
         rows = self._select(["target", "action"], "WHERE action IN ('pause', 'resume') ORDER BY id")

@@ -2,11 +2,11 @@
 
 from lakefall.errors import UsageError
 from lakefall.sql.dialect import Dialect
-from lakefall.sql.render import render
+from lakefall.sql.render import TEMPLATES, render
 from lakefall.sql.tables import Name
 from lakefall.warehouse.port import Warehouse
 
-MIGRATIONS = ("0001_ledger",)
+MIGRATIONS = sorted(file.name.partition(".")[0] for file in TEMPLATES.glob("migrations/*.j2"))
 LOCK_WAIT_SECONDS = 300
 
 

@@ -28,6 +28,9 @@ class Run:
     removed: int = 0
     error: str | None = None
 
+    def for_log(self) -> dict[str, object]:
+        return {"run_id": self.id, "pipeline": self.pipeline}
+
 
 _COLUMNS = [each.name for each in fields(Run)]
 

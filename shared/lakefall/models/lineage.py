@@ -122,7 +122,7 @@ def _entity(project: Project, read: Read) -> Node:
         for output in entity.outputs
     )
     about = (read.pipeline, read.name, "entity", entity.description)
-    return Node(_id(project, read), *about, columns, path=entity.path)
+    return Node(_id(project, read), *about, columns, path=", ".join(entity.path))
 
 
 def _fields(entity: Entity, sql: str) -> tuple[str, ...]:

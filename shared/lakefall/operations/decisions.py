@@ -1,14 +1,16 @@
 """Operators' decisions. Each is written to the lake first, so that a lost ledger loses none."""
 
+import logging
 from collections.abc import Sequence
 from datetime import date
 
 from lakefall.clock import now
 from lakefall.errors import NotFound, UsageError
 from lakefall.lake.lake import Action, Decision
+from lakefall.logs import log
 from lakefall.readiness.assets import Asset
 from lakefall.readiness.deliveries import versions_by_path, without_repeats
-from lakefall.session import Session, log
+from lakefall.session import Session
 from lakefall.settings.paths import folder_of
 
 LOCK_WAIT_SECONDS = 300
@@ -22,7 +24,7 @@ def decide(
     )
     session.lake.write_decision(decision)
     adopt_decisions(session)
-    log("decided", decision_id=decision_id, action=action, target=target)
+    log("decided", logging.INFO, decision)
 
 
 def adopt_decisions(session: Session) -> None:

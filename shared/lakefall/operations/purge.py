@@ -10,10 +10,11 @@ import msgspec
 from lakefall.clock import new_id
 from lakefall.errors import Gone
 from lakefall.intake.purged import DELETED
-from lakefall.intake.reading.erasure import holds_key, key_digest, key_texts
+from lakefall.intake.reading.erasure import as_purged, holds_key, key_texts
 from lakefall.intake.reading.scratch import SCRATCH
 from lakefall.intake.reading.tally import tally_path
 from lakefall.intake.step import Outcome, asset_lock, read, record, take_in_all
+from lakefall.lake.purged import digests
 from lakefall.operations.decisions import decide
 from lakefall.operations.reloads import request_reloads
 from lakefall.readiness.assets import Asset
@@ -30,10 +31,10 @@ ERASED = "its message may have quoted a purged key, and was erased"
 
 
 def purge(session: Session, entity: Entity, key: Sequence[str]) -> None:
-    digest = key_digest(entity, key)
+    [digest] = as_purged(entity, key).digests
     spellings = {text.strip() for text in (*key, *key_texts(entity, key))}
     quoted = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, spellings))})(?!\w)", re.IGNORECASE)
-    if digest not in session.ledger.decisions.purged(entity.name):
+    if digest not in digests(session.ledger.decisions.purged(entity)):
         decide(session, new_id(), "purge", entity.name, [digest])
     take_in_all(session)
     tables = _reached(session, entity)
@@ -55,12 +56,12 @@ def purge(session: Session, entity: Entity, key: Sequence[str]) -> None:
 
 def still_landed(landing: Storage, entity: Entity, key: Sequence[str]) -> list[str]:
     """The landing files that hold the key. Lakefall never writes to them."""
-    digest = key_digest(entity, key)
+    purged = as_purged(entity, key)
     found = []
-    for blob in landing.list(entity.folder):
+    for blob in (blob for folder in entity.folders for blob in landing.list(folder)):
         if blob.size and entity.match(blob.path) and not entity.is_marker(blob.path):
             try:
-                found += [blob.path] * holds_key(entity, blob.path, landing, blob.path, digest)
+                found += [blob.path] * holds_key(entity, blob.path, landing, blob.path, purged)
             except Gone:
                 continue
     return sorted(found)
@@ -111,7 +112,7 @@ def _delete_others(session: Session, entity: Entity, asset: Asset) -> None:
     lake = session.lake
     kept = {lake.manifest_path(asset)}
     if asset.state != "missed":
-        purged = session.ledger.decisions.purged(entity.name)
+        purged = session.ledger.decisions.purged(entity)
         original = lake.original(asset)
         kept |= {original, tally_path(original), lake.scrub_receipt(asset, purged)}
     if asset.state == "stored":

@@ -1,5 +1,6 @@
 """Applies the settings to a warehouse, or refuses where that could lose data."""
 
+import logging
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
@@ -8,11 +9,13 @@ import msgspec
 from lakefall.clock import new_id, now
 from lakefall.errors import UsageError
 from lakefall.intake.step import Outcome, read, record
+from lakefall.logs import log
 from lakefall.prepare.blueprint import draw
+from lakefall.prepare.carry_over import carry_over
 from lakefall.prepare.catalog import Grant, catalog_script, grant_script, grants, revoke_script
 from lakefall.prepare.script import Difference, compare, insert, ledger_script, object_script
 from lakefall.prepare.stamp import PREPARED, stamp_of
-from lakefall.session import Session, log
+from lakefall.session import Session
 from lakefall.settings.project import Project
 from lakefall.sql.dialect import Dialect
 from lakefall.sql.objects import drop_views
@@ -34,13 +37,14 @@ def apply(session: Session, reloading: Collection[TableId]) -> None:
             session.ledger.tables.forget(table.id)
             for statement in drop_views(warehouse.dialect, table):
                 warehouse.execute(statement)
+        carried = carry_over(warehouse, difference)
         for statement in script(
-            session.project, warehouse.dialect, tables, difference, old_grants(session)
+            session.project, warehouse.dialect, tables, difference, old_grants(session), carried
         ):
             warehouse.execute(statement)
         for outcome in outcomes:
             record(session, outcome)
-    log("prepared", tables=len(difference.changes))
+    log("prepared", logging.INFO, tables=len(difference.changes))
 
 
 def _is_lost(session: Session, table: Table | None) -> bool:
@@ -66,6 +70,7 @@ def script(
     tables: Sequence[Table],
     difference: Difference,
     granted: Sequence[Grant] = (),
+    carried: Sequence[str] = (),
 ) -> list[str]:
     """All that preparing does to the database, for Lakefall or a DBA to run."""
     wanted = grants(dialect, project, tables)
@@ -76,6 +81,7 @@ def script(
     return [
         *revoke_script(dialect, granted, wanted),
         *object_script(dialect, difference),
+        *carried,
         *grant_script(dialect, wanted),
         *catalog_script(dialect, project, tables),
         *ledger_script(dialect, difference),

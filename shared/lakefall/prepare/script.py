@@ -23,6 +23,8 @@ class TableChange:
     new: Table
     code: list[str]
     refill: bool
+    # Each renamed column, with the name that it has in `old`.
+    renamed: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def losses(self) -> list[str]:

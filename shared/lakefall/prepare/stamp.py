@@ -2,7 +2,8 @@
 
 from functools import cache
 
-from lakefall.settings.project import Project, fingerprint
+from lakefall.settings.fingerprints import fingerprint
+from lakefall.settings.project import Project
 from lakefall.sql.render import TEMPLATES
 
 # The name under which the ledger keeps the stamp that it was last prepared with.

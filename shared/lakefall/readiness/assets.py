@@ -44,6 +44,9 @@ class Asset(Struct, frozen=True, kw_only=True):
     withdrawn: bool = False
     released: bool = False
 
+    def for_log(self) -> dict[str, object]:
+        return {"asset_id": self.id, "entity": self.entity, "path": self.path}
+
     @property
     def is_marker(self) -> bool:
         return self.members is not None

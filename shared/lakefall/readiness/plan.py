@@ -41,6 +41,9 @@ class Wait:
     missing: tuple[str, ...]
     arrived: tuple[Delivery, ...]
 
+    def for_log(self) -> dict[str, object]:
+        return {"pipeline": self.pipeline, "day": self.day, "missing": self.missing}
+
     def __str__(self) -> str:
         times = {each.entity: each.head.modified_at for each in self.arrived}
         arrivals = ", ".join(f"{entity} arrived {time:%H:%M}" for entity, time in times.items())

@@ -55,10 +55,4 @@ def register_listing(session: Session, blobs: Collection[Blob]) -> None:
 
 def list_landing(project: Project, landing: Storage) -> list[Blob]:
     """The files under the folders that entities' paths start with."""
-    blobs: list[Blob] = []
-    listed: str | None = None
-    for prefix in sorted({entity.folder for entity in project.entities.values()}):
-        if listed is None or not prefix.startswith(listed):
-            listed = prefix
-            blobs += landing.list(prefix)
-    return blobs
+    return [blob for folder in project.folders for blob in landing.list(folder)]

@@ -2,7 +2,8 @@
 
 from lakefall.errors import WarehouseError
 from lakefall.session import Session
-from lakefall.settings.project import Pipeline
+from lakefall.settings.project import Pipeline, Project
+from lakefall.sql.dialect import Dialect
 
 
 def after_load(session: Session, pipeline: Pipeline) -> None:
@@ -20,3 +21,7 @@ def after_load(session: Session, pipeline: Pipeline) -> None:
             warehouse.run_script(f"EXEC {procedure}" if script is None else script)
         except WarehouseError as error:
             raise WarehouseError(f"after_load {name} failed, so nothing loaded: {error}") from error
+
+
+def check_after_load(project: Project, dialect: Dialect) -> None:
+    """Raises `SettingsError` for what this engine cannot run with its T-SQL meaning."""

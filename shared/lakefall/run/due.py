@@ -4,12 +4,13 @@ import logging
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
-from lakefall.readiness.plan import in_force, missing_from
+from lakefall.logs import log
+from lakefall.readiness.plan import Wait, in_force, missing_from
 from lakefall.readiness.timing import deadlines_between
 from lakefall.run.facts import read_facts, window_start
 from lakefall.run.locks import LOCK_WAIT_SECONDS
 from lakefall.run.pipeline import Cause, run_pipeline
-from lakefall.session import Session, log
+from lakefall.session import Session
 
 _CHECKED = "deadlines checked"
 
@@ -41,10 +42,11 @@ def check_deadlines(session: Session, now: datetime) -> None:
                 arrived = [each for each in in_force(pipeline, facts) if each.day == day]
                 missing = missing_from(pipeline, arrived) or (() if arrived else pipeline.entities)
                 if missing and day not in facts.forced:
-                    about = {"pipeline": pipeline.name, "day": day, "missing": missing}
-                    ledger.outbox.add("DeadlineMissed", pipeline.name, **about)
-                    missed.append((about, f"{pipeline.name} {day}: {', '.join(missing)}"))
+                    wait = Wait(pipeline.name, day, missing, ())
+                    ledger.outbox.add("DeadlineMissed", pipeline.name, **wait.for_log())
+                    missed.append(wait)
         ledger.state.set(_CHECKED, max(after, now).isoformat())
-    for about, line in missed:
-        session.report.warnings.append(f"{line} missed the deadline")
-        log("deadline_missed", logging.ERROR, **about)
+    for wait in missed:
+        late = ", ".join(wait.missing)
+        session.report.warnings.append(f"{wait.pipeline} {wait.day}: {late} missed the deadline")
+        log("deadline_missed", logging.ERROR, wait)

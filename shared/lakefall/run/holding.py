@@ -2,10 +2,11 @@
 
 import logging
 
+from lakefall.logs import log
 from lakefall.readiness.assets import Delivery, in_order
 from lakefall.readiness.plan import Plan
 from lakefall.run.observations import Observations
-from lakefall.session import Session, log
+from lakefall.session import Session
 from lakefall.settings.project import Pipeline, share
 
 ALWAYS_ALLOWED = 10
@@ -79,4 +80,4 @@ def _hold(session: Session, pipeline: Pipeline, delivery: Delivery, reason: str)
         session.ledger.loads.record(pipeline.name, [delivery], None, held=reason)
         session.ledger.outbox.add("FileHeld", head.path, **about)
     session.report.held.append(reason)
-    log("file_held", logging.ERROR, **about)
+    log("file_held", logging.ERROR, head, pipeline)

@@ -8,14 +8,16 @@ from datetime import date, datetime
 from lakefall.clock import now
 from lakefall.errors import LakefallError, TransientError
 from lakefall.ledger.runs import Run
+from lakefall.logs import log
 from lakefall.readiness.assets import Delivery
 from lakefall.readiness.triggers import Change
 from lakefall.run import scaling
 from lakefall.run.after_load import after_load
+from lakefall.run.choices import note_taken
 from lakefall.run.load import COUNTS, Load, tables_of
 from lakefall.run.models import Models
 from lakefall.run.work import Work, find_work
-from lakefall.session import Session, log
+from lakefall.session import Session
 from lakefall.settings.project import Pipeline
 
 
@@ -62,9 +64,10 @@ class Running:
                 self._apply(load, work.urgent)
                 run = _after(self.run, load)
                 run = self._finish(work, run) if index == len(steps) - 1 else self._save(run)
+                note_taken(session, self.pipeline, step.added)
             self.run = run
             session.report.warnings.extend(load.warnings)
-        log("run_completed", run_id=self.run.id, pipeline=self.pipeline.name, files=self.run.files)
+        log("run_completed", logging.INFO, self.run, files=self.run.files)
 
     def _apply(self, load: Load, urgent: bool) -> None:
         ledger, name, step = self.session.ledger, self.pipeline.name, load.step
@@ -111,7 +114,7 @@ class Running:
         with self.session.warehouse.transaction():
             self.run = self._save(failed)
             self.session.ledger.outbox.add("RunFailed", name, **about)
-        log("run_failed", logging.ERROR, **about)
+        log("run_failed", logging.ERROR, self.run, error)
 
     def _save(self, run: Run) -> Run:
         runs = self.session.ledger.runs

@@ -16,8 +16,9 @@ from msgspec.structs import replace
 
 from lakefall.clock import now
 from lakefall.errors import Busy, TransientError, WarehouseError
+from lakefall.logs import log
 from lakefall.run.locks import lock_name
-from lakefall.session import Session, log
+from lakefall.session import Session
 from lakefall.settings.project import Pipeline
 from lakefall.warehouse.port import Warehouse
 
@@ -95,7 +96,9 @@ def raise_for(session: Session, pipeline: Pipeline, rows: int) -> bool:
     scaling = _join(session, pipeline.name, wish.to)
     while scaling and (scaling.lowering or not scaling.raised):
         if now() >= scaling.asked_at + PATIENCE:
-            _warn(session, f"{pipeline.name}: the database is slow to scale; loading meanwhile")
+            slow = f"{pipeline.name}: the database is slow to scale; loading meanwhile"
+            session.report.warnings.append(slow)
+            log("scaling_slow", logging.WARNING, pipeline)
             return False
         sleep(POLL_SECONDS)
         scaling = _join(session, pipeline.name, wish.to)
@@ -132,7 +135,8 @@ def _join(session: Session, pipeline: str, target: str) -> Scaling | None:
             if not (reason := _request(session, target)):
                 return asked
             _save(session, scaling)
-        _warn(session, f"{pipeline}: cannot scale up to {target}; loading at {objective}: {reason}")
+        declined = f"{pipeline}: cannot scale up to {target}; loading at {objective}: {reason}"
+        session.report.warnings.append(declined)
         return None
 
 
@@ -150,7 +154,8 @@ def _lower(session: Session, scaling: Scaling) -> None:
     elif now() < scaling.asked_at + PATIENCE:
         return
     if reason := _request(session, scaling.original):
-        _warn(session, f"the database stays at {scaling.raised}, not {scaling.original}: {reason}")
+        declined = f"the database stays at {scaling.raised}, not {scaling.original}: {reason}"
+        session.report.warnings.append(declined)
 
 
 def _is_needed(warehouse: Warehouse, scaling: Scaling) -> bool:
@@ -197,11 +202,7 @@ def _request(session: Session, objective: str) -> str | None:
     try:
         session.warehouse.execute(alter(objective))
     except WarehouseError as error:
+        log("scaling_declined", logging.WARNING, error)
         return str(error)
-    log("scaling_requested", objective=objective)
+    log("scaling_requested", logging.INFO)
     return None
-
-
-def _warn(session: Session, message: str) -> None:
-    session.report.warnings.append(message)
-    log("scaling_warning", logging.WARNING, message=message)

@@ -10,6 +10,7 @@ from msgspec.structs import asdict
 
 from lakefall.settings import checks
 from lakefall.settings.document import Document, Place
+from lakefall.settings.earlier import eras
 from lakefall.settings.paths import PathPattern, folder_of
 from lakefall.settings.project import Entity
 from lakefall.settings.shape import EntitySettings, ProjectSettings, TableSettings
@@ -63,6 +64,15 @@ def resolve_entity(
         "key": key,
         "effective_at": dating[0] if dating else None,
         "untracked": tuple(dict.fromkeys(untracked)),
+        "eras": tuple(
+            (until, resolve_entity(name, earlier, project, document))
+            for until, earlier in reversed(list(eras(settings, place, document)))
+        ),
+        "renamed_columns": {
+            names[declared]: column.renamed_from
+            for declared, column in settings.columns.items()
+            if declared in names and not isinstance(column, str) and column.renamed_from
+        },
     }
     entity = Entity(**asdict(settings) | inherited(settings, project) | resolved)
     checks.name(name, place, document)
@@ -72,18 +82,22 @@ def resolve_entity(
     _check_columns(entity, place, document)
     _check_history(entity, bool(settings.key), place, document)
     _check_csv(entity, (*place, "csv"), document)
+    _check_footer(entity, (*place, "footer"), document)
     check_source(entity, place, document)
     return entity
 
 
 def _check_path(entity: Entity, place: Place, document: Document) -> None:
-    if problem := entity.pattern.problem():
-        document.report((*place, "path"), problem)
+    if not entity.path:
+        document.report((*place, "path"), "needs a pattern, such as sales/{date}.csv")
+    for pattern in entity.patterns:
+        if problem := pattern.problem():
+            document.report((*place, "path"), problem)
     if entity.complete_on is None:
         return
     if not entity.complete_on or "/" in entity.complete_on:
         document.report((*place, "complete_on"), "must be a file name, such as _SUCCESS")
-    if PathPattern(folder_of(entity.path)).fields != entity.pattern.fields:
+    if any(PathPattern(folder_of(each.text)).fields != each.fields for each in entity.patterns):
         document.report((*place, "complete_on"), "needs the date and time in the parts' folder")
 
 
@@ -138,3 +152,10 @@ def _check_csv(entity: Entity, place: Place, document: Document) -> None:
         document.report((*place, "encoding"), message)
     if entity.csv.delimiter is not None and len(entity.csv.delimiter) != 1:
         document.report((*place, "delimiter"), 'must be one character; a tab is "\\t"')
+
+
+def _check_footer(entity: Entity, place: Place, document: Document) -> None:
+    try:
+        re.compile(entity.footer or "")
+    except re.error as error:
+        document.report(place, f"is no regular expression: {error}")

@@ -5,8 +5,9 @@ from pathlib import Path
 from lakefall.errors import SettingsError
 from lakefall.settings.document import FILE_NAME, Place, read_document
 from lakefall.settings.entities import resolve_entity
+from lakefall.settings.fingerprints import chosen, fingerprint
 from lakefall.settings.pipelines import resolve_pipelines
-from lakefall.settings.project import Project, fingerprint
+from lakefall.settings.project import Project
 
 
 def load_project(folder: Path) -> Project:
@@ -30,7 +31,7 @@ def load_project(folder: Path) -> Project:
     }
     pipelines = resolve_pipelines(settings, read, document)
     document.raise_problems()
-    digest = fingerprint(text, scripts)
+    digest = fingerprint(chosen(settings), scripts)
     return Project(folder, settings, entities, pipelines, scripts, document, digest)
 
 

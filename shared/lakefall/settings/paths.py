@@ -1,6 +1,7 @@
 """Landing path patterns: which files belong to an entity, and the time that a path gives."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -27,6 +28,15 @@ def is_temporary(path: str) -> bool:
 def folder_of(path: str) -> str:
     """The path up to and including its last slash."""
     return path[: path.rfind("/") + 1]
+
+
+def outermost(folders: Iterable[str]) -> tuple[str, ...]:
+    """Those of the folders that lie in none of the others, in order."""
+    found: list[str] = []
+    for folder in sorted(folders):
+        if not (found and folder.startswith(found[-1])):
+            found.append(folder)
+    return tuple(found)
 
 
 @dataclass(frozen=True)

@@ -74,6 +74,10 @@ def _resolve(
         checks.name(pipeline.table_prefix, (*place, "table_prefix"), document)
     document.require((*place, "mandatory"), "entity", pipeline.mandatory, project.entities)
     document.require((*place, "optional"), "entity", pipeline.optional, project.entities)
+    starts = (*place, "mandatory_from")
+    document.require(starts, "mandatory entity", pipeline.mandatory_from, pipeline.mandatory)
+    skipped = (*place, "skip_on_duckdb")
+    document.require(skipped, "`after_load` entry", pipeline.skip_on_duckdb, pipeline.after_load)
     if not pipeline.entities and not pipeline.upstream:
         document.report(place, "needs `mandatory` or `optional` entities, or to run after another")
     for role, tables in pipeline.grants.items():

@@ -1,17 +1,15 @@
 """A project as the rest of Lakefall sees it: settings checked, defaults and rules applied."""
 
-import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-import msgspec
-
 from lakefall.errors import NotFound
 from lakefall.settings.document import Document, suggest
-from lakefall.settings.paths import PathMatch, PathPattern, folder_of, is_temporary
+from lakefall.settings.fingerprints import chosen, fingerprint
+from lakefall.settings.paths import PathMatch, PathPattern, folder_of, is_temporary, outermost
 from lakefall.settings.shape import (
     EntitySettings,
     ModelSettings,
@@ -20,10 +18,11 @@ from lakefall.settings.shape import (
 )
 from lakefall.settings.types import Column, ColumnType
 
-
-def fingerprint(*values: object) -> str:
-    """A short digest of settings, the same in every process."""
-    return hashlib.sha256(msgspec.json.encode(values)).hexdigest()[:16]
+# The settings of an entity, besides its outputs and checks, that decide what a file is read as.
+_READING = (
+    *("fields", "filters", "key", "effective_at", "deleted_when", "null_values"),
+    *("extra_columns", "timezone", "bad_rows", "csv", "footer", "sheet"),
+)
 
 
 def share(percentage: str) -> float:
@@ -63,60 +62,72 @@ class Entity(EntitySettings, frozen=True, kw_only=True, dict=True):
     fields: tuple[Field, ...]
     outputs: tuple[Output, ...]
     filters: tuple[str, ...] = ()
+    # The entity as `earlier` has it up to each date, earliest first.
+    eras: tuple[tuple[date, "Entity"], ...] = ()
+    # Each renamed column of its table, with the name that it had.
+    renamed_columns: dict[str, str] = {}  # noqa: RUF012 (a Struct copies its defaults)
 
     @cached_property
     def table_columns(self) -> tuple[Column, ...]:
         return tuple(Column(output.name, output.type) for output in self.outputs)
 
     @cached_property
-    def pattern(self) -> PathPattern:
-        return PathPattern(self.path)
+    def key_columns(self) -> tuple[Column, ...]:
+        by_name = {column.name: column for column in self.table_columns}
+        return tuple(by_name[name] for name in self.key)
 
     @cached_property
-    def folder(self) -> str:
-        """The landing folder that all its files are under."""
-        return folder_of(self.pattern.prefix)
+    def patterns(self) -> tuple[PathPattern, ...]:
+        return tuple(map(PathPattern, self.path))
+
+    @cached_property
+    def dated(self) -> bool:
+        """Whether every one of its files has its date in its path."""
+        return all(pattern.dated for pattern in self.patterns)
+
+    @cached_property
+    def folders(self) -> tuple[str, ...]:
+        """The landing folders that all its files are under."""
+        return outermost(folder_of(pattern.prefix) for pattern in self.patterns)
 
     @cached_property
     def reading(self) -> str:
-        """Changes whenever the same bytes could give other rows."""
-        return fingerprint(
-            self.fields,
-            [(output.name, output.type, output.field, output.sql) for output in self.outputs],
-            self.filters,
-            self.key,
-            self.history == "append",
-            self.effective_at,
-            self.deleted_when,
-            self.null_values,
-            self.extra_columns,
-            self.timezone,
-            self.bad_rows,
-            self.csv,
-            self.checks,
-            self.effective_at and self.open_end,
-        )
+        """Changes whenever the settings could get other rows from the same bytes."""
+        outputs = [replace(output, description=None) for output in self.outputs]
+        checks = [check for check in self.checks if not check.relationship]
+        end = self.effective_at and self.open_end
+        appends = self.history == "append"
+        return fingerprint(chosen(self, *_READING), chosen([outputs, checks]), appends, end)
+
+    def on(self, day: date) -> "Entity":
+        """The entity with the settings that its files of that date are read by."""
+        return next((entity for until, entity in self.eras if day <= until), self)
 
     def is_marker(self, path: str) -> bool:
         return path.rpartition("/")[2] == self.complete_on
 
     def match(self, path: str) -> PathMatch | None:
         """Whether a landing path is one of this entity's files or markers."""
-        if not path.startswith(self.folder):
+        if not path.startswith(self.folders):
             return None
+        patterns = self.patterns
         if self.is_marker(path):
-            folder = folder_of(path)
-            return None if is_temporary(folder) else self._folder_pattern.match(folder)
-        found = self.pattern.match(path)
+            path, patterns = folder_of(path), self._folder_patterns
+        found = next(filter(None, (pattern.match(path) for pattern in patterns)), None)
         return None if found is None or is_temporary(path) else found
 
     def day_of(self, modified: datetime) -> date:
         """The date of an undated file that was last modified at this UTC time."""
-        return modified.replace(tzinfo=UTC).astimezone(ZoneInfo(self.timezone)).date()
+
+        def day_in(zone: str) -> date:
+            return modified.replace(tzinfo=UTC).astimezone(ZoneInfo(zone)).date()
+
+        earlier = (day for until, each in self.eras if (day := day_in(each.timezone)) <= until)
+        return next(earlier, None) or day_in(self.timezone)
 
     @cached_property
-    def _folder_pattern(self) -> PathPattern:
-        return PathPattern(folder_of(self.path))
+    def _folder_patterns(self) -> tuple[PathPattern, ...]:
+        return tuple(PathPattern(folder_of(path)) for path in self.path)
 
 
 class Model(ModelSettings, frozen=True, kw_only=True):
@@ -132,6 +143,9 @@ class Pipeline(PipelineSettings, frozen=True, kw_only=True):
     name: str
     schema: str
     models: dict[str, Model]  # type: ignore[assignment]
+
+    def for_log(self) -> dict[str, object]:
+        return {"pipeline": self.name}
 
     @property
     def entities(self) -> tuple[str, ...]:
@@ -170,7 +184,12 @@ class Project:
     def has_undated_parts(self, pipeline: Pipeline) -> bool:
         """Such a part may be of any date before its marker's, so no date bounds a search."""
         entities = (self.entities[name] for name in pipeline.entities)
-        return any(entity.complete_on and not entity.pattern.dated for entity in entities)
+        return any(entity.complete_on and not entity.dated for entity in entities)
+
+    @cached_property
+    def folders(self) -> tuple[str, ...]:
+        """The landing folders that hold every file and marker of every entity."""
+        return outermost(folder for entity in self.entities.values() for folder in entity.folders)
 
     def downstream(self, pipeline: str) -> list[Pipeline]:
         return [each for each in self.pipelines.values() if pipeline in each.upstream]

@@ -25,6 +25,7 @@ class ColumnSettings(Section, frozen=True, kw_only=True):
     aliases: tuple[str, ...] = ()
     optional: bool = False
     format: str | None = None
+    renamed_from: str | None = None
     description: str | None = None
 
 
@@ -35,6 +36,37 @@ class Csv(Section, frozen=True, kw_only=True):
     encoding: str = "utf-8"
     decimal: Literal[".", ","] = "."
     header: bool = True
+
+
+class EarlierCsv(Section, frozen=True, kw_only=True):
+    """How delimited text was written, where that differs."""
+
+    delimiter: str | UnsetType | None = UNSET
+    encoding: str | UnsetType = UNSET
+    decimal: Literal[".", ","] | UnsetType = UNSET
+    header: bool | UnsetType = UNSET
+
+
+class EarlierColumn(Section, frozen=True, kw_only=True):
+    """How a column was written, where that differs."""
+
+    aliases: tuple[str, ...] | UnsetType = UNSET
+    optional: bool | UnsetType = UNSET
+    format: str | UnsetType | None = UNSET
+
+
+class Earlier(Section, frozen=True, kw_only=True):
+    """The settings that differ for the files up to and including the date `until`."""
+
+    until: date
+    csv: EarlierCsv = EarlierCsv()
+    columns: dict[str, EarlierColumn] = {}
+    null_values: tuple[str, ...] | UnsetType = UNSET
+    extra_columns: Literal["ignore", "refuse"] | UnsetType = UNSET
+    timezone: str | UnsetType = UNSET
+    bad_rows: Share | UnsetType = UNSET
+    footer: str | UnsetType | None = UNSET
+    sheet: tuple[str, ...] | UnsetType = UNSET
 
 
 class AddedColumn(Section, frozen=True, kw_only=True):
@@ -121,13 +153,14 @@ class TableSettings(Section, frozen=True, kw_only=True):
     open_end: date | UnsetType | None = UNSET
     checks: tuple[Check, ...] = ()
     relationships: tuple[Relationship, ...] = ()
+    renamed_from: str | None = None
     description: str | None = None
 
 
 class EntitySettings(TableSettings, frozen=True, kw_only=True):
     """A kind of file, and the table that keeps its history."""
 
-    path: str
+    path: tuple[str, ...]
     columns: dict[str, str | ColumnSettings]
     load: Literal["incremental", "full"] = "incremental"
     effective_at: str | None = None
@@ -139,6 +172,9 @@ class EntitySettings(TableSettings, frozen=True, kw_only=True):
     timezone: str = "UTC"
     bad_rows: Share = "0%"
     csv: Csv = Csv()
+    footer: str | None = None
+    sheet: tuple[str, ...] = ()
+    earlier: tuple[Earlier, ...] = ()
     transform: Transform = Transform()
     source: Source | None = None
 
@@ -192,6 +228,7 @@ class ModelColumn(Section, frozen=True, kw_only=True):
     """What is declared about a column of a model's result."""
 
     type: str | None = None
+    renamed_from: str | None = None
     description: str | None = None
 
 
@@ -225,6 +262,7 @@ class PipelineSettings(Section, frozen=True, kw_only=True):
     """Entities that load together, and the models built on them."""
 
     mandatory: tuple[str, ...] = ()
+    mandatory_from: dict[str, date] = {}
     optional: tuple[str, ...] = ()
     sync: Sync = "pending_up_to_valid_date"
     models: dict[str, ModelSettings] = {}
@@ -242,6 +280,7 @@ class PipelineSettings(Section, frozen=True, kw_only=True):
     schema: str | None = None
     table_prefix: str = ""
     after_load: tuple[str, ...] = ()
+    skip_on_duckdb: tuple[str, ...] = ()
     scale_up: ScaleUp | None = None
     grants: dict[str, tuple[str, ...]] = {}
     description: str | None = None

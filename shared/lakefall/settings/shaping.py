@@ -35,7 +35,9 @@ def shape_entity(
     for column, declared in settings.columns.items():
         spec = ColumnSettings(type=declared) if isinstance(declared, str) else declared
         kind = read_type(spec.type, ("entities", name, "columns", column), document)
-        shape.fields.append(Field(column, kind, spec.aliases, spec.optional, spec.format))
+        # The files that came before a column was renamed have its old name in their header.
+        aliases = (*spec.aliases, *filter(None, [spec.renamed_from]))
+        shape.fields.append(Field(column, kind, aliases, spec.optional, spec.format))
         shape.outputs[column] = Output(column, kind, field=column, description=spec.description)
     for rule_name, rule in rules.items():
         if _matches(name, rule.entities):

@@ -30,9 +30,9 @@ def read_lookback(text: str) -> timedelta | int | None:
 
 
 def extract_path(entity: Entity, moment: datetime) -> str:
-    """The landing path of the extract made at `moment`."""
+    """The landing path of the extract made at `moment`. Of several patterns, it has the first."""
     forms = {"date": "%Y-%m-%d", "year": "%Y", "month": "%m", "day": "%d", "time": "%H%M%S"}
-    path = entity.path.replace("*", entity.name)
+    path = entity.path[0].replace("*", entity.name)
     for field, form in forms.items():
         path = path.replace(f"{{{field}}}", moment.strftime(form))
     return path
@@ -40,7 +40,7 @@ def extract_path(entity: Entity, moment: datetime) -> str:
 
 def check_source(entity: Entity, place: Place, document: Document) -> None:
     """`place` is that of the entity."""
-    if (source := entity.source) is None:
+    if (source := entity.source) is None or not entity.path:
         return
     here = (*place, "source")
     if not _VARIABLE.fullmatch(source.connection):
@@ -60,13 +60,14 @@ def check_source(entity: Entity, place: Place, document: Document) -> None:
 
 def _check_path(entity: Entity, place: Place, document: Document) -> None:
     here, sample = (*place, "path"), datetime(2031, 12, 30, 23, 58, 57)
+    pattern = entity.patterns[0]
     if entity.complete_on:
         document.report((*place, "complete_on"), "has no meaning with `source`")
-    if not entity.path.lower().endswith(".parquet"):
+    if not pattern.text.lower().endswith(".parquet"):
         document.report(here, "must end in .parquet, the format of an extract")
-    elif not (entity.pattern.dated and "time" in entity.pattern.fields):
+    elif not (pattern.dated and "time" in pattern.fields):
         document.report(here, "needs {date} and {time}, so that no extract replaces another")
-    elif "?" in entity.path or "**" in entity.path:
+    elif "?" in pattern.text or "**" in pattern.text:
         document.report(here, "cannot hold ? or ** with `source`, which has to name its files")
     elif entity.match(path := extract_path(entity, sample)) != PathMatch(sample):
         document.report(here, f"would not take in its own extracts, such as {path}")

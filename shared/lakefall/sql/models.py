@@ -1,14 +1,13 @@
 """The procedures that build models and run checks, and what each name in a model reads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from lakefall.models.bound import BoundModel, Read
-from lakefall.models.catalog import DATED, INLINED
-from lakefall.settings.shape import Check
+from lakefall.models.catalog import INLINED
 from lakefall.settings.types import DATE, INT, TIMESTAMP, Column
-from lakefall.sql.checks import Test, Tests
+from lakefall.sql.checks import Test
 from lakefall.sql.dialect import Dialect
 from lakefall.sql.objects import merge_code
 from lakefall.sql.render import Fragments, render
@@ -36,24 +35,6 @@ class Writer:
         past = Fragments(self.dialect, table.past if table.has_past else table)
         return f"({render('models/read', self.dialect, table, view=read.view, past=past)})"
 
-    def tests(self, table: Table, checks: Sequence[tuple[Check, Read | None]]) -> list[Test]:
-        """Each check comes with the table that its relationship points at, if it has one."""
-        write, source = (
-            Tests(self.dialect, table),
-            self.dated if table.kind in DATED else self.latest,
-        )
-        tests = []
-        for check, target in checks:
-            if check.relationship and target:
-                parent = self.tables[TableId(target.pipeline, target.name)], source(target)
-                tests.append(write.of_relationship(check.relationship, check.action, *parent))
-            else:
-                tests.append(write.of(check))
-        # A fact's checks may set a row with a bad key aside, but a dimension's may not.
-        if table.kind == "dimension":
-            return write.of_key() + tests
-        return tests + write.of_key() if table.kind == "fact" else tests
-
     def model_code(self, table: Table, model: BoundModel, tests: list[Test]) -> list[str]:
         d = self.dialect
         source = self.latest if table.kind in ("view", "table") else self.dated
@@ -67,25 +48,20 @@ class Writer:
         }
         if table.kind == "view":
             view = f"CREATE VIEW {d.table(table.name)} AS\n{select.ctes}\n{select.body};"
-            return [view, *self.check_code(table, tests)]
+            return [view]
         if table.kind == "table":
-            return self._procedure(table, "build", "evaluate", **values)
+            return self.procedure(table, "build", "evaluate", **values)
         if table.kind == "staging":
-            evaluate = self._procedure(table, "evaluate", "evaluate", dated=True, **values)
-            return [*evaluate, *self._procedure(table, "empty", "empty")]
+            evaluate = self.procedure(table, "evaluate", "evaluate", dated=True, **values)
+            return [*evaluate, *self.procedure(table, "empty", "empty")]
         values |= {"past": Fragments(d, table.past), "lends_keys": self._lends_keys(table)}
         return [
             *merge_code(d, table),
-            *self._procedure(table, "rewind", "rewind", dated=True, **values),
-            *self._procedure(table, "evaluate", "evaluate", dated=True, **values),
-            *self._procedure(table, "publish", "publish", dated=True, **values),
+            *self.procedure(table, "rewind", "rewind", dated=True, **values),
+            *self.procedure(table, "evaluate", "evaluate", dated=True, **values),
+            *self.procedure(table, "publish", "publish", dated=True, **values),
             *self._lookups(table, **values),
         ]
-
-    def check_code(self, table: Table, tests: list[Test]) -> list[str]:
-        """Checks the current rows of a table that no model's SELECT fills."""
-        rows = self.latest(Read(*table.id))
-        return self._procedure(table, "check", "check", tests=tests, rows=rows) if tests else []
 
     def _lends_keys(self, table: Table) -> bool:
         """Whether a fact or dimension may hold keys of this table that change after their date.
@@ -106,10 +82,10 @@ class Writer:
                 scopes[f"look_up_{number}"] = ("members", [key])
         code = []
         for role, (scope, chosen) in scopes.items():
-            code += self._procedure(fact, role, "look_up", keys=chosen, scope=scope, **values)
+            code += self.procedure(fact, role, "look_up", keys=chosen, scope=scope, **values)
         return code
 
-    def _procedure(
+    def procedure(
         self, table: Table, role: str, template: str, dated: bool = False, **values: Any
     ) -> list[str]:
         day = self.dialect.parameter("day") if dated else "NULL"

@@ -55,6 +55,8 @@ class Table(Struct, frozen=True, kw_only=True):
     # The settings that cannot change without a reload, because rows could go.
     meaning: dict[str, str] = {}
     max_deletes: str = ""
+    # For a model, the `MODEL_EDITION` that its rows were built under.
+    edition: int = 1
     # Changes whenever the table's views and procedures do.
     code: str = ""
     # Tables are built in this order within their pipeline.

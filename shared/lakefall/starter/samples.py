@@ -51,7 +51,7 @@ def read_sample(folder: Path, path: str, encoding: str, rows: Path) -> Sample:
         raise original.refusal(f"has {len(header.names)} columns; a table has 1 to {MAX_COLUMNS}")
     entity = Entity(
         name="sample",
-        path="*",
+        path=("*",),
         columns={},
         fields=tuple(Field(name, TEXT) for name in header.names),
         outputs=tuple(Output(f"c{n}", TEXT, name) for n, name in enumerate(header.names)),

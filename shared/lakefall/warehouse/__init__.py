@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from lakefall.sql.dialect import Dialect
+from lakefall.sql.duckdb import DUCKDB
+from lakefall.sql.tsql import TSQL
 from lakefall.warehouse.port import Warehouse
 
 
@@ -19,3 +22,8 @@ def open_warehouse(
 
     # DuckDB names the catalog after the file. With the underscore, no schema can share that name.
     return open_duckdb(folder / ".lakefall" / "_warehouse.duckdb", read_only)
+
+
+def dialect_for(env: Mapping[str, str]) -> Dialect:
+    """That of the warehouse that the environment names, without connecting to it."""
+    return TSQL if env.get("LAKEFALL_SQL") else DUCKDB

@@ -137,6 +137,9 @@ class AzureSql:
         if self.execute("SELECT @@TRANCOUNT") != [(1,)]:
             raise WarehouseError("it must leave the load's transaction open")
 
+    def drop_remains(self) -> None:
+        pass
+
     def query(self, sql: str) -> Result:
         _require_select(sql)
         self.execute("BEGIN TRANSACTION")

@@ -157,6 +157,9 @@ class DuckDb:
         for statement in filter(None, statements):
             self.execute(statement)
 
+    def drop_remains(self) -> None:
+        pass
+
     def query(self, sql: str) -> Result:
         try:
             statements = self._connection.extract_statements(sql)

@@ -58,9 +58,13 @@ def explain(error: pyodbc.Error) -> LakefallError:
     # The driver ends each message with its number. Elsewhere, a number may be a row's value.
     numbers = {int(n) for n in re.findall(r"\((\d+)\)(?= \(SQL\w+\)|; \[|$)", text)}
     message = re.sub(r"(\[[^\]]*\] ?){2,}| \(SQL\w+\)", "", text)
+    explained: LakefallError
     if numbers & _TRANSIENT_NUMBERS or state.startswith(_TRANSIENT_STATES):
-        return TransientError(message)
-    return Conflict(message) if numbers & _DUPLICATE_NUMBERS else WarehouseError(message)
+        explained = TransientError(message)
+    else:
+        explained = Conflict(message) if numbers & _DUPLICATE_NUMBERS else WarehouseError(message)
+    explained.code = max(numbers, default=None)
+    return explained
 
 
 def _token() -> bytes:

@@ -68,5 +68,8 @@ class Warehouse(Protocol):
     def run_script(self, script: str) -> None:
         """Run a user's T-SQL statements."""
 
+    def drop_remains(self) -> None:
+        """See to it that deleted rows leave the database's files, by the end of this connection."""
+
     def query(self, sql: str) -> Result:
         """Run a user's query, which may not write."""

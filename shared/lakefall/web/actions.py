@@ -1,5 +1,6 @@
 """Requests that change something. Each records its work in the ledger, and does not wait for it."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -7,8 +8,9 @@ from lakefall.errors import TransientError
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.ledger.runs import Run
 from lakefall.ledger.work import Reload
+from lakefall.logs import log
 from lakefall.operations.decisions import heads_at
-from lakefall.session import Session, log
+from lakefall.session import Session
 from lakefall.web.backend import Backend
 from lakefall.web.shapes import ById, PathAsk, PipelineAsk, ReloadAsk, RunAsk
 
@@ -93,5 +95,5 @@ def _give_turns(backend: Backend, pipelines: Iterable[str]) -> Decided:
             backend.start_run(name)
         except TransientError:
             # The sweep finds the work. An error would invite a retry, and withdraw a second file.
-            log("turn_postponed", pipeline=name)
+            log("turn_postponed", logging.INFO, backend.lakefall.project.pipelines[name])
     return Decided(names)

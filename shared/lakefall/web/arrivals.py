@@ -180,7 +180,7 @@ class _Cells:
     def _state(self, entity: str, day: date) -> State:
         if files := self._files.get((entity, day)):
             states = {file.path: file.state for file in files}.values()
-            dated = self._project.entities[entity].pattern.dated
+            dated = self._project.entities[entity].dated
             if not dated and any(file.state == "missed" for file in files):
                 return "missed"  # A later version of an undated path does not make up for it.
             return next((shown for state, shown in _SHOWN.items() if state in states), "none")

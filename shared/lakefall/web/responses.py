@@ -1,7 +1,6 @@
 """Answers as JSON, and failures as problem+json."""
 
 import logging
-import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -11,7 +10,7 @@ from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
 from lakefall.errors import LakefallError, NotFound, SettingsError, TransientError, UsageError
-from lakefall.session import log
+from lakefall.logs import log
 
 PROBLEM_JSON = "application/problem+json"
 # The first that fits. Wrong settings are the server's fault, not the request's.
@@ -53,9 +52,9 @@ def safely(answer: Callable[[], Response]) -> Response:
         status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 500)
         response = _problem(status, str(error))
         if status >= 500:
-            _log(error)
+            log("request_failed", logging.ERROR, error)
     except Exception as error:
-        _log(error)
+        log("request_failed", logging.ERROR, error)
         response = _problem(500, f"an unexpected {type(error).__name__}; the log says where")
     response.headers.update(_HEADERS)
     return response
@@ -63,11 +62,3 @@ def safely(answer: Callable[[], Response]) -> Response:
 
 def _problem(status: int, detail: str) -> Response:
     return as_json(Problem(status, HTTPStatus(status).phrase, detail), status, PROBLEM_JSON)
-
-
-def _log(error: Exception) -> None:
-    """Leaves out the message, which may quote values."""
-    places = [
-        f"{each.filename}:{each.lineno}" for each in traceback.extract_tb(error.__traceback__)
-    ]
-    log("request_failed", logging.ERROR, error=type(error).__name__, at=places)

@@ -1,28 +1,30 @@
 """Finds a purged key in delivered files, and takes it out of them."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
 
 from lakefall.errors import Refusal, UsageError
 from lakefall.intake.reading import values
-from lakefall.intake.reading.digest import digest_of
 from lakefall.intake.reading.formats import open_source
 from lakefall.intake.reading.original import Original
 from lakefall.intake.reading.rewriting import rewrite
 from lakefall.intake.reading.scratch import open_scratch
 from lakefall.intake.reading.shaping import Shaper
 from lakefall.intake.reading.tally import note_erasure
+from lakefall.lake.purged import Purged, Purges
 from lakefall.lake.workbench import Workbench, literal, open_workbench
 from lakefall.settings.project import Entity, Output
 from lakefall.storage.port import Storage
 
 
-def key_digest(entity: Entity, key: Sequence[str]) -> str:
-    """The digest of a key, from one text for each of its columns. Times are in UTC."""
+def as_purged(entity: Entity, key: Sequence[str]) -> Purged:
+    """One key, from a text for each of its columns. Times are in UTC."""
+    purged = Purged(entity.name, entity.key_columns)
     with open_workbench() as bench:
-        return str(bench.rows(f"SELECT {digest_of(entity, _typed_key(bench, entity, key))}")[0][0])
+        [(digest,)] = bench.rows(f"SELECT {purged.digest_of(_typed_key(bench, entity, key))}")
+    return msgspec.structs.replace(purged, digests=frozenset([digest]))
 
 
 def key_texts(entity: Entity, key: Sequence[str]) -> list[str]:
@@ -50,10 +52,10 @@ def _typed(text: str, output: Output) -> str:
     return values.convert(clean(literal(text)), output.type, values.Spelling())
 
 
-def holds_key(entity: Entity, name: str, storage: Storage, path: str, digest: str) -> bool:
+def holds_key(entity: Entity, name: str, storage: Storage, path: str, key: Purged) -> bool:
     """Whether a row of the file has the key. False for a file whose keys cannot be read."""
     try:
-        return bool(_find(entity, Original(name, storage, path), [digest], None).lines)
+        return bool(_find(entity, Original(name, storage, path), (key,), None).lines)
     except Refusal:
         return False
 
@@ -63,7 +65,7 @@ def scrub(
     name: str,
     lake: Storage,
     original: str,
-    purged: Collection[str],
+    purged: Purges,
     ragged: bool = False,
 ) -> bool:
     """Rewrite the lake's file without the rows of the purged keys.
@@ -93,14 +95,14 @@ class _Found:
 def _find(
     entity: Entity,
     file: Original,
-    digests: Collection[str],
+    purged: Purges,
     lake: Storage | None,
     ragged: bool = False,
 ) -> _Found:
     entity = _for_keys(entity)
     with open_scratch(file, lake) as scratch:
         source = open_source(entity, file, scratch, careful=True)
-        keys = Shaper(entity, source, careful=True).keys(digests)
+        keys = Shaper(entity, source, careful=True).keys(purged)
         rows = scratch.bench.rows(
             f"FROM (SELECT *, row_number() OVER () FROM ({keys})) WHERE found OR faulty"
         )

@@ -1,15 +1,15 @@
 """The query that turns a source's text into the rows of the entity's table."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lakefall.intake.reading import values
-from lakefall.intake.reading.digest import digest_of
 from lakefall.intake.reading.source import Source
 from lakefall.intake.reading.sql import LINE, PROBLEM, ROW, first_of, let
 from lakefall.intake.reading.values import Spelling
 from lakefall.intake.rows import Op
+from lakefall.lake.purged import Purges
 from lakefall.lake.workbench import literal, quote, sql_type
 from lakefall.settings.project import Entity, Field, Output
 from lakefall.settings.types import TIMESTAMP, Column, ColumnType
@@ -55,7 +55,7 @@ class Shaper:
     # Whether to take plain spellings only, so that any other value is a problem.
     plain: bool = False
 
-    def rows(self, purged: Collection[str] = ()) -> str:
+    def rows(self, purged: Purges = ()) -> str:
         """The table's columns and `_op`. If `careful`, also each row's line, problem and text.
 
         Otherwise the query fails at the first problem.
@@ -75,14 +75,14 @@ class Shaper:
         return f"""SELECT {", ".join(columns)}, {working}
             FROM (SELECT *, {self._problem()} AS {PROBLEM} FROM ({self._outputs()})) WHERE {kept}"""
 
-    def keys(self, digests: Collection[str]) -> str:
-        """Each row's line, whether its key is among `digests`, and whether it has a fault."""
-        return f"""SELECT {LINE} AS line, {self.is_among(digests)} AS found,
+    def keys(self, purged: Purges) -> str:
+        """Each row's line, whether its key is `purged`, and whether it has a fault."""
+        return f"""SELECT {LINE} AS line, {self.is_among(purged)} AS found,
             {_FAULT} IS NOT NULL AS faulty FROM ({self._outputs()})"""
 
-    def is_among(self, digests: Collection[str]) -> str:
-        digest = digest_of(self.entity, [_value(name) for name in self.entity.key])
-        return f"{digest} IN ({', '.join(map(literal, sorted(digests) or ['']))})"
+    def is_among(self, purged: Purges) -> str:
+        tests = (each.includes([_value(column.name) for column in each.key]) for each in purged)
+        return f"({' OR '.join(tests) or 'false'})"
 
     def _texts(self) -> str:
         source = self.source

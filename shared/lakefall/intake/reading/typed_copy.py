@@ -12,6 +12,7 @@ from lakefall.intake.reading.scratch import Scratch, lies_in_file, open_scratch,
 from lakefall.intake.reading.shaping import Shaper
 from lakefall.intake.reading.source import Irregular, Source
 from lakefall.intake.rows import Op, Reading
+from lakefall.lake.purged import Purges
 from lakefall.lake.workbench import quote
 from lakefall.settings.project import Entity
 from lakefall.storage.port import Storage
@@ -25,17 +26,17 @@ def read_file(
     lake: Storage,
     original: str,
     target: str,
-    purged: frozenset[str] = frozenset(),
+    purged: Purges = (),
 ) -> Reading:
     """Write the typed copy of the lake's file `original` to `target`, or raise `Refusal`.
 
-    `name` is the file's landing path. Rows whose key's digest is in `purged` are left out.
+    `name` is the file's landing path. Rows of `purged` keys are left out.
     """
     return copy_typed(entity, Original(name, lake, original), lake, target, purged)
 
 
 def copy_typed(
-    entity: Entity, file: Original, lake: Storage, target: str, purged: frozenset[str] = frozenset()
+    entity: Entity, file: Original, lake: Storage, target: str, purged: Purges = ()
 ) -> Reading:
     with open_scratch(file, lake) as scratch:
         try:
@@ -49,7 +50,7 @@ def copy_typed(
 
 
 def _read(
-    entity: Entity, original: Original, scratch: Scratch, purged: frozenset[str], careful: bool
+    entity: Entity, original: Original, scratch: Scratch, purged: Purges, careful: bool
 ) -> tuple[str, Reading]:
     source = open_source(entity, original, scratch, careful)
     warnings = [*source.warnings, *_about_extras(entity, source, original)]
@@ -70,7 +71,7 @@ def _is_total(entity: Entity) -> str:
     return f"{quote(label.name)} IN {_TOTALS}" if label.type.kind == "text" else "false"
 
 
-def _shape(shaper: Shaper, scratch: Scratch, purged: frozenset[str]) -> str:
+def _shape(shaper: Shaper, scratch: Scratch, purged: Purges) -> str:
     if not shaper.careful:
         with suppress(WorkbenchError):
             return scratch.export(replace(shaper, plain=True).rows(purged))

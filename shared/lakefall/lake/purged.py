@@ -1,0 +1,47 @@
+"""Keys that were erased for good. They are remembered by their digests, and are never kept."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from lakefall.lake.workbench import literal
+from lakefall.settings.types import Column
+
+
+class Purged(Struct, frozen=True):
+    """The keys that were erased while an entity had one name and one key.
+
+    `name` is what the entity was called then. `key` has that key's columns under today's names,
+    with the types that they had then. The entity's key may have changed since.
+    """
+
+    name: str
+    key: tuple[Column, ...]
+    digests: frozenset[str] = frozenset()
+
+    def digest_of(self, values: Sequence[str]) -> str:
+        """The workbench's SQL for the digest of a key, from the SQL of each of its values."""
+        parts = (_spelled(v, c.type.kind) for v, c in zip(values, self.key, strict=True))
+        return f"sha256(to_json([{', '.join([literal(self.name), *parts])}])::VARCHAR)"
+
+    def includes(self, values: Sequence[str]) -> str:
+        """The workbench's SQL for whether a key is one of these."""
+        return f"{self.digest_of(values)} IN ({', '.join(map(literal, sorted(self.digests)))})"
+
+
+Purges = tuple[Purged, ...]
+
+
+def digests(purges: Purges) -> list[str]:
+    return sorted(digest for purged in purges for digest in purged.digests)
+
+
+def _spelled(value: str, kind: str) -> str:
+    """The same when a column's type is widened."""
+    if kind == "date":
+        return f"({value})::TIMESTAMP::VARCHAR"
+    if kind == "decimal":
+        # DuckDB writes no zero before the point of a type that has no room for one.
+        full = rf"regexp_replace(({value})::VARCHAR, '^(-?)\.', '\10.')"
+        return rf"regexp_replace({full}, '\.0*$|(\.\d*[1-9])0+$', '\1')"
+    return f"({value})::VARCHAR"

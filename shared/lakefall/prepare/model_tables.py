@@ -1,0 +1,80 @@
+"""The descriptions of models' tables, and what those need of the entities that they read."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from lakefall.models.bound import BoundModel, Read
+from lakefall.models.catalog import settings_of, table_name
+from lakefall.models.names import find, upstream
+from lakefall.prepare.table_checks import check_targets, table_checks
+from lakefall.settings.project import Model, Project
+from lakefall.sql.tables import ForeignKey, Name, Table, TableId
+
+
+def common(project: Project, read: Read) -> dict[str, Any]:
+    settings = settings_of(project, read)
+    return {
+        "id": TableId(read.pipeline, read.name),
+        "name": Name(*table_name(project, read)),
+        "untracked": settings.untracked,
+        "system_columns": settings.system_columns,
+        "open_end": settings.open_end,
+    }
+
+
+def model_table(
+    project: Project, model: Model, bound: BoundModel, tables: dict[TableId, Table]
+) -> Table:
+    history = {"dimension": model.history, "fact": "scd1"}.get(model.kind)
+    # A model that reads nothing, such as a calendar, is evaluated whenever its pipeline loads.
+    feeding = (bound.pipeline, *upstream(project, bound.pipeline))
+    inputs = ids_of(reads_of(project, bound)) or tuple(
+        each for each in tables if each.pipeline in feeding and tables[each].kind == "entity"
+    )
+    foreign_keys = tuple(
+        ForeignKey(
+            column,
+            ids_of([find(project, bound.pipeline, key.dimension)])[0],
+            key.match,
+            key.at or model.at,
+        )
+        for column, key in model.dimensions.items()
+    )
+    roots = {root for each in inputs if each in tables for root in tables[each].roots}
+    return Table(
+        **common(project, Read(bound.pipeline, bound.name)),
+        kind=model.kind,
+        columns=bound.columns,
+        key=bound.key,
+        history=history,
+        foreign_keys=foreign_keys,
+        inputs=inputs,
+        roots=tuple(sorted(roots)),
+        checked=bool(model.checks or history),
+        volatile=bound.volatile or any(tables[each].volatile for each in inputs if each in tables),
+        has_past=history is not None,
+    )
+
+
+def reads_of(project: Project, model: BoundModel) -> list[Read]:
+    checks = table_checks(settings_of(project, Read(model.pipeline, model.name)))
+    return [*model.reads, *check_targets(project, model.pipeline, checks)]
+
+
+def ids_of(reads: list[Read]) -> tuple[TableId, ...]:
+    return tuple(sorted({TableId(read.pipeline, read.name) for read in reads}))
+
+
+def provide(project: Project, tables: dict[TableId, Table], read: Read) -> None:
+    """Gives an entity the working tables that a dated model's read of it needs."""
+    table = tables[TableId(read.pipeline, read.name)]
+    if table.kind != "entity" or read.view == "history":
+        return
+    entity = project.entities[read.name]
+    days_are_utc = entity.dated or entity.timezone == "UTC"
+    is_own_past = table.keeps_versions and not table.untracked and days_are_utc
+    if read.view == "delta":
+        tables[table.id] = replace(table, has_delta=True)
+    elif table.keyed and not is_own_past:
+        tables[table.id] = replace(table, has_past=True)

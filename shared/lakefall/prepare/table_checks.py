@@ -1,0 +1,30 @@
+"""The checks that are made on a table, and not on a file."""
+
+from lakefall.models.bound import Read
+from lakefall.models.catalog import settings_of
+from lakefall.models.names import find
+from lakefall.settings.project import Entity, Model, Project
+from lakefall.settings.shape import Check
+from lakefall.sql.check_code import CheckWriter
+from lakefall.sql.checks import Test
+from lakefall.sql.tables import Table
+
+
+def table_checks(settings: Entity | Model) -> list[Check]:
+    """An entity's other checks need only its file, so intake runs them."""
+    if isinstance(settings, Model):
+        return list(settings.checks)
+    return [c for c in settings.checks if c.relationship or (c.unique and c.action != "set_aside")]
+
+
+def _target(project: Project, pipeline: str, check: Check) -> Read | None:
+    return find(project, pipeline, check.relationship.to) if check.relationship else None
+
+
+def check_targets(project: Project, pipeline: str, checks: list[Check]) -> list[Read]:
+    return [read for check in checks if (read := _target(project, pipeline, check))]
+
+
+def tests_of(project: Project, writer: CheckWriter, table: Table) -> list[Test]:
+    checks = table_checks(settings_of(project, Read(*table.id)))
+    return writer.tests(table, [(c, _target(project, table.id.pipeline, c)) for c in checks])
