@@ -23,6 +23,12 @@ class Findings(Store):
             ]
         )
 
+    def of(self, asset: Asset) -> list[Finding]:
+        """What reading a file found, in the order of its lines."""
+        columns = ["line", "action", "reason", "row_text"]
+        rows = self._select(columns, "WHERE asset_id = ? ORDER BY line, action, reason", asset.id)
+        return [Finding(*row) for row in rows]
+
     def failures(self, table: TableId, limit: int) -> list[Row]:
         """The reason and row of a table's first failures, in the transaction that found them."""
         where = "WHERE pipeline = ? AND source = ? AND action = 'fail' ORDER BY reason, row_text"
