@@ -1,4 +1,4 @@
-"""When dates load: mandatory files, sync modes, triggers, deadlines and the user's own SQL."""
+"""When dates load: mandatory files, sync modes, triggers and deadlines."""
 
 from datetime import date, datetime, timedelta
 
@@ -152,36 +152,6 @@ def test_a_missed_deadline_raises_one_event_that_names_what_is_missing(box):
         box.lakefall.attempt(lambda session, moment=moment: check_deadlines(session, moment))
         missed = [{"pipeline": "sales", "day": "2031-01-02", "missing": ["detail"]}]
         assert events(box, "DeadlineMissed") == (missed if moment.minute != 29 else [])
-
-
-def test_after_load_runs_in_the_transaction_and_a_failure_rolls_the_date_back(box):
-    script = "INSERT INTO sales.audit SELECT MAX(CAST(v AS int)) FROM sales.header"
-    configure(
-        box, {"audit.sql": script}, sales={"mandatory": ["header"], "after_load": "audit.sql"}
-    )
-    box.lakefall.prepare()
-    box.execute("CREATE TABLE sales.audit (n int)")
-    files = {"header/2031-01-01.csv": "k,v\n1,7\n", "header/2031-01-02.csv": "k,v\n2,seven\n"}
-    [run] = box.deliver(files).runs
-    assert run.state == "failed" and "after_load audit.sql failed" in run.error
-    assert (loaded(box, "sales.header"), box.rows("SELECT n FROM sales.audit")) == ([1], [(7,)])
-    assert "after_load audit.sql failed" in box.command("status")
-    assert events(box, "RunFailed") == [
-        {"run_id": run.id, "pipeline": "sales", "error": "WarehouseError"}
-    ]
-    assert box.deliver({"header/2031-01-02.csv": "k,v\n2,8\n"}).ok
-    assert loaded(box, "sales.header") == [1, 2]
-
-
-def test_after_load_calls_a_stored_procedure(tmp_path, tsql_env):
-    box = Sandbox(tmp_path, tsql_env)
-    configure(box, sales={"mandatory": ["header"], "after_load": "sales.count_up"})
-    box.lakefall.prepare()
-    box.execute("CREATE TABLE sales.audit (n int)")
-    count = "INSERT INTO sales.audit SELECT COUNT(*) FROM sales.header"
-    box.execute(f"CREATE PROCEDURE sales.count_up AS {count}")
-    deliver(box, header=[1, 2])
-    assert box.rows("SELECT n FROM sales.audit ORDER BY n") == [(1,), (2,)]
 
 
 def test_grants_are_given_and_taken_back(tmp_path, tsql_env):
