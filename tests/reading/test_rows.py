@@ -118,6 +118,7 @@ def test_a_check_warns_about_a_hundred_rows_at_most(files):
     content = "k,v\n" + "".join(f"{n},\n" for n in range(150))
     reading = files.read(content, checks=[{"not_null": ["v"], "action": "warn"}])
     assert (reading.rows, len(reading.findings)) == (150, 100)
+    assert [f.rows for f in reading.findings] == [1] * 99 + [51]
 
 
 def test_files_are_read_side_by_side(files):

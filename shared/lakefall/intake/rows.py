@@ -20,12 +20,17 @@ class Op(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A row that was set aside, or that a check warned about."""
+    """A row that was set aside, or that a check warned about.
+
+    `rows` is how many rows it stands for. Only a check's first warnings are kept, and the last
+    of those also stands for the rest, so the sum over a file's findings is the true count.
+    """
 
     line: int
     action: str
     reason: str
     row: str
+    rows: int = 1
 
 
 @dataclass(frozen=True)

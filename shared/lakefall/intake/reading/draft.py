@@ -1,5 +1,6 @@
 """A file's shaped rows, and the rules that take more than one row at a time to apply."""
 
+from dataclasses import replace
 from functools import cached_property
 
 from lakefall.intake.reading import limits, values
@@ -145,8 +146,15 @@ class Draft:
         findings = self._set_aside(_offenders(rows, aside)) if aside else []
         for check in checks:
             if check.action == "warn":
-                query = f"{_offenders(rows, [check])} ORDER BY 1 LIMIT {_WARNINGS_PER_CHECK}"
-                findings += [Finding(n, "warn", *rest) for n, *rest in self._bench.rows(query)]
+                findings += self._warnings(_offenders(rows, [check]))
+        return findings
+
+    def _warnings(self, offenders: str) -> list[Finding]:
+        first = self._bench.rows(f"{offenders} ORDER BY 1 LIMIT {_WARNINGS_PER_CHECK}")
+        findings = [Finding(line, "warn", reason, row) for line, reason, row in first]
+        if len(findings) == _WARNINGS_PER_CHECK:
+            [(count,)] = self._bench.rows(f"SELECT count(*) FROM ({offenders})")
+            findings[-1] = replace(findings[-1], rows=count - len(findings) + 1)
         return findings
 
     def _without_set_aside(self, checks: list[RowCheck]) -> str:
