@@ -138,7 +138,8 @@ class AzureSql:
             raise WarehouseError("it must leave the load's transaction open")
 
     def drop_remains(self) -> None:
-        pass
+        """The service clears deleted rows from its pages by itself. Azure SQL Database gives no
+        access to its files, and does not offer `sp_clean_db_free_space`."""
 
     def query(self, sql: str) -> Result:
         _require_select(sql)

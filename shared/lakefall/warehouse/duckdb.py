@@ -1,95 +1,129 @@
 """The warehouse in a DuckDB file."""
 
 import threading
-import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import date
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import duckdb
 
-from lakefall.errors import Busy, UsageError, WarehouseError
+from lakefall.errors import LakefallError, UsageError, WarehouseError
 from lakefall.lake.engines import OPTIONS
-from lakefall.lake.workbench import Workbench, literal, quote
+from lakefall.lake.workbench import Workbench, quote
 from lakefall.settings.types import Column
 from lakefall.sql.dialect import Dialect
 from lakefall.sql.duckdb import DUCKDB
 from lakefall.sql.tables import Name
+from lakefall.warehouse.duckdb_damage import Damaged, damage_behind
+from lakefall.warehouse.duckdb_file import DuckDbFile
 from lakefall.warehouse.port import Result, Row, Warehouse
 
-LOCK_WAIT_SECONDS = 3600
-# A change to one row unpacks and rewrites its whole group, which by default has 122,880 rows.
-ROW_GROUP_ROWS = 16384
 # DuckDB's file lock keeps out other processes, but not this one's other threads.
 _thread_locks: dict[Path, threading.RLock] = {}
+# How many connections the thread with the lock has open, one inside the other.
+_depths: Counter[Path] = Counter()
 
 
 @contextmanager
-def open_duckdb(file: Path, read_only: bool) -> Iterator[Warehouse]:
-    if "?" in str(file):  # DuckDB would take it for the start of a URL's query.
+def open_duckdb(path: Path, read_only: bool) -> Iterator[Warehouse]:
+    if "?" in str(path):  # DuckDB would take it for the start of a URL's query.
         raise UsageError(
-            f"DuckDB cannot work in a folder whose path has a ?; move {file.parents[1]}"
+            f"DuckDB cannot work in a folder whose path has a ?; move {path.parents[1]}"
         )
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with _thread_locks.setdefault(file.resolve(), threading.RLock()):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = DuckDbFile(path)
+    with _turn(file) as outermost, _explained(file), _connect(file, read_only) as connection:
+        warehouse = DuckDb(connection, file)
+        may_rewrite = outermost and not read_only
         try:
-            _create(file)
-            # Only ATTACH can size row groups. The name lets nested connections share a database.
-            options = OPTIONS | {"temp_directory": f"{file}.tmp"}
-            with duckdb.connect(f":memory:{file}", config=options) as connection:
-                _attach(connection, file, read_only and file.exists())
-                connection.execute(
-                    f"USE {quote(file.stem)}; DETACH DATABASE IF EXISTS memory; "
-                    "SET enable_progress_bar = false"
-                )
-                yield DuckDb(connection)
-        except duckdb.Error as error:
+            yield warehouse
+        except Exception:
+            if may_rewrite:
+                with suppress(LakefallError):  # The first fault is the one to tell.
+                    warehouse.finish()
+            raise
+        if may_rewrite:
+            warehouse.finish()
+
+
+@contextmanager
+def _turn(file: DuckDbFile) -> Iterator[bool]:
+    """Keeps other threads out, and tells whether this is the outermost connection."""
+    with _thread_locks.setdefault(file.path, threading.RLock()):
+        _depths[file.path] += 1
+        try:
+            yield _depths[file.path] == 1
+        finally:
+            _depths[file.path] -= 1
+
+
+@contextmanager
+def _explained(file: DuckDbFile) -> Iterator[None]:
+    try:
+        yield
+    except Damaged:
+        raise
+    except (duckdb.Error, LakefallError) as error:
+        if damage := damage_behind(error, file.path):
+            raise damage from None
+        if isinstance(error, duckdb.Error):
             raise WarehouseError(str(error)) from error
+        raise
 
 
-def _create(file: Path) -> None:
-    """DuckDB looks for the file before it locks it, so of two processes that both find none, one
-    may fail or empty the other's. A link appears whole, and only where there is no file."""
-    if file.exists() or Path(f"{file}.wal").exists():  # DuckDB clears away a log that was left.
-        return
-    with TemporaryDirectory(dir=file.parent) as folder:
-        duckdb.connect(draft := Path(folder, file.name), config=OPTIONS).close()
-        with suppress(OSError):  # Another was first, or the disk has no links.
-            file.hardlink_to(draft)
-
-
-def _attach(connection: duckdb.DuckDBPyConnection, file: Path, read_only: bool) -> None:
-    how = f"READ_ONLY {read_only}, ROW_GROUP_SIZE {ROW_GROUP_ROWS}"
-    deadline = time.monotonic() + LOCK_WAIT_SECONDS
-    while True:
-        try:
-            connection.execute(f"ATTACH IF NOT EXISTS {literal(file)} ({how})")
-            return
-        except duckdb.IOException as error:
-            if not any(sign in str(error) for sign in ("set lock", "another process")):
-                raise
-            if time.monotonic() > deadline:
-                raise Busy(f"another program keeps {file} open") from error
-            time.sleep(0.05)
+@contextmanager
+def _connect(file: DuckDbFile, read_only: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+    file.create()
+    options = OPTIONS | {"temp_directory": str(file.temp_folder)}
+    # The name lets nested connections share a database.
+    with duckdb.connect(f":memory:{file.path}", config=options) as connection:
+        if _depths[file.path] == 1:
+            file.attach(connection, read_only)
+        connection.execute(
+            f"USE {quote(file.catalog)}; DETACH DATABASE IF EXISTS memory; "
+            "SET enable_progress_bar = false"
+        )
+        yield connection
 
 
 class DuckDb:
     dialect: Dialect = DUCKDB
     description = f"DuckDB {duckdb.__version__}"
 
-    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, file: DuckDbFile) -> None:
         self._connection = connection
+        self._file = file
+        self._damage: Damaged | None = None
         self._in_transaction = False
         self._views: set[Name] = set()  # The working tables that are views for now.
         self.workbench = Workbench(connection)
 
     def execute(self, sql: str, *parameters: object) -> list[Row]:
+        """Once damage is met, nothing more runs: it must not be recorded as a failed run."""
+        if self._damage:
+            raise self._damage
         try:
             return self._connection.execute(sql, parameters).fetchall()
         except duckdb.Error as error:
-            raise WarehouseError(str(error).partition("\n\nLINE")[0]) from error
+            self._damage = damage_behind(error, self._file.path)
+            raise self._damage or WarehouseError(str(error).partition("\n\nLINE")[0]) from error
+
+    def finish(self) -> None:
+        """Does the rewrite that this or an earlier connection asked for, if any."""
+        if self._damage:
+            raise self._damage
+        if not self._file.needs_rewrite:
+            return
+        try:
+            self._file.rewrite(self._connection)
+        except (duckdb.Error, OSError) as error:
+            raise damage_behind(error, self._file.path) or WarehouseError(
+                f"purged values may still be among the bytes of {self._file.path}, which could "
+                f"not be written anew: {error}\nThat needs room for a copy, and no other program "
+                "may have the file open. Every command but `query` tries again."
+            ) from error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -101,9 +135,10 @@ class DuckDb:
         try:
             yield
             self.execute("COMMIT")
-        except BaseException:
-            with suppress(WarehouseError):
-                self.execute("ROLLBACK")
+        except BaseException as error:
+            self._damage = self._damage or damage_behind(error, self._file.path)
+            with suppress(duckdb.Error):
+                self._connection.execute("ROLLBACK")
             raise
         finally:
             self._in_transaction = False
@@ -158,7 +193,7 @@ class DuckDb:
             self.execute(statement)
 
     def drop_remains(self) -> None:
-        pass
+        self._file.ask_for_rewrite()
 
     def query(self, sql: str) -> Result:
         try:
