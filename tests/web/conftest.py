@@ -55,7 +55,9 @@ def serve():
     servers = []
 
     def start(box):
-        server = LocalConsole(box.folder, box.env).listen(0)
+        console = LocalConsole(box.folder, box.env)
+        server = console.listen(0)
+        server.token, server.address = console.token, console.address(server.port)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         servers.append(server)
         return server

@@ -91,9 +91,16 @@ def shop(loaded, local):
 
 
 @pytest.fixture
-def page(browser, shop, serve):
+def server(shop, serve):
+    return serve(shop)
+
+
+@pytest.fixture
+def page(browser, server):
     """Fails the test on any script error or breach of the content security policy."""
-    with browser.new_context(base_url=f"http://127.0.0.1:{serve(shop).port}") as context:
+    origin = f"http://127.0.0.1:{server.port}"
+    token = {"origin": origin, "localStorage": [{"name": "lakefall-token", "value": server.token}]}
+    with browser.new_context(base_url=origin, storage_state={"origins": [token]}) as context:
         page, errors = context.new_page(), []
         page.set_default_timeout(PATIENCE_MS)
         page.on("pageerror", errors.append)
@@ -142,6 +149,24 @@ def act(page, verb, *affected, confirm=None, wait=True):
     expect(dialog).to_have_count(0)
     if wait:
         settle(page)
+
+
+def test_the_printed_address_lets_in_every_tab_and_bookmark_of_that_port_only(page, server):
+    page.goto("/icon.svg")
+    page.evaluate("localStorage.clear()")
+    page.goto("/#runs")
+    expect(page.get_by_role("alert")).to_contain_text("A token is needed")
+    page.goto("/?token=stale#runs")
+    expect(page.get_by_role("alert")).to_contain_text("not that of the running console")
+
+    tab = page.context.new_page()
+    tab.goto(server.address)
+    expect(cell(tab, "customer", 3, "held")).to_be_visible()
+    assert (server.token in tab.url, page.context.cookies()) == (False, [])
+    tab.close()
+    expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
+    page.reload()
+    expect(page.get_by_role("heading", name="Runs", exact=True)).to_be_visible()
 
 
 def test_the_grid_explains_a_cell_by_keyboard_alone(page):
@@ -358,6 +383,17 @@ def test_in_a_function_app_a_reader_gets_no_actions_and_an_operator_follows_a_ru
     page.goto("/console/#pipelines")
     expect(page.get_by_role("cell", name="2031-01-03: customer")).to_be_visible()
     expect(page.get_by_role("main").get_by_role("button")).to_have_count(0)
+    page.get_by_role("link", name="Runs").click()
+    aside = page.get_by_role("region", name="Rows set aside")
+    expect(aside).to_contain_text("sale/2031-01-01.csv")
+    expect(aside).not_to_contain_text(HTML)
+    page.get_by_role("link", name="History").click()
+    expect(page.get_by_role("main")).to_contain_text("needs the role Lakefall.Values")
+    page.get_by_role("link", name="Arrivals").click()
+    cell(page, "sale", 3, "waiting").click()
+    expect(page.get_by_role("complementary")).to_contain_text("This date waits for customer.")
+    page.get_by_role("link", name="Pipelines").click()
+    expect(page.get_by_role("cell", name="2031-01-03: customer")).to_be_visible()
 
     settle(page)
     signed_in = principal("Lakefall.Operator")

@@ -17,10 +17,15 @@ from lakefall.cli.output import say
 )
 @click.pass_obj
 def console(folder: Path, port: int) -> None:
-    """Serve the web console to this machine only, until Ctrl+C."""
-    from lakefall.web.local import HOST, LocalConsole
+    """Serve the web console to this machine only, until Ctrl+C.
 
-    server = LocalConsole(folder).listen(port)
-    say(f"The console is at http://{HOST}:{server.port}/. Press Ctrl+C to stop.")
+    Its address holds a token, which is new each time unless LAKEFALL_CONSOLE_TOKEN sets it.
+    """
+    from lakefall.web.local import LocalConsole
+
+    local = LocalConsole(folder)
+    server = local.listen(port)
+    say(f"The console is at {local.address(server.port)}")
+    say("Press Ctrl+C to stop.")
     server.serve_forever()
     say("Stopped.")

@@ -1,15 +1,20 @@
 """Who may use the console."""
 
 import base64
+import re
+import secrets
 from collections.abc import Mapping
 
 import msgspec
 from werkzeug import Request
-from werkzeug.exceptions import Forbidden
+from werkzeug.datastructures import WWWAuthenticate
+from werkzeug.exceptions import Forbidden, Unauthorized
 
+from lakefall.errors import UsageError
 from lakefall.web.backend import Visitor
 
-READER, OPERATOR = "Lakefall.Reader", "Lakefall.Operator"
+READER, OPERATOR, VALUES = "Lakefall.Reader", "Lakefall.Operator", "Lakefall.Values"
+TOKEN_SETTING = "LAKEFALL_CONSOLE_TOKEN"
 
 
 class _Claim(msgspec.Struct):
@@ -34,7 +39,7 @@ def is_enabled(env: Mapping[str, str]) -> bool:
 
 
 def signed_in(header: str) -> Visitor | None:
-    """Reads X-MS-CLIENT-PRINCIPAL. Someone with neither role is refused."""
+    """Reads X-MS-CLIENT-PRINCIPAL. Someone with none of the roles is refused."""
     try:
         principal = msgspec.json.decode(base64.b64decode(header), type=_Principal)
     except (ValueError, msgspec.DecodeError):
@@ -42,10 +47,30 @@ def signed_in(header: str) -> Visitor | None:
     if principal.auth_typ != "aad":
         return None
     roles = principal.values("roles", principal.role_typ)
-    if READER not in roles and OPERATOR not in roles:
-        raise Forbidden(f"the console needs the role {READER} or {OPERATOR}")
-    return Visitor(
-        next(iter(principal.values("name", principal.name_typ)), None), OPERATOR in roles
+    if {READER, OPERATOR, VALUES}.isdisjoint(roles):
+        raise Forbidden(f"the console needs the role {READER}, {OPERATOR} or {VALUES}")
+    name = next(iter(principal.values("name", principal.name_typ)), None)
+    return Visitor(name, may_act=OPERATOR in roles, sees_values=VALUES in roles)
+
+
+def choose_token(env: Mapping[str, str]) -> str:
+    """The local console's token: the one that is set, or else a new one."""
+    token = env.get(TOKEN_SETTING) or secrets.token_hex(24)
+    if not re.fullmatch(r"[!-~]+", token):
+        raise UsageError(f"{TOKEN_SETTING} goes in a header, so it must be ASCII, with no spaces")
+    return token
+
+
+def require_token(request: Request, token: str) -> None:
+    """It is never taken from a cookie, which a browser sends to every port of the machine."""
+    scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
+    given = bearer.strip() if scheme.lower() == "bearer" else request.args.get("token", "")
+    if secrets.compare_digest(given.encode(), token.encode()):
+        return
+    fault = "This token is not that of the running console" if given else "A token is needed"
+    raise Unauthorized(
+        f"{fault}. Open the whole address that `lakefall console` printed when it last started.",
+        www_authenticate=WWWAuthenticate("bearer"),
     )
 
 

@@ -83,12 +83,16 @@ class Grid:
 
 @dataclass(frozen=True)
 class Cell:
-    """`files` are newest first. `incomplete` says that the date could be forced."""
+    """`files` are newest first. `incomplete` says that the date could be forced.
+
+    `awaits` has the entities that the date's files wait for.
+    """
 
     state: State
     reason: str | None
     files: list[AssetStatus]
     incomplete: bool
+    awaits: list[str]
 
 
 def arrivals(backend: Backend, ask: GridAsk) -> Grid:
@@ -175,7 +179,9 @@ class _Cells:
         wanted = self._pipeline.mandatory and takes(self._pipeline, day)
         incomplete = bool(wanted) and day not in self._standing.plan.complete
         reason = None if files else self._why_empty(entity, day, state)
-        return Cell(state, reason, files[::-1], incomplete)
+        waits = (wait for wait in self._standing.plan.waiting if wait.day == day)
+        awaits = [name for wait in waits for name in wait.missing]
+        return Cell(state, reason, files[::-1], incomplete, awaits)
 
     def _state(self, entity: str, day: date) -> State:
         if files := self._files.get((entity, day)):

@@ -1,7 +1,7 @@
 """What the API works on, wherever it is served."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from lakefall.api import Lakefall
 
@@ -21,7 +21,12 @@ class Activity:
 @dataclass(frozen=True)
 class Visitor:
     name: str | None = None
-    may_act: bool = True
+    may_act: bool = False
+    sees_values: bool = False
+
+
+# Someone who has a function key, or the local console's token.
+KEY_HOLDER = Visitor(may_act=True, sees_values=True)
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,6 @@ class Backend:
     lakefall: Lakefall
     start_run: Callable[[str], None]
     root: str = ""
-    visitor: Visitor = field(default_factory=Visitor)
-    activity: Activity = field(default_factory=Activity)
+    visitor: Visitor = Visitor()
+    activity: Activity = Activity()
     reads_landing: bool = False

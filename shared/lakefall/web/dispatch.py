@@ -8,15 +8,18 @@ from werkzeug import Request, Response
 from werkzeug.exceptions import BadRequest, Forbidden, UnsupportedMediaType
 from werkzeug.routing import Map, Rule
 
+from lakefall.web.access import OPERATOR, VALUES
 from lakefall.web.actions import Started
 from lakefall.web.backend import Backend
+from lakefall.web.disclosure import is_listed, without_values
 from lakefall.web.health import Health
 from lakefall.web.responses import as_json
 from lakefall.web.routes import ROUTES, Route
 from lakefall.web.shapes import Ask
 
 MAX_BODY_BYTES = 100_000
-_HOST_PARAMETERS = ("code", "clientId")  # The Functions host reads its key from these.
+# The Functions host reads its key from the first two, and the local console from the last.
+_HOST_PARAMETERS = ("code", "clientId", "token")
 _URLS = Map(
     [Rule(f"/api/{route.path}", methods=[route.method], endpoint=route) for route in ROUTES],
     merge_slashes=False,
@@ -26,7 +29,10 @@ _URLS = Map(
 def dispatch(backend: Backend, request: Request) -> Response:
     route, in_path = _URLS.match(request.path.removeprefix(backend.root), request.method)
     if route.method != "GET" and not backend.visitor.may_act:
-        raise Forbidden("this needs the role Lakefall.Operator")
+        raise Forbidden(f"this needs the role {OPERATOR}")
+    whole = backend.visitor.sees_values or route.settings_only
+    if not whole and not is_listed(route.gives):
+        raise Forbidden(f"this shows rows' values, so it needs the role {VALUES}")
     try:
         ask = _read(route, request, in_path)
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -34,9 +40,8 @@ def dispatch(backend: Backend, request: Request) -> Response:
     answer = route.function(backend, ask)
     if answer is None:
         return Response(b"", route.status)
-    response = as_json(
-        answer, 503 if isinstance(answer, Health) and not answer.ok else route.status
-    )
+    status = 503 if isinstance(answer, Health) and not answer.ok else route.status
+    response = as_json(answer if whole else without_values(answer), status)
     if isinstance(answer, Started):
         response.location = answer.status_url
     return response

@@ -1,6 +1,7 @@
 """The API and the console in a Function App."""
 
 from collections.abc import Callable
+from functools import partial
 from urllib.parse import urlsplit
 
 from azure.functions import HttpRequest, HttpResponse
@@ -10,7 +11,7 @@ from werkzeug.utils import redirect
 
 from lakefall.api import Lakefall
 from lakefall.web import access
-from lakefall.web.backend import Backend
+from lakefall.web.backend import KEY_HOLDER, Backend
 from lakefall.web.console import serve_console
 from lakefall.web.dispatch import dispatch
 from lakefall.web.responses import safely
@@ -22,7 +23,8 @@ def handle(
     lakefall: Lakefall, request: HttpRequest, start_run: Callable[[str], None]
 ) -> HttpResponse:
     """Answers under `/api/`. The Functions host has already checked the key."""
-    return _respond(request, lambda asked: dispatch(Backend(lakefall, start_run), asked))
+    backend = Backend(lakefall, start_run, visitor=KEY_HOLDER)
+    return _respond(request, lambda asked: dispatch(backend, asked), sees_values=True)
 
 
 def handle_console(
@@ -35,7 +37,8 @@ def handle_console(
             raise NotFound
         # Not from `asked`: WSGI gives a header spelled with underscores the same name.
         if visitor := access.signed_in(request.headers.get("x-ms-client-principal", "")):
-            return serve_console(Backend(lakefall, start_run, _ROOT, visitor), asked)
+            backend_for = partial(Backend, lakefall, start_run, _ROOT)
+            return serve_console(asked, _ROOT, lambda: visitor, backend_for)
         if asked.path.rstrip("/") == _ROOT:
             return redirect(f"/.auth/login/aad?post_login_redirect_uri={_ROOT}/")
         raise Unauthorized("you are not signed in; load the page again")
@@ -43,7 +46,9 @@ def handle_console(
     return _respond(request, answer)
 
 
-def _respond(request: HttpRequest, answer: Callable[[Request], Response]) -> HttpResponse:
+def _respond(
+    request: HttpRequest, answer: Callable[[Request], Response], sees_values: bool = False
+) -> HttpResponse:
     """The SDK's `WsgiMiddleware` would turn each 5xx answer into an exception."""
 
     def translated() -> Response:
@@ -58,7 +63,7 @@ def _respond(request: HttpRequest, answer: Callable[[Request], Response]) -> Htt
         )
         return answer(asked)
 
-    response = safely(translated)
+    response = safely(translated, sees_values)
     return HttpResponse(
         response.get_data(),
         status_code=response.status_code,

@@ -7,6 +7,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from socket import create_server
 from typing import Any
+from urllib.parse import urlencode
 
 from werkzeug import Request, Response
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
@@ -19,8 +20,8 @@ from lakefall.register import list_landing, register_listing
 from lakefall.report import Report
 from lakefall.run.due import run_in_order
 from lakefall.session import Session
-from lakefall.web.access import require_loopback_host
-from lakefall.web.backend import Activity, Backend
+from lakefall.web.access import choose_token, require_loopback_host, require_token
+from lakefall.web.backend import KEY_HOLDER, Activity, Backend, Visitor
 from lakefall.web.console import serve_console
 from lakefall.web.previews import narrowed
 from lakefall.web.responses import safely
@@ -36,7 +37,7 @@ class LocalConsole:
         self._asked = 0
         self._asking = threading.Lock()
         self._activity = Activity()  # Only the worker replaces it.
-        self._lakefall()
+        self.token = choose_token(self._lakefall().env)
         threading.Thread(target=self._work, daemon=True).start()
 
     def listen(self, port: int) -> BaseWSGIServer:
@@ -51,12 +52,21 @@ class LocalConsole:
                 HOST, port, application, threaded=True, request_handler=_Quiet, fd=listener.fileno()
             )
 
+    def address(self, port: int) -> str:
+        return f"http://{HOST}:{port}/?{urlencode({'token': self.token})}"
+
     def _answer(self, request: Request) -> Response:
+        def admit() -> Visitor:
+            require_token(request, self.token)
+            return KEY_HOLDER
+
         require_loopback_host(request)
+        return serve_console(request, "", admit, self._backend)
+
+    def _backend(self, visitor: Visitor) -> Backend:
         activity = self._activity
         activity = replace(activity, busy=activity.turns < self._asked)
-        backend = Backend(self._lakefall(), self._start_run, activity=activity, reads_landing=True)
-        return serve_console(backend, request)
+        return Backend(self._lakefall(), self._start_run, "", visitor, activity, reads_landing=True)
 
     def _lakefall(self) -> Lakefall:
         """Follows edits, or an action would prepare the warehouse back to older settings."""
@@ -109,4 +119,4 @@ def _turn(session: Session, name: str) -> None:
 
 class _Quiet(WSGIRequestHandler):
     def log(self, type: str, message: str, *args: Any) -> None:
-        """A URL may hold a key's value, which no log should."""
+        """A URL may hold the token or a key's value, which no log should."""

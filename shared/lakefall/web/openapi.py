@@ -32,13 +32,15 @@ def describe(routes: Sequence[Route], root: str) -> Json:
         path = route.path.replace("<", "{").replace(">", "}")
         paths.setdefault(f"/api/{path}", {})[route.method.lower()] = operation
     key = {"type": "apiKey", "in": "header", "name": "x-functions-key"}
+    token = {"type": "http", "scheme": "bearer", "description": "For `lakefall console`."}
+    schemes = {"functionKey": key, "consoleToken": token}
     return {
         "openapi": "3.1.0",
         "info": {"title": "Lakefall", "version": "1", "description": "All times are UTC."},
         "servers": [{"url": root or "/"}],
-        "security": [{"functionKey": []}],
+        "security": [{name: []} for name in schemes],
         "paths": paths,
-        "components": {"schemas": components, "securitySchemes": {"functionKey": key}},
+        "components": {"schemas": components, "securitySchemes": schemes},
     }
 
 

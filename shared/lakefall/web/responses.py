@@ -11,10 +11,18 @@ from werkzeug.exceptions import HTTPException
 
 from lakefall.errors import LakefallError, NotFound, SettingsError, TransientError, UsageError
 from lakefall.logs import log
+from lakefall.web.access import VALUES
 
 PROBLEM_JSON = "application/problem+json"
 # The first that fits. Wrong settings are the server's fault, not the request's.
 _STATUSES = ((NotFound, 404), (SettingsError, 500), (UsageError, 409), (TransientError, 503))
+# What is said in place of an error's message, which may quote rows.
+_SUMMARIES = {
+    404: "there is no such pipeline, table, path or id",
+    409: "the request does not fit the present state",
+    500: "the settings, the database or storage failed",
+    503: "this is a fault that passes; try again",
+}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": (
@@ -41,7 +49,7 @@ def as_json(value: object, status: int, media_type: str = "application/json") ->
     return Response(msgspec.json.encode(value), status, content_type=media_type)
 
 
-def safely(answer: Callable[[], Response]) -> Response:
+def safely(answer: Callable[[], Response], sees_values: bool = False) -> Response:
     """What `answer` gives, or the problem that it raises, with the headers of every response."""
     try:
         response = answer()
@@ -50,7 +58,8 @@ def safely(answer: Callable[[], Response]) -> Response:
         response.headers.extend(each for each in error.get_headers() if each[0] != "Content-Type")
     except LakefallError as error:
         status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 500)
-        response = _problem(status, str(error))
+        summary = f"{_SUMMARIES[status]} (the details need the role {VALUES})"
+        response = _problem(status, str(error) if sees_values else summary)
         if status >= 500:
             log("request_failed", logging.ERROR, error)
     except Exception as error:

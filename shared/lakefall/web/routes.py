@@ -12,12 +12,16 @@ from lakefall.web.shapes import Ask
 
 @dataclass(frozen=True)
 class Route:
-    """`path` follows `/api/`. A POST takes its parameters as JSON, unless the path has them."""
+    """`path` follows `/api/`. A POST takes its parameters as JSON, unless the path has them.
+
+    A route that is `settings_only` reads no file and no table, so every visitor gets all of it.
+    """
 
     method: str
     path: str
     function: Callable[[Backend, Any], Any]
     status: int = 200
+    settings_only: bool = False
 
     @cached_property
     def takes(self) -> type[Ask]:
@@ -35,16 +39,20 @@ class Route:
 
 def openapi(backend: Backend, ask: Ask) -> dict[str, Any]:
     """This API's OpenAPI document."""
+    return openapi_document(backend.root)
+
+
+def openapi_document(root: str) -> dict[str, Any]:
     from lakefall.web.openapi import describe
 
-    return describe(ROUTES, backend.root)
+    return describe(ROUTES, root)
 
 
 ROUTES = (
     Route("GET", "health", health.health),
-    Route("GET", "openapi.json", openapi),
+    Route("GET", "openapi.json", openapi, settings_only=True),
     Route("GET", "project", project.outline),
-    Route("GET", "lineage", project.lineage),
+    Route("GET", "lineage", project.lineage, settings_only=True),
     Route("GET", "history", project.history),
     Route("GET", "activity", project.activity),
     Route("GET", "arrivals", arrivals.arrivals),

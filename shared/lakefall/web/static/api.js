@@ -1,5 +1,7 @@
 // Calls the HTTP API. A failure is thrown with the server's explanation as its message.
 
+import { authorization } from "./token.js";
+
 export const get = (route, parameters = {}) => call(`${route}?${toQuery(parameters)}`);
 
 export const send = (method, route, body) =>
@@ -16,8 +18,9 @@ export function toQuery(parameters) {
   return new URLSearchParams(pairs.filter(([, value]) => value));
 }
 
-async function call(url, options) {
-  const response = await fetch(`api/${url}`, options).catch(() => {
+async function call(url, options = {}) {
+  const headers = { ...options.headers, ...authorization() };
+  const response = await fetch(`api/${url}`, { ...options, headers }).catch(() => {
     throw new Error("The server does not answer.");
   });
   const body = await response.json().catch(() => null);

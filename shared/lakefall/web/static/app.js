@@ -62,7 +62,8 @@ function replace(content) {
 async function draw(name, settings) {
   const project = await get("project");
   const { visitor } = project;
-  const who = [project.name, visitor.name, !visitor.may_act && "read only"];
+  const limits = [!visitor.may_act && "read only", !visitor.sees_values && "no row values"];
+  const who = [project.name, visitor.name, ...limits];
   put(document.getElementById("who"), who.filter(Boolean).join(" · "));
   follow(project);
   return VIEWS.get(name)(settings, project);
@@ -71,6 +72,7 @@ async function draw(name, settings) {
 addEventListener("hashchange", show);
 addEventListener("refresh", show);
 addEventListener("stale", redraw);
+addEventListener("storage", redraw); // Another tab has been given a new token.
 main.addEventListener("input", () => (edited = true));
 document.getElementById("refresh").addEventListener("click", show);
 show();

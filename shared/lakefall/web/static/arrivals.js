@@ -169,6 +169,9 @@ async function story({ pipeline, entity, date }, project) {
     h("h2", {}, entity, cell.state !== "none" && ui.badge(cell.state)),
     h("p.quiet", {}, `${weekday} ${date} in ${pipeline}`),
     cell.reason && h("p.reason", {}, cell.reason),
+    !project.visitor.sees_values && // The files' own reasons, which say this, are withheld.
+      cell.awaits.length > 0 &&
+      h("p.reason", {}, `This date waits for ${cell.awaits.join(", ")}.`),
     cell.files.map((file) => fileStory(file, newest(file), project)),
     cell.incomplete && offer(project, "Force this date…", () => force(pipeline, date), "force"),
   ];

@@ -9,6 +9,10 @@ const VERSIONS = 30;
 
 export async function history(settings, project) {
   const title = (...controls) => ui.heading("History", "Every version of one key.", controls);
+  if (!project.visitor.sees_values) {
+    const why = "History shows rows' values, so it needs the role Lakefall.Values.";
+    return [title(), h("div.card", {}, ui.empty(why))];
+  }
   const entity = settings.entity ?? Object.keys(project.keys)[0];
   if (!entity) return [title(), h("div.card", {}, ui.empty("No entity has a key."))];
   const { key, pipeline } = settings;

@@ -19,7 +19,7 @@ export async function pipelines(settings, project) {
     Pipeline: (each) => h("strong", {}, each.name),
     State: (each) => ui.badge(stateOf(each)),
     "Loaded through": (each) => h("time", {}, each.loaded_through ?? "nothing yet"),
-    Awaits: awaits,
+    Awaits: (each) => awaits(each, project.visitor),
     "Last run (UTC)": ({ name, last_run: run }) =>
       run && h("a.nowrap", { href: link("runs", { pipeline: name }) }, ui.time(run.requested_at)),
     "#Actions": (each) => actions(each, project),
@@ -40,7 +40,15 @@ function stateOf({ paused, blocked, ready, waiting, last_run }) {
   return waiting.length ? "waiting" : "idle";
 }
 
-function awaits({ paused, blocked, ready, waiting }) {
+// The server's own words can quote a failed run's rows, so not every visitor is given them.
+function obstacle({ blocked, last_run }, visitor) {
+  if (!blocked || visitor.sees_values) return blocked;
+  return last_run?.state === "failed" ? "its last run failed" : "waiting for its turn";
+}
+
+function awaits(pipeline, visitor) {
+  const { paused, ready, waiting } = pipeline;
+  const blocked = obstacle(pipeline, visitor);
   const lines = waiting
     .slice(-WAITS_SHOWN)
     .map((wait) => `${wait.date}: ${wait.missing.join(", ")}`);

@@ -19,7 +19,11 @@ export async function runs(settings, project) {
     page.items.length > 0 && charts(page.items.toReversed()),
     h("div.card", {}, list, ui.pager(page, RUNS, settings)),
     aside.items.length > 0 &&
-      ui.card("Rows set aside", asideTable(aside.items), ui.pager(aside, ROWS, settings, "aside")),
+      ui.card(
+        "Rows set aside",
+        asideTable(aside.items, project.visitor),
+        ui.pager(aside, ROWS, settings, "aside"),
+      ),
   ];
 }
 
@@ -94,12 +98,12 @@ function outcome({ state, first_day, last_day, steps, steps_done, error }) {
   ];
 }
 
-function asideTable(items) {
+function asideTable(items, visitor) {
   const columns = {
     From: (row) => h("code", {}, row.path ?? `${row.source} ${row.date ?? ""}`),
     "#Line": (row) => row.line,
     Reason: (row) => row.reason,
-    Row: (row) => h("code", {}, row.row),
+    ...(visitor.sees_values && { Row: (row) => h("code", {}, row.row) }),
   };
   return ui.table(columns, items);
 }

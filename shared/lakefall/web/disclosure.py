@@ -1,0 +1,87 @@
+"""What a visitor who may not see rows' values is told.
+
+Only the fields that are listed here reach such a visitor, so a new field or route is withheld
+until someone lists it. List none that can quote a file, a row or an error's message.
+"""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from datetime import date
+from types import NoneType
+from typing import Any, get_args, get_origin
+
+from msgspec import Struct
+
+from lakefall.ledger.messages import PoisonMessage
+from lakefall.ledger.overview import SetAside
+from lakefall.ledger.runs import Run
+from lakefall.ledger.work import Reload
+from lakefall.operations.status import Awaited, PipelineStatus
+from lakefall.readiness.states import AssetStatus
+from lakefall.web import actions, arrivals, health, previews, project
+from lakefall.web.access import VALUES
+from lakefall.web.backend import Activity, Visitor
+from lakefall.web.shapes import Page
+
+WITHHELD = f"(needs the role {VALUES})"
+_FIELDS: dict[type, str] = {
+    Page: "items next",
+    Visitor: "name may_act sees_values",
+    Activity: "busy done total turns",
+    Run: "id pipeline state requested_at started_at finished_at first_day last_day "
+    "steps steps_done files added changed ended removed",
+    Reload: "id pipeline name from_empty required requested_at",
+    PoisonMessage: "id queue created_at",
+    SetAside: "pipeline source path date line",
+    AssetStatus: "id path entity date state modified_at rows pipelines",
+    Awaited: "date missing line",
+    PipelineStatus: "name paused loaded_through ready waiting forced last_run",
+    actions.Started: "run status_url",
+    actions.Decided: "pipelines",
+    actions.Reloads: "reloads",
+    arrivals.Grid: "dates items next total",
+    arrivals.GridRow: "pipeline entity mandatory paused cells",
+    arrivals.Cell: "state reason files incomplete awaits",
+    health.Health: "ok database storage odbc_driver schema_version",
+    health.Check: "ok",
+    previews.Preview: "files file_count tables notes",
+    previews.AffectedFile: "effect pipeline entity path date rows",
+    project.Outline: "name visitor local pipelines keys",
+    project.PipelineOutline: "entities mandatory models",
+}
+SHOWN = {kind: frozenset(names.split()) for kind, names in _FIELDS.items()}
+
+
+def is_listed(kind: Any) -> bool:
+    """Whether an answer of this type can be given without rows' values."""
+    if kind is NoneType:
+        return True
+    return (get_origin(kind) or kind) in SHOWN and all(map(is_listed, get_args(kind)))
+
+
+def without_values(answer: object) -> object:
+    """The answer as lists and mappings. Withheld text is `WITHHELD`, and anything else None."""
+    if answer is None or isinstance(answer, str | int | date):
+        return answer
+    if isinstance(answer, list | tuple):
+        return [without_values(each) for each in answer]
+    if isinstance(answer, Mapping):
+        return {name: without_values(each) for name, each in answer.items()}
+    shown = SHOWN.get(type(answer))
+    if shown is None:
+        return None
+    values = {name: getattr(answer, name) for name in field_names(type(answer))}
+    return {
+        name: without_values(value) if name in shown else _withheld(value)
+        for name, value in values.items()
+    }
+
+
+def field_names(kind: type) -> list[str]:
+    if issubclass(kind, Struct):
+        return list(kind.__struct_fields__)
+    return [field.name for field in fields(kind)] if is_dataclass(kind) else []
+
+
+def _withheld(value: object) -> str | None:
+    return WITHHELD if isinstance(value, str) else None
