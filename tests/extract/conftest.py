@@ -22,7 +22,7 @@ class Site:
         self.folder, self.connection, self.table = folder, connection, table
         self.env = {"SHOP_SQL": connection_string}
         self.landing, self.lake = Folder(folder / "landing"), Folder(folder / ".lakefall/lake")
-        self.now = datetime(2031, 1, 2, 12)
+        self.name, self.now = "item", datetime(2031, 1, 2, 12)
 
     def sql(self, statement, *parameters):
         return self.connection.execute(statement.replace("$item", self.table), *parameters)
@@ -34,13 +34,13 @@ class Site:
             "columns": {"id": "int", "name": "text"},
             "source": {"connection": "SHOP_SQL", "table": self.table} | (source or {}),
         }
-        text = yaml.safe_dump({"entities": {"item": entity | settings}}, sort_keys=False)
+        text = yaml.safe_dump({"entities": {self.name: entity | settings}}, sort_keys=False)
         (self.folder / "lakefall.yml").write_text(text, encoding="utf-8")
         self.project = load_project(self.folder)
 
     def extract(self, later=timedelta(hours=1), **options):
         self.now += later
-        entity = self.project.entity("item")
+        entity = self.project.entity(self.name)
         return extract(self.project, entity, self.landing, self.lake, self.env, self.now, **options)
 
     def file(self, path):

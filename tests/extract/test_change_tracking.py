@@ -3,7 +3,7 @@
 import pytest
 
 from lakefall.errors import LakefallError, TransientError
-from lakefall.extract import changes, database, watermark
+from lakefall.extract import changes, database, identity, window
 from scriptdom import parse_errors
 
 TRACKED = {"mode": "change_tracking", "empty_files": False}
@@ -25,11 +25,13 @@ def tracked(sqlite, monkeypatch):
     sqlite.oldest, sqlite.sent, sqlite.during_read = 0, [], lambda: None
 
     class Tracking(database.Database):
-        def __init__(self, connection):
-            super().__init__(connection)
+        def __init__(self, *arguments):
+            super().__init__(*arguments)
             self.is_sql_server, self._quotes = True, "[]"
 
         def rows(self, sql, *parameters):
+            if sql.startswith("PRAGMA"):
+                return super().rows(sql)
             sqlite.sent.append(sql)
             if sql == changes.VERSIONS:
                 return [(sqlite.oldest, len(sqlite.sql("SELECT * FROM log").fetchall()))]
@@ -97,6 +99,16 @@ def test_a_restored_database_a_new_column_or_a_request_forces_a_snapshot(tracked
     assert not tracked.extract().snapshot
 
 
+def test_a_version_is_not_applied_to_another_database(tracked):
+    tracked.extract()
+    tracked.sql("VACUUM INTO ?", str(tracked.folder / "other.db"))
+    tracked.env["SHOP_SQL"] = tracked.env["SHOP_SQL"].replace("shop.db", "other.db")
+    extracted = tracked.extract()
+    assert (extracted.rows, extracted.snapshot) == (2, True)
+    assert "another database" in str(extracted)
+    assert tracked.extract().path is None
+
+
 def test_a_cleanup_during_the_read_delivers_nothing_and_the_next_read_is_whole(tracked):
     tracked.extract()
     tracked.sql("DELETE FROM item WHERE id = 2")
@@ -148,6 +160,7 @@ def test_the_statements_are_valid_tsql(tracked):
     tracked.extract()
     tracked.configure({"mode": "watermark", "watermark": "id"})
     tracked.extract()
-    statements = {*tracked.sent, watermark.ROWVERSION_FLOOR, database.ALLOWS_SNAPSHOT}
+    statements = {*tracked.sent, window.ROWVERSION_FLOOR, database.ROW_VERSIONS}
+    statements |= {identity.CREATED, identity.FORK}
     assert any("CHANGETABLE" in sql for sql in statements)
     assert not parse_errors(";\n".join(statements).replace("?", "@value"))

@@ -48,6 +48,7 @@ def age_claims(site):
 
 
 def test_paths_only_move_forward_and_replace_nothing(log):
+    log.configure()
     with log.landing.write("shop/item/2031-01-02/120002.parquet") as stream:
         stream.write(b"put here by hand")
     waits = [timedelta(), timedelta(), timedelta(), timedelta(days=-1)]

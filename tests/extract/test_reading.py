@@ -9,7 +9,7 @@ import pytest
 
 from lakefall.errors import LakefallError, UsageError
 from lakefall.extract import parquet
-from lakefall.extract.database import without_secrets
+from lakefall.extract.database import Database, without_secrets
 
 
 def test_a_full_read_delivers_the_declared_columns_of_every_row(site):
@@ -17,6 +17,29 @@ def test_a_full_read_delivers_the_declared_columns_of_every_row(site):
     assert site.changes() == []
     site.sql("INSERT INTO $item VALUES (1, ?, NULL, 7), (2, NULL, NULL, 8)", "Zoë 漢 ")
     assert site.changes() == site.changes() == [(1, "Zoë 漢 "), (2, None)]
+
+
+def test_only_a_full_read_on_request_ends_the_keys_of_an_incremental_entity(site):
+    site.configure()
+    assert [site.extract().snapshot, site.extract(full=True).snapshot] == [False, True]
+
+
+def test_a_row_that_a_locking_scan_misses_is_in_the_snapshot(sqlite, monkeypatch):
+    """SQLite's scans are exact, so the row is put in place only when the first has passed."""
+    sqlite.sql("CREATE TABLE item (id int, name text)")
+    sqlite.sql("INSERT INTO item VALUES (1, 'bolt')")
+    sqlite.configure(load="full")
+    rows = Database.rows
+
+    def locking_rows(database, sql):
+        database.scans_exactly = False
+        yield from rows(database, sql)
+        if "FROM" in sql:
+            sqlite.sql("UPDATE item SET name = 'changed'")
+            sqlite.sql("INSERT INTO item VALUES (2, 'moved')")
+
+    monkeypatch.setattr(Database, "rows", locking_rows)
+    assert sqlite.changes() == [(1, "bolt"), (2, "moved")]
 
 
 def test_columns_match_as_headers_do(site):
@@ -142,6 +165,7 @@ def test_a_secret_that_the_driver_echoes_reaches_no_message_or_traceback(sqlite)
     [
         ("UID=sa;PWD={a;b}}c}", "usage by 'sa' with a;b}c", "usage by '***' with ***"),
         ("Password = one;two ", "bad attribute two after one", "bad attribute *** after ***"),
+        ("TrustStorePassword=abc", "abc is wrong", "*** is wrong"),
         ("Token=ab==", "ab== expired", "*** expired"),
     ],
 )

@@ -8,7 +8,7 @@ import pytest
 from lakefall.errors import LakefallError
 from lakefall.extract.database import Database
 from lakefall.extract.floors import floor_below
-from lakefall.extract.watermark import ROWVERSION_FLOOR
+from lakefall.extract.window import ROWVERSION_FLOOR
 
 at = datetime.fromisoformat
 BY_TIME = {"mode": "watermark", "watermark": "changed"}
@@ -53,13 +53,59 @@ def test_a_value_that_changes_and_returns_under_one_watermark_is_delivered_each_
 @pytest.mark.parametrize(
     "source", [BY_TIME | {"lookback": "2h"}, BY_SERIAL | {"lookback": "5"}], ids=["time", "number"]
 )
-def test_a_late_commit_is_found_within_the_lookback_and_no_further(site, source):
+def test_a_late_commit_is_found_within_the_lookback_and_beyond(site, source):
     site.configure(source)
     add(site, 1, "first", "2031-01-02 09:00:00", 2**40 + 10)
     site.extract()
     add(site, 2, "late", "2031-01-02 07:00:00", 2**40 + 5)
-    add(site, 3, "too late", "2031-01-02 06:59:00", 2**40 + 4)
     assert [site.changes(), site.changes()] == [[(2, "late")], []]
+    add(site, 3, "too late", "2031-01-02 06:59:00", 2**40 + 4)
+    whole = site.extract()
+    assert (whole.rows, whole.snapshot, site.changes()) == (3, False, [])
+    assert "1 row came later than `lookback` allows" in str(whole)
+
+
+def test_an_append_entity_stops_at_a_row_that_came_too_late(site):
+    site.configure(BY_SERIAL, **APPEND)
+    add(site, 1, "first", serial=5000)
+    site.extract()
+    add(site, 2, "too late", serial=1)
+    add(site, 3, "next", serial=5001)
+    with pytest.raises(LakefallError, match=r"1 row came later.*--resume.*--full"):
+        site.extract()
+    assert [site.changes(resume=True), site.changes()] == [[(3, "next")], []]
+
+
+def test_rows_that_leave_or_change_stop_no_append_entity(site):
+    site.configure(BY_SERIAL | {"lookback": "1"}, **APPEND)
+    for id in (1, 2, 30):
+        add(site, id, "a", serial=id)
+    site.extract()
+    site.sql("DELETE FROM $item WHERE id = 1")
+    site.sql("UPDATE $item SET name = 'b', serial = 40 WHERE id = 30")
+    assert [site.changes(), site.changes()] == [[(30, "b")], []]
+
+
+def test_a_table_whose_numbers_were_given_out_again_is_noticed(site):
+    site.configure(BY_SERIAL | {"lookback": "1"}, **APPEND)
+    for id in range(1, 6):
+        add(site, id, "old", serial=id)
+    site.extract()
+    site.sql("UPDATE $item SET name = 'new'")
+    with pytest.raises(LakefallError, match="other rows have taken the watermarks"):
+        site.extract()
+    assert site.extract(full=True).rows == 5
+
+
+def test_a_table_that_is_empty_during_a_reload_repeats_no_row(site):
+    site.configure(BY_SERIAL, **APPEND)
+    for _ in range(2):
+        add(site, 1, "old", serial=1)
+        add(site, 2, "recent", serial=5000)
+        site.extract()
+        site.sql("DELETE FROM $item")
+        site.extract()
+    assert site.delivered() == [(1, "old"), (2, "recent")]
 
 
 def test_rows_with_no_watermark_or_a_future_one_hide_nothing(site):
@@ -102,16 +148,36 @@ def test_a_longer_lookback_or_a_new_column_repeats_no_appended_row(site):
     assert [site.changes(), site.changes()] == [[(3, "new")], []]
 
 
-def test_an_append_entity_says_so_when_a_dropped_column_repeats_rows(sqlite):
+@pytest.fixture
+def narrowed(sqlite):
+    """An append entity whose source lost a column after the first extract."""
     sqlite.sql("CREATE TABLE item (id int, name text, serial int)")
     sqlite.sql("INSERT INTO item VALUES (1, 'old', 1), (2, 'recent', 5000)")
     sqlite.configure(BY_SERIAL, **APPEND)
     sqlite.extract()
     sqlite.sql("ALTER TABLE item DROP COLUMN name")
     sqlite.configure(BY_SERIAL, columns={"id": "int"}, **APPEND)
-    extracted = sqlite.extract()
-    assert sqlite.rows(extracted.path) == [(2,)]
-    assert "delivered again" in str(extracted)
+    return sqlite
+
+
+def test_a_dropped_column_repeats_no_appended_row(narrowed):
+    narrowed.sql("INSERT INTO item VALUES (3, 4999)")
+    assert [narrowed.changes(), narrowed.changes()] == [[(3,)], []]
+
+
+def test_a_dropped_column_stops_an_append_entity_whose_new_row_ties(narrowed):
+    narrowed.sql("INSERT INTO item VALUES (3, 5000)")
+    with pytest.raises(LakefallError, match=r"cannot be told from new ones.*--resume"):
+        narrowed.extract()
+    assert [narrowed.changes(resume=True), narrowed.changes()] == [[(2,), (3,)], []]
+
+
+def test_declaring_the_watermarks_column_fills_it_for_every_row(site):
+    site.configure(BY_SERIAL, columns={"id": "int"})
+    add(site, 1, "old", serial=1)
+    site.extract()
+    site.configure(BY_SERIAL, columns={"id": "int", "serial": "int"})
+    assert site.changes() == [(1, 1)]
 
 
 def test_a_new_column_of_a_keyed_entity_is_filled_for_every_row(site):
@@ -134,15 +200,27 @@ def test_an_append_entity_starts_again_only_when_told_to(site):
     assert (again.rows, site.is_snapshot(again.path), site.changes()) == (1, False, [])
 
 
-@pytest.mark.parametrize(("settings", "rows"), [({}, 1), (APPEND, 0)], ids=["keyed", "append"])
-def test_a_watermark_that_went_back_is_reported(site, settings, rows):
+@pytest.mark.parametrize("settings", [{}, APPEND], ids=["keyed", "append"])
+def test_a_watermark_that_went_back_loses_no_row(site, settings):
     site.configure(BY_SERIAL, **settings)
     add(site, 1, "bolt", serial=5000)
     site.extract()
     site.sql("UPDATE $item SET name = 'reseeded', serial = 1")
-    extracted = site.extract()
-    assert extracted.rows == rows
-    assert "went back" in str(extracted)
+    if settings:
+        with pytest.raises(LakefallError, match=r"went back.*--full"):
+            site.extract()
+    assert site.changes(full=bool(settings)) == [(1, "reseeded")]
+
+
+def test_after_a_resume_the_rows_above_a_lower_watermark_arrive(site):
+    site.configure(BY_SERIAL, **APPEND)
+    add(site, 1, "bolt", serial=1)
+    add(site, 2, "typo", serial=999_999)
+    site.extract()
+    site.sql("DELETE FROM $item WHERE id = 2")
+    assert site.changes(resume=True) == []
+    add(site, 3, "nut", serial=2)
+    assert site.changes() == [(3, "nut")]
 
 
 def test_a_full_read_of_a_keyed_entity_is_a_snapshot(site):
@@ -213,7 +291,9 @@ def test_a_rowversion_is_read_from_the_oldest_open_transaction(tsql, monkeypatch
     monkeypatch.setattr(
         Database,
         "value",
-        lambda self, sql: next(floors).to_bytes(8) if sql == ROWVERSION_FLOOR else value(self, sql),
+        lambda self, sql, *given: (
+            next(floors).to_bytes(8) if sql == ROWVERSION_FLOOR else value(self, sql, *given)
+        ),
     )
     tsql.sql("CREATE TABLE $item (id int, name varchar(9), changed binary(8))")
     tsql.configure(BY_TIME)

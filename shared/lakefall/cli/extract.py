@@ -12,15 +12,20 @@ from lakefall.errors import LakefallError, UsageError
 @click.command()
 @click.argument("entity", required=False)
 @click.option("--full", is_flag=True, help="Read every row of ENTITY, not only the changes.")
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="Go on from the watermark of an append ENTITY that stopped because its source changed.",
+)
 @click.pass_obj
-def extract(folder: Path, entity: str | None, full: bool) -> None:
+def extract(folder: Path, entity: str | None, full: bool, resume: bool) -> None:
     """Read ENTITY's source table, or that of every entity, into landing."""
     from lakefall.extract import extract as extract_entity
     from lakefall.session import open_storage
     from lakefall.settings.load import load_project
 
-    if full and not entity:
-        raise UsageError("--full needs the name of an entity")
+    if (full or resume) and not entity:
+        raise UsageError(f"{'--full' if full else '--resume'} needs the name of an entity")
     project = load_project(folder)
     sourced = [each for each in project.entities.values() if each.source]
     chosen = [project.entity(entity)] if entity else sourced
@@ -32,7 +37,10 @@ def extract(folder: Path, entity: str | None, full: bool) -> None:
     failed = False
     for each in chosen:
         try:
-            click.echo(extract_entity(project, each, landing, lake, os.environ, now, full=full))
+            done = extract_entity(
+                project, each, landing, lake, os.environ, now, full=full, resume=resume
+            )
+            click.echo(done)
         except LakefallError as error:
             if len(chosen) == 1:
                 raise

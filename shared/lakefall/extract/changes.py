@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from lakefall.errors import TransientError
 from lakefall.extract.database import Database, Row, Rows, SourceColumn, SourceError
-from lakefall.extract.reads import Read, Table
+from lakefall.extract.reads import OTHER_DATABASE, Read, Table
 from lakefall.extract.state import Position
 from lakefall.settings.fingerprints import fingerprint
 from lakefall.settings.sources import table_parts
@@ -39,18 +39,23 @@ def read_changes(database: Database, table: Table, last: Position | None) -> Rea
     versions = _versions(database, table)
     key = _primary_key(database, table)
     origin = fingerprint(table_parts(table.source.table), "change_tracking")
-    position = Position(origin, tuple(sorted(table.selected)), versions.current)
-    since = None
-    if last and (last.origin, last.columns) == (position.origin, position.columns):
-        since = int(last.watermark or 0)
+    selected = tuple(sorted(table.selected))
+    position = Position(
+        origin, selected, versions.current, database=table.database, declared=table.source_names
+    )
     marks = table.entity.deleted_when
     # A mark is written as text, which is how `deleted_when` gives it.
     columns = [column for column in table.delivered if column.name not in marks]
     columns += map(SourceColumn, marks)
-    if since is not None and versions.cover(since):
-        return Read(columns, _changed_rows(database, table, key, since), position)
+    notes: tuple[str, ...] = ()
+    if last and table.is_elsewhere(last):
+        notes = (f"{OTHER_DATABASE}, so every row was read",)
+    elif last and last.origin == origin and table.fills_alike(last, selected):
+        if versions.cover(since := int(last.watermark or 0)):
+            return Read(columns, _changed_rows(database, table, key, since), lambda: position)
+        notes = (EXPIRED,)
     rows = (_marked(table, row) for row in database.rows(_everything(database, table)))
-    return Read(columns, rows, position, snapshot=True, notes=() if since is None else (EXPIRED,))
+    return Read(columns, rows, lambda: position, snapshot=True, notes=notes)
 
 
 def _versions(database: Database, table: Table) -> Versions:

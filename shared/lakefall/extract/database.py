@@ -16,11 +16,15 @@ if TYPE_CHECKING:
 Row = Sequence[Any]
 Rows = Generator[Row, None, None]
 
-ALLOWS_SNAPSHOT = "SELECT snapshot_isolation_state FROM sys.databases WHERE name = DB_NAME()"
+ROW_VERSIONS = """
+SELECT snapshot_isolation_state, is_read_committed_snapshot_on
+FROM sys.databases WHERE name = DB_NAME()
+"""
 _DATETIMEOFFSET = -155
 _ATTRIBUTE = re.compile(r"(?:([^=;]*)=)?\s*(?:\{((?:[^}]|\}\})*)\}|([^;]*))")
 _NOT_SECRET = re.compile(
-    r"driver|dsn|server|port|database|encrypt|trust.*|.*timeout|bigint|stepapi"
+    r"driver|dsn|server|port|database|encrypt|trustservercertificate|trusted_connection"
+    r"|.*timeout|bigint|stepapi"
 )
 
 
@@ -39,17 +43,23 @@ class SourceColumn:
 
 
 class Database:
-    def __init__(self, connection: "pyodbc.Connection") -> None:
+    """`scans_exactly` is false where a scan takes locks, and so can miss a row that moves."""
+
+    def __init__(self, connection: "pyodbc.Connection", connection_string: str) -> None:
         import pyodbc
 
-        self._connection = connection
-        self._product = connection.getinfo(pyodbc.SQL_DBMS_NAME)
-        self.is_sql_server = self._product == "Microsoft SQL Server"
+        self._connection, self.connection_string = connection, connection_string
+        self.server_name: str = connection.getinfo(pyodbc.SQL_SERVER_NAME)
+        self.name: str = connection.getinfo(pyodbc.SQL_DATABASE_NAME)
+        self.scans_exactly = True
+        self.product = connection.getinfo(pyodbc.SQL_DBMS_NAME)
+        self.is_sql_server = self.product == "Microsoft SQL Server"
         if self.is_sql_server:
             self._quotes = "[]"
             connection.add_output_converter(_DATETIMEOFFSET, _read_datetimeoffset)
-            # A scan that takes locks instead can meet a moving row twice, or not at all.
-            if self.value(ALLOWS_SNAPSHOT) == 1:
+            [(allows_snapshot, reads_snapshots)] = self.rows(ROW_VERSIONS)
+            self.scans_exactly = allows_snapshot == 1 or bool(reads_snapshots)
+            if allows_snapshot == 1:
                 connection.execute("SET TRANSACTION ISOLATION LEVEL SNAPSHOT")
         else:
             self._quotes = connection.getinfo(pyodbc.SQL_IDENTIFIER_QUOTE_CHAR).strip() or '"'
@@ -61,7 +71,7 @@ class Database:
     def columns(self, table: str) -> list[SourceColumn]:
         found = self._connection.execute(f"SELECT * FROM {table} WHERE 1 = 0").description
         columns = [SourceColumn(each[0], each[1], each[4], each[5]) for each in found]
-        if self._product == "SQLite" and any((c.type, c.precision) == (int, 10) for c in columns):
+        if self.product == "SQLite" and any((c.type, c.precision) == (int, 10) for c in columns):
             raise SourceError("add BigInt=1 to the connection string, or the driver cuts integers")
         return columns
 
@@ -72,9 +82,9 @@ class Database:
         except ValueError:
             raise SourceError("the driver gave text or a date that is not valid") from None
 
-    def value(self, sql: str) -> Any:
+    def value(self, sql: str, *parameters: object) -> Any:
         """The first value of the first row, if there is one."""
-        return next(self.rows(sql), [None])[0]
+        return next(self.rows(sql, *parameters), [None])[0]
 
 
 @contextmanager
@@ -87,20 +97,26 @@ def open_database(connection_string: str, subject: str) -> Iterator[Database]:
     try:
         try:
             with closing(connect(connection_string)) as connection:
-                yield Database(connection)
+                yield Database(connection, connection_string)
         except pyodbc.Error as error:
             raise explain(error) from None
     except (SourceError, WarehouseError, TransientError) as error:
         kind = TransientError if isinstance(error, TransientError) else SourceError
-        raise kind(f"{subject}: {without_secrets(str(error), connection_string)}") from None
+        masked = kind(f"{subject}: {without_secrets(str(error), connection_string)}")
+        masked.code = error.code
+        raise masked from None
+
+
+def attributes(connection_string: str) -> list[tuple[str, str]]:
+    """Each keyword, in lower case, and its value."""
+    found = _ATTRIBUTE.findall(connection_string)
+    return [(key.strip().lower(), (braced or plain).strip()) for key, braced, plain in found]
 
 
 def without_secrets(message: str, connection_string: str) -> str:
     """Masks each value of the connection string that is not known to be harmless."""
     values = [
-        (braced or plain).strip()
-        for key, braced, plain in _ATTRIBUTE.findall(connection_string)
-        if not _NOT_SECRET.fullmatch(key.strip().lower())
+        value for key, value in attributes(connection_string) if not _NOT_SECRET.fullmatch(key)
     ]
     spellings = {each for value in values if value for each in (value, value.replace("}}", "}"))}
     for secret in sorted(spellings, key=len, reverse=True):

@@ -9,10 +9,13 @@ from itertools import chain
 from lakefall.errors import UsageError
 from lakefall.extract.changes import read_changes
 from lakefall.extract.database import Database, open_database
-from lakefall.extract.reads import Read, Table, describe, read_all
+from lakefall.extract.reads import Read, Start, Table, describe
+from lakefall.extract.renames import follow_rename
+from lakefall.extract.seen import Seen, open_seen
 from lakefall.extract.state import Journal
 from lakefall.extract.turn import Turn, take_turn
-from lakefall.extract.watermark import read_window
+from lakefall.extract.watermark import WatermarkReader
+from lakefall.extract.whole import read_all
 from lakefall.readiness.timing import fires
 from lakefall.settings.project import Entity, Project
 from lakefall.storage.port import Storage
@@ -34,7 +37,9 @@ class Extracted:
     def __str__(self) -> str:
         if self.path is None:
             return "; ".join((f"{self.entity}: no changes", *self.notes))
-        rows = f"{self.rows:,} row{'s' * (self.rows != 1)}{' as a snapshot' * self.snapshot}"
+        rows = "1 row" if self.rows == 1 else f"{self.rows:,} rows"
+        if self.snapshot:
+            rows += " as a snapshot"
         return "; ".join((f"{self.entity}: {rows} to {self.path}", *self.notes))
 
 
@@ -58,39 +63,50 @@ def extract(
     now: datetime,
     *,
     full: bool = False,
+    resume: bool = False,
 ) -> Extracted:
-    """Deliver what changed since the last extract or, with `full`, every row."""
+    """Deliver what changed since the last extract or, with `full`, every row.
+
+    With `resume`, an `append` entity goes on from its watermark though the source seems another.
+    """
     where = project.document.locate(("entities", entity.name, "source"))
     if (source := entity.source) is None:
         raise UsageError(f"{where}: {entity.name} has no `source` to extract from")
+    if resume and (full or entity.history != "append"):
+        raise UsageError("--resume is for an entity with `history: append`, and not with --full")
     if not (connection := env.get(source.connection)):
         # The name is not shown, because a secret typed in its place can look like a name.
         raise UsageError(
             f"{where}: {entity.name}: the environment variable that `connection` names is not "
             "set; set it to the source's ODBC connection string"
         )
+    start: Start = "full" if full else "resume" if resume else "saved"
+    follow_rename(project, entity, lake)
     with (
         open_database(connection, f"{entity.name}: {source.table}") as database,
         take_turn(lake, entity.name) as turn,
+        open_seen() as seen,
     ):
         journal = Journal(entity, landing, lake, now)
-        read = _plan(database, describe(database, entity, source), journal, now, full)
+        read = _plan(database, describe(database, entity, source), journal, seen, now, start)
         with closing(read.rows):
             rows = _deliver(read, landing, journal, turn, source.empty_files or read.snapshot)
         turn.confirm()
-        journal.settle(read.position)
+        journal.settle(read.position())
     path = None if rows is None else journal.path
     return Extracted(entity.name, path, rows or 0, read.snapshot, read.notes)
 
 
-def _plan(database: Database, table: Table, journal: Journal, now: datetime, full: bool) -> Read:
+def _plan(
+    database: Database, table: Table, journal: Journal, seen: Seen, now: datetime, start: Start
+) -> Read:
     match table.source.mode:
         case "watermark":
-            return read_window(database, table, journal, now, full)
+            return WatermarkReader(database, table, journal, seen).read(now, start)
         case "change_tracking":
-            return read_changes(database, table, None if full else journal.position)
+            return read_changes(database, table, None if start == "full" else journal.position)
         case "full":
-            return read_all(database, table)
+            return read_all(database, table, seen, start)
 
 
 def _deliver(
@@ -106,5 +122,5 @@ def _deliver(
     with landing.write(journal.path) as stream:
         count = write_parquet(stream, read.columns, rows, read.snapshot)
         turn.confirm()
-        journal.propose(read.position)
+        journal.propose(read.position())
     return count
