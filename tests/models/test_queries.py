@@ -4,6 +4,7 @@ import duckdb
 import pyodbc
 import pytest
 
+from lakefall.errors import SettingsError
 from models.selects import bound, statement
 from models.test_expressions import CASES
 from scriptdom import parse_errors
@@ -17,6 +18,7 @@ TREE = """
     SELECT * FROM chain WHERE id > 2;
     GO
 """
+LEADS = "EXISTS (SELECT 1 FROM staff WHERE boss = s.id)"
 QUERIES = {
     "SELECT DISTINCT w FROM word": [(None,), ("A",), ("B",), ("a",), ("a ",)],
     "SELECT w, COUNT(*) n FROM word WHERE id < 6 AND w > 'B' GROUP BY w": [("a", 2), ("a ", 1)],
@@ -116,6 +118,29 @@ QUERIES = {
     "ON b.id = s.boss WHERE s.id > 2": [(3, 1), (4, None)],
     "SELECT s.id, x.w FROM (staff s JOIN word w ON w.id = s.id) LEFT JOIN ((SELECT 3 AS n) q "
     "JOIN word x ON x.id = q.n) ON x.id = s.id WHERE s.id > 2": [(3, "A"), (4, None)],
+    f"SELECT TOP 1 id FROM staff s ORDER BY IIF({LEADS}, 1, 0)": [(3,)],
+    "SELECT TOP 1 id FROM staff s ORDER BY (SELECT -s.id)": [(4,)],
+    "SELECT TOP 1 id FROM staff s ORDER BY IIF(4 IN (SELECT s.id), 0, 1)": [(4,)],
+    f"SELECT id, SUM(id) OVER (PARTITION BY IIF({LEADS}, 1, 0)) s, "
+    "RANK() OVER (ORDER BY (SELECT -s.id)) r FROM staff s": [
+        (1, 3, 4),
+        (2, 3, 3),
+        (3, 7, 2),
+        (4, 7, 1),
+    ],
+    f"SELECT STRING_AGG(id, '-') WITHIN GROUP (ORDER BY IIF({LEADS}, 1, 0)) s FROM staff s": [
+        ("3-4-1-2",)
+    ],
+    "SELECT SUM(id) + NULL AS v FROM staff": [(None,)],
+    "SELECT 1 AS n, NULL * AVG(pay) AS v FROM staff WHERE id > 9": [(1, None)],
+    "SELECT CASE WHEN COUNT(*) > 1 THEN NULL END a, IIF(MAX(id) = 1, NULL, NULL) b FROM staff": [
+        (None, None)
+    ],
+    "SELECT COALESCE(MAX(NULL), NULL) a, SUM(COUNT(*)) OVER () + NULL b FROM staff": [(None, None)],
+    "SELECT 1 AS n FROM staff ORDER BY COUNT(*)": [(1,)],
+    "SELECT 1 AS n FROM staff HAVING (SUM(id) + NULL) IS NULL": [(1,)],
+    "SELECT 1 AS n WHERE EXISTS (SELECT SUM(id) + NULL FROM staff WHERE id > 9)": [(1,)],
+    "SELECT (SELECT SUM(s.id) + NULL) AS v FROM staff s": [(None,)],
     TREE: [(3, "x/x"), (4, "x/x/y")],
 }
 
@@ -143,6 +168,21 @@ def test_a_result_fails_rather_than_being_cut(rows_of, tmp_path, sql, settings):
     model = bound(tmp_path, sql, **settings)
     with pytest.raises((duckdb.InvalidInputException, pyodbc.Error)):
         rows_of(model)
+
+
+@pytest.mark.parametrize(
+    ("sql", "problem"),
+    [
+        ("SELECT id, SUM(pay) + NULL AS v FROM staff", "'id' must be in GROUP BY"),
+        ("SELECT id FROM staff WHERE SUM(pay) + NULL IS NULL", "cannot hold an aggregate"),
+        ("SELECT SUM(SUM(pay) + NULL) AS v FROM staff", "cannot hold an aggregate"),
+        (f"SELECT COUNT(*) AS n FROM staff s GROUP BY IIF({LEADS}, 1, 0)", "hold a subquery"),
+        (f"SELECT COUNT(*) AS n, IIF({LEADS}, 1, 0) AS v FROM staff s", "must be in GROUP BY"),
+    ],
+)
+def test_folding_and_subqueries_hide_no_mistake_in_grouping(tmp_path, sql, problem):
+    with pytest.raises(SettingsError, match=problem):
+        bound(tmp_path, sql)
 
 
 def test_long_chains_of_or_and_union_are_read(tmp_path):

@@ -7,7 +7,7 @@ from lakefall.models.reading.parse import parse
 from lakefall.models.reading.scope import Context, Scope
 from lakefall.models.reading.values import read_any, read_condition
 from lakefall.models.spelling.writer import write_value
-from lakefall.models.tree import AGGREGATES, CONDITION, NULL, Problem, Value
+from lakefall.models.tree import CONDITION, NULL, Problem, Value
 from lakefall.settings.types import Column
 
 
@@ -33,6 +33,6 @@ def read_expression(
     value = NULL
     with scope.context.reporting():
         value = (read_condition if condition else read_any)(parse(sql), scope)
-        if any(each.op in ("over", *AGGREGATES) for each in value.walk()):
+        if scope.aggregates or any(each.op == "over" for each in value.walk()):
             raise Problem("an aggregate or window function is not allowed here")
     return value, [message for _, message in scope.context.problems]

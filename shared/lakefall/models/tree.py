@@ -13,6 +13,7 @@ CONDITION = ColumnType("condition")
 # The type of a bare NULL, which also stands in for whatever has been reported as wrong.
 UNTYPED = ColumnType("null")
 AGGREGATES = ("count", "count_rows", "sum", "min", "max", "string_agg", "statistic")
+SUBQUERIES = ("subquery", "exists", "in_query")
 
 
 class Problem(Exception):
@@ -33,10 +34,17 @@ class Value:
         return self.type.kind
 
     def walk(self) -> Iterator["Value"]:
-        """This value and all inside it, short of subqueries."""
+        """This value and all inside it, short of subqueries: what its own SELECT evaluates."""
         yield self
         for arg in self.args:
             yield from arg.walk()
+
+    def walk_all(self) -> Iterator["Value"]:
+        """This value and all that it depends on, in its subqueries too."""
+        for each in self.walk():
+            yield each
+            for block in blocks(each.detail) if each.op in SUBQUERIES else ():
+                yield from block.values()
 
 
 NULL = Value("literal", UNTYPED)
@@ -101,12 +109,20 @@ class Block:
     def all_joins(self) -> list[Join]:
         return [each for join in self.joins for each in join.walk()]
 
+    @property
+    def conditions(self) -> list[Value]:
+        """Those of WHERE, HAVING and each ON."""
+        return list(filter(None, (self.where, self.having, *(j.on for j in self.all_joins))))
+
+    @property
+    def expressions(self) -> list[Value]:
+        """The entries of every clause."""
+        return [*(value for _, value in self.outputs), *self.group, *self.order, *self.conditions]
+
     def values(self) -> Iterator[Value]:
         """Every value in every clause."""
-        conditions = (self.where, self.having, *(join.on for join in self.all_joins))
-        for value in (*(value for _, value in self.outputs), *self.group, *self.order, *conditions):
-            if value:
-                yield from value.walk()
+        for value in self.expressions:
+            yield from value.walk()
 
 
 @dataclass(frozen=True, eq=False)

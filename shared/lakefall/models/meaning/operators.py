@@ -17,7 +17,17 @@ from lakefall.models.meaning.conversion import (
     typed,
     unify,
 )
-from lakefall.models.tree import AGGREGATES, CONDITION, FLOAT, NULL, UNTYPED, Problem, Value
+from lakefall.models.tree import (
+    AGGREGATES,
+    CONDITION,
+    FLOAT,
+    NULL,
+    SUBQUERIES,
+    UNTYPED,
+    Problem,
+    Value,
+    blocks,
+)
 from lakefall.settings.types import INT, MAX_PRECISION, TEXT, TIMESTAMP, ColumnType
 
 MIN_SCALE = 6
@@ -213,6 +223,6 @@ def varies(value: Value) -> bool:
     """T-SQL neither sorts nor groups by a constant."""
     return any(
         each.op in ("column", "over", "volatile", *AGGREGATES)
-        or (each.op == "subquery" and bool(each.detail.joins))
-        for each in value.walk()
+        or (each.op in SUBQUERIES and any(block.joins for block in blocks(each.detail)))
+        for each in value.walk_all()
     )

@@ -14,6 +14,7 @@ from lakefall.models.reading.values import read_condition, read_value
 from lakefall.models.tree import (
     AGGREGATES,
     NULL,
+    SUBQUERIES,
     Block,
     Named,
     Outputs,
@@ -113,9 +114,12 @@ def _select(node: exp.Select, scope: Scope) -> Query:
     selected = [*(value for _, value in outputs), *order, block.having or NULL]
     # A key that was reported as wrong is NULL, and could have been any column.
     unsure = NULL in keys and scope.context.problems
-    if (keys or block.having or any(map(_aggregates, selected))) and not unsure:
-        for value in selected:
-            _check_grouped(value, keys, scope)
+    grouped = keys or block.having or scope.aggregates
+    for value in selected if grouped and not unsure else ():
+        _check_grouped(value, keys, scope)
+    if grouped and not keys and not any(_aggregates(value) for _, value in outputs):
+        # The aggregates were folded away, and the rows must make one group all the same.
+        block = _having_count(block, ">=")
     block = replace(block, outputs=rows.finished(outputs))
     if node.args.get("distinct"):
         return _distinct(block, node, outputs, order)
@@ -127,16 +131,24 @@ def _rows(node: exp.Select, scope: Scope) -> tuple[list[Value], Block]:
     joins = read_from(node, scope)
     where = _condition(node.args.get("where"), scope)
     keys = _group_keys(node.args.get("group"), scope)
+    too_early = scope.aggregates
     having = _condition(node.args.get("having"), scope)
-    if _holds([where, *keys, *(join.on for join in joins)], "over", *AGGREGATES):
+    ons = (each.on for join in joins for each in join.walk())
+    if too_early or _holds([where, *keys, *ons], "over", *AGGREGATES):
         raise Problem("WHERE, ON and GROUP BY cannot hold an aggregate or window function")
+    if _holds([*keys], *SUBQUERIES):
+        raise Problem("GROUP BY cannot hold a subquery; select it in a CTE, and group that")
     if _holds([having], "over"):
         raise Problem("HAVING cannot hold a window function")
-    group = rows.grouping(keys)
-    if keys and not group:  # Keys that are always NULL make one group, but only of some rows.
-        some = compare(">", Value("count_rows", INT), literal(0))
-        having = logic("and", some, having) if having else some
-    return keys, Block((), joins, where, group, having)
+    block = Block((), joins, where, rows.grouping(keys), having)
+    # Keys that are always NULL make one group, but only of some rows.
+    return keys, _having_count(block, ">") if keys and not block.group else block
+
+
+def _having_count(block: Block, sign: str) -> Block:
+    """Makes one group of the rows, which is kept if its size compares so with zero."""
+    test = compare(sign, Value("count_rows", INT), literal(0))
+    return replace(block, having=logic("and", test, block.having) if block.having else test)
 
 
 def _holds(values: list[Value | None], *ops: str) -> bool:
@@ -252,11 +264,14 @@ def _aggregates(value: Value) -> bool:
 
 
 def _check_grouped(value: Value, keys: list[Value], scope: Scope) -> None:
+    """A subquery may use those of the `keys` that are plain columns."""
     if value in keys or value.op in AGGREGATES:
         return
     if value.op == "column" and value.detail[0] in scope.tables.values():
         raise Problem(f"column {value.detail[1]!r} must be in GROUP BY, or inside an aggregate")
-    inner = blocks(value.detail) if isinstance(value.detail, Query) else ()
-    columns = (each for block in inner for each in block.values() if each.op == "column")
-    for each in (*_inside(value), *columns):
+    for each in _inside(value):
         _check_grouped(each, keys, scope)
+    columns = [key for key in keys if key.op == "column"]
+    for block in blocks(value.detail) if value.op in SUBQUERIES else ():
+        for each in block.expressions:
+            _check_grouped(each, columns, scope)

@@ -48,7 +48,10 @@ def _twice(alias: str) -> Problem:
 
 @dataclass
 class Scope:
-    """`tables` are keyed by their alias in lower case. `ties` are as in `Over`."""
+    """`tables` are keyed by their alias in lower case. `ties` are as in `Over`.
+
+    `aggregates` counts those written over its rows. One that is folded away leaves no other trace.
+    """
 
     context: Context
     outer: "Scope | None" = None
@@ -56,11 +59,18 @@ class Scope:
     tables: dict[str, Table] = field(default_factory=dict)
     used: set[Value] = field(default_factory=set)
     ties: Sequence[Value] = ()
+    aggregates: int = 0
 
     def chain(self) -> Iterator["Scope"]:
         yield self
         if self.outer:
             yield from self.outer.chain()
+
+    def note_aggregate(self, args: Sequence[Value]) -> None:
+        """An aggregate groups the innermost SELECT whose columns it takes."""
+        tables = {each.detail[0] for arg in args for each in arg.walk() if each.op == "column"}
+        owners = (scope for scope in self.chain() if tables.intersection(scope.tables.values()))
+        next(owners, self).aggregates += 1
 
     @contextmanager
     def apart(self) -> Iterator[None]:

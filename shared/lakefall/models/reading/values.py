@@ -16,7 +16,7 @@ from lakefall.models.meaning.rows import in_query, named, scalar_query
 from lakefall.models.reading.casts import cast
 from lakefall.models.reading.parse import refuse_others, shown
 from lakefall.models.reading.scope import Scope
-from lakefall.models.tree import AGGREGATES, CONDITION, NULL, Problem, Query, Value
+from lakefall.models.tree import AGGREGATES, CONDITION, NULL, SUBQUERIES, Problem, Query, Value
 from lakefall.settings.document import suggest
 
 _Signs = dict[type[exp.Expr], str]
@@ -223,10 +223,14 @@ def _aggregate(
     nodes = nodes[0].expressions if distinct else nodes
     if name.startswith("COUNT") and [type(node) for node in nodes] == [exp.Star]:
         nodes = []
+    before = scope.aggregates
     args = [read_value(node, scope) for node in nodes]
     inside = {each.op for arg in args for each in arg.walk()}
-    if "over" in inside or (not over and inside & {*AGGREGATES, "subquery", "exists", "in_query"}):
+    nests = scope.aggregates > before or not inside.isdisjoint((*AGGREGATES, *SUBQUERIES))
+    if "over" in inside or (nests and not over):
         raise Problem(f"{name} cannot hold an aggregate, window or subquery; use a CTE")
+    if not over:
+        scope.note_aggregate(args)
     return _invoke(name, AGGREGATE_FUNCTIONS[name], Call(over, distinct, order or ()), *args)
 
 
