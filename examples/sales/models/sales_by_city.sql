@@ -1,4 +1,4 @@
 SELECT c.city, COUNT(*) AS lines, SUM(f.amount) AS amount
 FROM fact_sale AS f
-JOIN history.dim_customer AS c ON c._sk = f.customer_sk
+JOIN dim_customer AS c ON c._sk = f.customer_sk
 GROUP BY c.city

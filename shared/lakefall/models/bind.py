@@ -4,10 +4,12 @@ from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
 from lakefall.models.bound import Binding, BoundModel, Read
+from lakefall.models.catalog import is_feed, settings_of
 from lakefall.models.checks import check_entity, check_model
 from lakefall.models.drafts import Drafts, place_of
+from lakefall.models.feeds import with_changes
 from lakefall.models.spelling.writer import write_query
-from lakefall.models.tree import is_volatile, sources
+from lakefall.models.tree import Named, is_volatile, sources
 from lakefall.settings.document import Document
 from lakefall.settings.project import Project
 
@@ -51,13 +53,19 @@ def _ordered(models: list[Read], drafts: Drafts) -> list[Read]:
 
 def _bound(read: Read, drafts: Drafts) -> BoundModel:
     draft = drafts.of(read)
+    query, feeds = draft.query, list[Read]()
+    if drafts.model(read).kind == "fact":
+        query, feeds = with_changes(query, lambda each: is_feed(settings_of(drafts.project, each)))
+    used = sources(query)
     return BoundModel(
         pipeline=read.pipeline,
         name=read.name,
         columns=draft.columns,
         key=draft.key,
         deletes=len(draft.query.columns) > len(draft.columns),
-        reads=frozenset(each for each in sources(draft.query) if isinstance(each, Read)),
+        reads=frozenset(each for each in used if isinstance(each, Read)),
+        takes_in=frozenset(each.model for each in used if isinstance(each, Named) and each.model),
+        feeds=tuple(feeds),
         volatile=is_volatile(draft.query),
-        write=partial(write_query, draft.query),
+        write=partial(write_query, query),
     )

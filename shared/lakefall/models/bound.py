@@ -6,7 +6,11 @@ from typing import Literal
 
 from lakefall.settings.types import Column
 
-View = Literal["plain", "delta", "deleted", "history"]
+# No model can write the last two. `versions` is a plain name that is joined on `_sk`, and
+# `deletes` is a feed's `deleted.` with the deletes that a newer change has undone.
+View = Literal["plain", "delta", "deleted", "history", "versions", "deletes"]
+PREFIXED: tuple[View, ...] = ("delta", "deleted", "history")
+DELIVERED: tuple[View, ...] = ("delta", "deleted", "deletes")
 
 
 @dataclass(frozen=True, order=True)
@@ -31,7 +35,10 @@ Source = Callable[[Read], str]
 
 @dataclass(frozen=True)
 class BoundModel:
-    """If `deletes`, the SELECT ends with one more output: `_deleted`, an int that is 0 or 1."""
+    """If `deletes`, the SELECT ends with one more output: `_deleted`, an int that is 0 or 1.
+
+    With `feeds`, further outputs say which change of each a row comes from.
+    """
 
     pipeline: str
     name: str
@@ -39,6 +46,9 @@ class BoundModel:
     key: tuple[str, ...]
     deletes: bool
     reads: frozenset[Read]
+    # The models whose SELECT is part of its own.
+    takes_in: frozenset[Read]
+    feeds: tuple[Read, ...]
     # Whether it uses a clock or random function.
     volatile: bool
     write: Callable[[str, Source], Select] = field(repr=False, compare=False)

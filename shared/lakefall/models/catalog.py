@@ -1,9 +1,9 @@
 """The tables that models can read, and the columns that each way of reading one offers."""
 
-from typing import cast, get_args
+from typing import cast
 
 from lakefall.errors import NotFound
-from lakefall.models.bound import Read, View
+from lakefall.models.bound import PREFIXED, Read, View
 from lakefall.models.names import find
 from lakefall.settings.project import Entity, Model, Project
 from lakefall.settings.shape import SystemColumn
@@ -27,6 +27,17 @@ def keeps_past(settings: Entity | Model) -> bool:
     return versioned and kind_of(settings) in ("entity", "dimension")
 
 
+def is_feed(settings: Entity | Model) -> bool:
+    """Whether its rows are changes of keys, each with a time of its own."""
+    return isinstance(settings, Entity) and bool(
+        settings.effective_at and settings.history != "append"
+    )
+
+
+def surrogate_key(settings: Entity | Model) -> Column:
+    return Column(settings.system_columns.get("_sk", "_sk"), INT)
+
+
 def settings_of(project: Project, read: Read) -> Entity | Model:
     return project.pipelines[read.pipeline].models.get(read.name) or project.entities[read.name]
 
@@ -45,7 +56,7 @@ def table_name(project: Project, read: Read) -> tuple[str, str]:
 def resolve(project: Project, pipeline: str, name: str) -> Read:
     """What a model means by a name, which may start with `delta.`, `deleted.` or `history.`."""
     prefix, dot, rest = name.partition(".")
-    if not dot or prefix.lower() not in get_args(View)[1:]:
+    if not dot or prefix.lower() not in PREFIXED:
         return find(project, pipeline, name)
     view = cast("View", prefix.lower())
     read = find(project, pipeline, rest)
@@ -71,7 +82,7 @@ def offered(
     if isinstance(settings, Entity):
         return columns
     added = {
-        "dimension": _system_columns(settings)[:1],
+        "dimension": [surrogate_key(settings)],
         "fact": [Column(name, INT) for name in settings.dimensions],
         "staging": [Column("_load_date", DATE)],
     }

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from lakefall.errors import NotFound
 from lakefall.models import catalog
-from lakefall.models.bound import Read
+from lakefall.models.bound import PREFIXED, Read
+from lakefall.models.key_joins import KeyJoins
 from lakefall.models.meaning import rows
 from lakefall.models.meaning.conversion import as_number, convert, fit, literal
 from lakefall.models.meaning.functions import trim
@@ -14,6 +16,7 @@ from lakefall.models.reading.flows import read_step
 from lakefall.models.reading.parse import parse
 from lakefall.models.reading.queries import UNREADABLE, read_query
 from lakefall.models.reading.scope import Context, Opened, Scope
+from lakefall.models.set_aside import kept_rows
 from lakefall.models.tree import (
     UNTYPED,
     Named,
@@ -54,7 +57,7 @@ class Drafts:
     project: Project
     document: Document
     _drafts: dict[tuple[Read, bool], Draft] = field(default_factory=dict)
-    _inlined: dict[Read, Named] = field(default_factory=dict)
+    _inlined: dict[tuple[Read, bool], Named] = field(default_factory=dict)
     _reading: list[Read] = field(default_factory=list)
 
     def model(self, read: Read) -> Model:
@@ -89,7 +92,7 @@ class Drafts:
             return self._open(uses[-1], read, dated)
 
         clockless = f"a {model.kind}" if model.kind in _REPEATABLE else None
-        context = Context(clockless, open_table, read_query)
+        context = Context(clockless, open_table, read_query, partial(self._entity_key, dated))
         known = len(self.document.problems)
         query = self._flow(read, context) if model.flow else self._select(model, context)
         if not query.columns:
@@ -99,8 +102,32 @@ class Drafts:
         key = {"dimension": business, "fact": model.key}.get(model.kind, ())
         sound = len(self.document.problems) == known
         query = rows.reshaped(query, lambda outputs: self._declared(read, outputs, key, sound))
+        if sound:
+            query = self._with_key_joins(read, query, dated)
         columns = tuple(c for c in query.columns if not _marks_deletes(model, c.name))
         return Draft(query, columns, key, tuple(dict.fromkeys(uses)))
+
+    def _with_key_joins(self, read: Read, query: Query, dated: bool) -> Query:
+        joins = KeyJoins(self.project, dated, lambda each: self.of(each).query, self._taken_in)
+        try:
+            return joins.resolve(query)
+        except Problem as problem:
+            self.document.report(place_of(read), str(problem))
+            return query
+
+    def _entity_key(self, dated: bool, read: Read, name: str) -> Column | None:
+        """An entity's `_sk`, if that is the name."""
+        settings = catalog.settings_of(self.project, read)
+        key = catalog.surrogate_key(settings)
+        keyed = isinstance(settings, Entity) and settings.history != "append"
+        if not keyed or name.lower() != key.name.lower():
+            return None
+        if dated:
+            raise Problem(
+                f"an entity has no `{key.name}` in a model that is evaluated date by date; join "
+                f"{read.name!r} on its key, or point the lookup at a dimension"
+            )
+        return key
 
     def _select(self, model: Model, context: Context) -> Query:
         query: Query = UNREADABLE
@@ -132,7 +159,13 @@ class Drafts:
             return self.columns(read), read
         draft = self.of(read, dated=True)
         _check_inlined(draft.query, read.name, kind, reader.pipeline)
-        return draft.columns, self._inlined.setdefault(read, Named(read.name, draft.query, read))
+        return draft.columns, self._taken_in(read, dated=True)
+
+    def _taken_in(self, read: Read, *, dated: bool = False) -> Named:
+        if (read, dated) not in self._inlined:
+            query = kept_rows(self.of(read, dated=dated).query, self.model(read))
+            self._inlined[read, dated] = Named(read.name, query, read)
+        return self._inlined[read, dated]
 
     def _declared(
         self, read: Read, outputs: Outputs, key: tuple[str, ...], sound: bool
@@ -171,7 +204,7 @@ def _final(value: Value, to: ColumnType, name: str, *, is_key: bool) -> Value:
 
 def _check_inlined(query: Query, name: str, kind: str, pipeline: str) -> None:
     for read in (
-        each for each in sources(query) if isinstance(each, Read) and each.view != "plain"
+        each for each in sources(query) if isinstance(each, Read) and each.view in PREFIXED
     ):
         if read.pipeline != pipeline:
             raise Problem(f"{name!r} reads `{read.view}.{read.name}` of another pipeline")

@@ -13,7 +13,7 @@ from lakefall.models.drafts import Drafts
 from lakefall.models.expressions import read_expression
 from lakefall.models.names import find
 from lakefall.models.relationships import Link, relationships
-from lakefall.models.tree import Combined, Named, Query, Value
+from lakefall.models.tree import Named, Query, Value, parts_of
 from lakefall.settings.document import Document
 from lakefall.settings.project import Entity, Project
 from lakefall.settings.shape import FlowStep, ModelColumn
@@ -163,7 +163,7 @@ def _origins(
     if (query, position) in seen:
         return
     seen.add((query, position))
-    for block in query.parts if isinstance(query, Combined) else (query,):
+    for block in parts_of(query):
         for value in _inputs(block.outputs[position][1]):
             if isinstance(value.detail, Query):
                 yield from _origins(value.detail, 0, seen)

@@ -33,6 +33,15 @@ class Value:
     def kind(self) -> str:
         return self.type.kind
 
+    @property
+    def operands(self) -> tuple["Value", ...]:
+        """The function under OVER is left out, as it is no aggregate of the SELECT's groups."""
+        return (*self.args[0].args, *self.args[1:]) if self.op == "over" else self.args
+
+    @property
+    def has_aggregate(self) -> bool:
+        return self.op in AGGREGATES or any(each.has_aggregate for each in self.operands)
+
     def walk(self) -> Iterator["Value"]:
         """This value and all inside it, short of subqueries: what its own SELECT evaluates."""
         yield self
@@ -110,6 +119,16 @@ class Block:
         return [each for join in self.joins for each in join.walk()]
 
     @property
+    def is_paged(self) -> bool:
+        return self.limit is not None or self.offset is not None
+
+    @property
+    def is_total(self) -> bool:
+        """Whether all its rows make one group."""
+        aggregates = any(value.has_aggregate for _, value in self.outputs)
+        return not self.group and (aggregates or self.having is not None)
+
+    @property
     def conditions(self) -> list[Value]:
         """Those of WHERE, HAVING and each ON."""
         return list(filter(None, (self.where, self.having, *(j.on for j in self.all_joins))))
@@ -155,9 +174,13 @@ class Named:
         return self.query.columns[:-1] if self.recursive else self.query.columns
 
 
+def parts_of(query: Query) -> tuple[Block, ...]:
+    return query.parts if isinstance(query, Combined) else (query,)
+
+
 def blocks(query: Query) -> Iterator[Block]:
     """Every SELECT in a query, short of those in its CTEs."""
-    for block in query.parts if isinstance(query, Combined) else (query,):
+    for block in parts_of(query):
         yield block
         inner = [join.table.source for join in block.all_joins]
         for each in (*inner, *(value.detail for value in block.values())):

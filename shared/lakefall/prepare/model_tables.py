@@ -4,12 +4,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lakefall.models.bound import BoundModel, Read
-from lakefall.models.catalog import settings_of, table_name
+from lakefall.models.bound import DELIVERED, BoundModel, Read
+from lakefall.models.catalog import is_feed, settings_of, table_name
 from lakefall.models.names import find, upstream
 from lakefall.prepare.table_checks import check_targets, table_checks
+from lakefall.settings.fingerprints import chosen, fingerprint
 from lakefall.settings.project import Model, Project
 from lakefall.sql.tables import ForeignKey, Name, Table, TableId
+
+# Raised by a release in which the same model, over the same files, may give other rows.
+MODEL_EDITION = 2
+# The settings of a model that have no part in its rows.
+_DESCRIPTIVE = ("name", "schema", "description", "relationships", "renamed_from")
 
 
 def common(project: Project, read: Read) -> dict[str, Any]:
@@ -26,6 +32,7 @@ def common(project: Project, read: Read) -> dict[str, Any]:
 def model_table(
     project: Project, model: Model, bound: BoundModel, tables: dict[TableId, Table]
 ) -> Table:
+    own = Read(bound.pipeline, bound.name)
     history = {"dimension": model.history, "fact": "scd1"}.get(model.kind)
     # A model that reads nothing, such as a calendar, is evaluated whenever its pipeline loads.
     feeding = (bound.pipeline, *upstream(project, bound.pipeline))
@@ -42,8 +49,10 @@ def model_table(
         for column, key in model.dimensions.items()
     )
     roots = {root for each in inputs if each in tables for root in tables[each].roots}
+    feeds = ids_of(list(bound.feeds))
+    written = [_as_written(project, read) for read in (own, *sorted(bound.takes_in))]
     return Table(
-        **common(project, Read(bound.pipeline, bound.name)),
+        **common(project, own),
         kind=model.kind,
         columns=bound.columns,
         key=bound.key,
@@ -54,7 +63,24 @@ def model_table(
         checked=bool(model.checks or history),
         volatile=bound.volatile or any(tables[each].volatile for each in inputs if each in tables),
         has_past=history is not None,
+        is_whole=model.kind == "fact" and not any(read.view in DELIVERED for read in bound.reads),
+        feeds=feeds,
+        joins_versions=ids_of([read for read in bound.reads if read.view == "versions"]),
+        # The same text may come to mean other tables, and `feeds` decide the columns of its past.
+        content=fingerprint(written, inputs, [key.target for key in foreign_keys], feeds),
+        edition=MODEL_EDITION,
     )
+
+
+def _as_written(project: Project, read: Read) -> object:
+    """A model's text or flow, and those of its settings that decide its rows."""
+    model = project.pipelines[read.pipeline].models[read.name]
+    declared = {
+        n: each if isinstance(each, str) else each.type for n, each in model.columns.items()
+    }
+    types = {name: spelling for name, spelling in sorted(declared.items()) if spelling}
+    settings = (name for name in model.__struct_fields__ if name not in _DESCRIPTIVE)
+    return chosen(replace(model, columns=types), *settings)
 
 
 def reads_of(project: Project, model: BoundModel) -> list[Read]:
@@ -74,7 +100,8 @@ def provide(project: Project, tables: dict[TableId, Table], read: Read) -> None:
     entity = project.entities[read.name]
     days_are_utc = entity.dated or entity.timezone == "UTC"
     is_own_past = table.keeps_versions and not table.untracked and days_are_utc
-    if read.view == "delta":
-        tables[table.id] = replace(table, has_delta=True)
-    elif table.keyed and not is_own_past:
-        tables[table.id] = replace(table, has_past=True)
+    if read.view == "delta" or (read.view in DELIVERED and is_feed(entity)):
+        table = replace(table, has_delta=True, is_feed=is_feed(entity))
+    if read.view not in ("delta", "deletes") and table.keyed and not is_own_past:
+        table = replace(table, has_past=True)
+    tables[table.id] = table

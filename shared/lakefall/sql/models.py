@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from lakefall.models.bound import BoundModel, Read
@@ -11,7 +12,7 @@ from lakefall.sql.checks import Test
 from lakefall.sql.dialect import Dialect
 from lakefall.sql.objects import merge_code
 from lakefall.sql.render import Fragments, render
-from lakefall.sql.tables import Table, TableId
+from lakefall.sql.tables import CHANGE_ORDER, Table, TableId
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Writer:
         """What a name holds on the latest data."""
         table = self.tables[TableId(read.pipeline, read.name)]
         f = Fragments(self.dialect, table)
-        if read.view == "history" or not table.keeps_versions:
+        if read.view in ("history", "versions") or not table.keeps_versions:
             return f.name
         return f"(SELECT * FROM {f.name} WHERE {f.is_current} = 1)"
 
@@ -35,14 +36,32 @@ class Writer:
         past = Fragments(self.dialect, table.past if table.has_past else table)
         return f"({render('models/read', self.dialect, table, view=read.view, past=past)})"
 
+    def _seen_by(self, reader: Table, read: Read) -> str:
+        """As `dated`. Which versions a join on `_sk` sees depends on the facts behind `reader`."""
+        if read.view != "versions":
+            return self.dated(read)
+        d, table = self.dialect, self.tables[TableId(read.pipeline, read.name)]
+        behind = set(reader.inputs)
+        for each in reversed(self._with_past):
+            behind.update(each.inputs if each.id in behind else ())
+        pointers = [
+            (key.column, Fragments(d, fact), Fragments(d, fact.past))
+            for fact in self._with_past
+            for key in fact.foreign_keys
+            if fact.id in behind and key.target == table.id
+        ]
+        past = Fragments(d, table.past)
+        return f"({render('models/read_versions', d, table, past=past, pointers=pointers)})"
+
     def model_code(self, table: Table, model: BoundModel, tests: list[Test]) -> list[str]:
         d = self.dialect
-        source = self.latest if table.kind in ("view", "table") else self.dated
+        source = self.latest if table.kind in ("view", "table") else partial(self._seen_by, table)
         select = model.select(d.name, source)
-        result = (*table.columns, Column("_op", INT))
+        changes = (*table.change_columns, CHANGE_ORDER) if table.feeds else ()
         values: dict[str, Any] = {
             "select": select,
-            "result": result,
+            "result": (*table.columns, Column("_op", INT), *changes),
+            "changes": changes,
             "deletes": model.deletes,
             "tests": tests,
         }
@@ -55,6 +74,7 @@ class Writer:
             evaluate = self.procedure(table, "evaluate", "evaluate", dated=True, **values)
             return [*evaluate, *self.procedure(table, "empty", "empty")]
         values |= {"past": Fragments(d, table.past), "lends_keys": self._lends_keys(table)}
+        values["lends_versions"] = any(table.id in each.joins_versions for each in self._with_past)
         return [
             *merge_code(d, table),
             *self.procedure(table, "rewind", "rewind", dated=True, **values),
@@ -69,8 +89,11 @@ class Writer:
         Those are a fact's foreign keys, and the `_sk` of a dimension that keeps no versions.
         """
         unstable = table.foreign_keys if table.kind == "fact" else not table.keeps_versions
-        readers = (each for each in self.tables.values() if each.kind in ("dimension", "fact"))
-        return bool(unstable) and any(table.id in reader.inputs for reader in readers)
+        return bool(unstable) and any(table.id in reader.inputs for reader in self._with_past)
+
+    @property
+    def _with_past(self) -> list[Table]:
+        return [each for each in self.tables.values() if each.kind in ("dimension", "fact")]
 
     def _lookups(self, fact: Table, **values: Any) -> list[str]:
         keys = [

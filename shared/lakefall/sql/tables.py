@@ -7,12 +7,25 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from lakefall.settings.shape import History
-from lakefall.settings.types import BOOL, DATE, INT, TIMESTAMP, Column
+from lakefall.settings.types import BOOL, DATE, INT, TIMESTAMP, Column, ColumnType
 
 END_OF_TIME = datetime(9999, 12, 31)
 # How many rows the ledger keeps, for a date, of those that a check warns of or fails on.
 FINDINGS_KEPT = 100
 Kind = Literal["entity", "dimension", "fact", "staging", "table", "view"]
+# A feed's change: a digest of its key, and its `effective_at`.
+CHANGE_KEY = Column("_change_key", ColumnType("text", 32))
+CHANGE_TIME = Column("_time", TIMESTAMP)
+# Orders a fact's rows whose changes have the same times. NULL where a row cannot be outdated.
+CHANGE_ORDER = Column("_change_order", TIMESTAMP)
+
+
+def change_columns(feeds: int) -> list[tuple[Column, Column]]:
+    """For each feed behind a fact, the columns that hold the key and time of a row's change."""
+    return [
+        (Column(f"_change_key_{n}", CHANGE_KEY.type), Column(f"_change_time_{n}", TIMESTAMP))
+        for n in range(1, feeds + 1)
+    ]
 
 
 class Name(NamedTuple):
@@ -70,6 +83,13 @@ class Table(Struct, frozen=True, kw_only=True):
     # Whether models need a record of how it stood on each date, and of each date's deliveries.
     has_past: bool = False
     has_delta: bool = False
+    # For an entity with `has_delta`, whether its rows are changes dated by `effective_at`.
+    is_feed: bool = False
+    # For a fact, whether a date's result is all of it, and the feeds whose changes become its rows.
+    is_whole: bool = False
+    feeds: tuple[TableId, ...] = ()
+    # The tables that it joins on `_sk`, and so reads every version of.
+    joins_versions: tuple[TableId, ...] = ()
 
     @property
     def keeps_versions(self) -> bool:
@@ -137,7 +157,18 @@ class Table(Struct, frozen=True, kw_only=True):
 
     @property
     def delta_columns(self) -> tuple[Column, ...]:
-        return (*self.columns, Column("_day", DATE))
+        """A feed's deliveries include its deletes."""
+        change = (CHANGE_KEY, CHANGE_TIME, Column("_op", INT)) if self.is_feed else ()
+        return (*self.columns, Column("_day", DATE), *change)
+
+    @property
+    def change_pairs(self) -> list[tuple[Column, Column]]:
+        return change_columns(len(self.feeds))
+
+    @property
+    def change_columns(self) -> tuple[Column, ...]:
+        """What a fact's past also holds: the change that each row came from."""
+        return tuple(column for pair in self.change_pairs for column in pair)
 
     @property
     def past(self) -> "Table":

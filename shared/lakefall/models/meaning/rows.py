@@ -91,11 +91,7 @@ def distinct(query: Query) -> Block:
 
 
 def _simple(query: Query) -> Block:
-    return query if isinstance(query, Block) and not _is_paged(query) else wrapped(query)
-
-
-def _is_paged(block: Block) -> bool:
-    return block.limit is not None or block.offset is not None
+    return query if isinstance(query, Block) and not query.is_paged else wrapped(query)
 
 
 def paged(block: Block, order: Sequence[Value], limit: int | None, offset: int | None) -> Block:
@@ -144,7 +140,7 @@ def _parts(query: Query, operator: str) -> tuple[Block, ...]:
 def anchor(query: Query) -> Block:
     """The start of a recursive CTE, in types that leave room for what is added to it."""
     types = [{"text": TEXT, "null": INT}.get(c.type.kind, c.type) for c in query.columns]
-    return reshaped(_simple(query), lambda outputs: _cast(outputs, types))
+    return reshaped(_simple(query), lambda outputs: cast_to(outputs, types))
 
 
 def recurse(cte: Named, step: Query) -> None:
@@ -160,12 +156,12 @@ def recurse(cte: Named, step: Query) -> None:
     names = [*(column.name for column in cte.columns), "_depth"]
     parts = (
         reshaped(cte.query, lambda outputs: (*outputs, ("_depth", literal(0)))),
-        reshaped(step, lambda outputs: (*_cast(outputs, types), ("_depth", deeper))),
+        reshaped(step, lambda outputs: (*cast_to(outputs, types), ("_depth", deeper))),
     )
     cte.query, cte.recursive = renamed(Combined("UNION ALL", parts), names), True
 
 
-def _cast(outputs: Outputs, types: Sequence[ColumnType]) -> Iterable[tuple[str, Value]]:
+def cast_to(outputs: Outputs, types: Sequence[ColumnType]) -> Iterable[tuple[str, Value]]:
     for (name, value), to in zip(outputs, types, strict=True):
         yield name, Value("cast", to, (convert(value, to),))
 

@@ -117,7 +117,7 @@ def _select(node: exp.Select, scope: Scope) -> Query:
     grouped = keys or block.having or scope.aggregates
     for value in selected if grouped and not unsure else ():
         _check_grouped(value, keys, scope)
-    if grouped and not keys and not any(_aggregates(value) for _, value in outputs):
+    if grouped and not keys and not any(value.has_aggregate for _, value in outputs):
         # The aggregates were folded away, and the rows must make one group all the same.
         block = _having_count(block, ">=")
     block = replace(block, outputs=rows.finished(outputs))
@@ -254,22 +254,13 @@ def _count(clause: exp.Expr | None) -> int | None:
     return int(number.name)
 
 
-def _inside(value: Value) -> tuple[Value, ...]:
-    """A value's operands. The function under OVER is no aggregate of the SELECT's groups."""
-    return (*value.args[0].args, *value.args[1:]) if value.op == "over" else value.args
-
-
-def _aggregates(value: Value) -> bool:
-    return value.op in AGGREGATES or any(map(_aggregates, _inside(value)))
-
-
 def _check_grouped(value: Value, keys: list[Value], scope: Scope) -> None:
     """A subquery may use those of the `keys` that are plain columns."""
     if value in keys or value.op in AGGREGATES:
         return
     if value.op == "column" and value.detail[0] in scope.tables.values():
         raise Problem(f"column {value.detail[1]!r} must be in GROUP BY, or inside an aggregate")
-    for each in _inside(value):
+    for each in value.operands:
         _check_grouped(each, keys, scope)
     columns = [key for key in keys if key.op == "column"]
     for block in blocks(value.detail) if value.op in SUBQUERIES else ():

@@ -22,11 +22,13 @@ class Context:
     """What one text of SQL may use, and the mistakes found in it, each with its line.
 
     `clockless` names what may not use clock and random functions, if they are not allowed.
+    `unlisted` finds a column by name that a table has, but leaves out of `*`.
     """
 
     clockless: str | None = None
     open: Callable[[str], Opened] = lambda _: ((), None)
     subquery: Callable[[exp.Expr, "Scope"], Query] | None = None
+    unlisted: Callable[[Read, str], Column | None] = lambda _read, _name: None
     problems: list[tuple[int, str]] = field(default_factory=list)
 
     @contextmanager
@@ -44,6 +46,14 @@ class Context:
 
 def _twice(alias: str) -> Problem:
     return Problem(f"{alias!r} is in FROM twice; give each an alias of its own")
+
+
+def _only(found: list[tuple[Table, Column]], name: str) -> Value:
+    if len(found) > 1:
+        options = " or ".join(f"{table.alias}.{name}" for table, _ in found)
+        raise Problem(f"column {name!r} is ambiguous; write {options}")
+    table, column = found[0]
+    return table.value(column)
 
 
 @dataclass
@@ -108,15 +118,15 @@ class Scope:
         for scope in self.chain():
             tables = [table for table in scope.tables.values() if named in (None, table)]
             found = [(t, c) for t in tables for c in t.columns if c.name.lower() == name.lower()]
-            if len(found) > 1:
-                options = " or ".join(f"{table.alias}.{name}" for table, _ in found)
-                raise Problem(f"column {name!r} is ambiguous; write {options}")
             if found:
-                value = found[0][0].value(found[0][1])
+                value = _only(found, name)
                 scope.used.add(value)
                 return value
             if any(not table.columns for table in tables):
                 return NULL
             seen += tables
+        reads = ((table, table.source) for table in seen if isinstance(table.source, Read))
+        if found := [(t, c) for t, read in reads if (c := self.context.unlisted(read, name))]:
+            return _only(found, name)
         names = [column.name for table in seen for column in table.columns]
         raise Problem(f"unknown column {name!r}; {suggest(name, names)}")
