@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+import msgspec
+
+from lakefall.ledger.tables import State
 from lakefall.models.bound import Read
 from lakefall.models.catalog import settings_of
 from lakefall.models.relationships import relationships
@@ -9,9 +12,15 @@ from lakefall.prepare.script import insert
 from lakefall.settings.project import Entity, Project
 from lakefall.sql.dialect import Dialect
 from lakefall.sql.tables import Table
+from lakefall.warehouse.port import Warehouse
 
 Row = tuple[str | None, ...]
 Grant = tuple[str, str]
+# The name under which the ledger keeps the grants that it was last prepared with.
+GRANTS = "grants"
+# True on Babelfish, which stands in for SQL Server in tests.
+IS_STAND_IN = "SERVERPROPERTY('BabelfishVersion') IS NOT NULL"
+_SCHEMA = "SCHEMA::"
 
 
 def catalog_script(dialect: Dialect, project: Project, tables: Sequence[Table]) -> list[str]:
@@ -44,37 +53,71 @@ def _relationships(project: Project) -> Iterator[Row]:
 
 
 def grants(dialect: Dialect, project: Project, tables: Sequence[Table]) -> list[Grant]:
-    """Each role, with each thing that it may read."""
+    """Each role, with each object that it may read. Never a schema, which others may share."""
     found = set()
     for table in tables if dialect.has_roles else ():
-        for role, names in project.pipelines[table.id.pipeline].grants.items():
-            if "*" in names:
-                found.add((role, f"SCHEMA::{dialect.quote(table.name.schema)}"))
-            elif table.id.name in names:
-                # Not `_as_of`: Azure SQL and Babelfish accept no one GRANT for a table function.
-                views = [table.beside("current")] * table.keeps_versions
-                found |= {(role, dialect.table(name)) for name in (table.name, *views)}
+        names = [table.name]
+        if table.keeps_versions:
+            names += [table.beside("current"), table.beside("as_of")]
+        for role, readable in project.pipelines[table.id.pipeline].grants.items():
+            if "*" in readable or table.id.name in readable:
+                found |= {(role, dialect.table(name)) for name in names}
     return sorted(found)
 
 
+def recorded_grants(warehouse: Warehouse) -> list[Grant]:
+    """Those that the last `prepare` gave. One may name a schema, as `SCHEMA::[name]`."""
+    return msgspec.json.decode(State(warehouse).get(GRANTS) or "[]", type=list[Grant])
+
+
 def revoke_script(dialect: Dialect, old: Sequence[Grant], new: Sequence[Grant]) -> list[str]:
-    return [
-        f"IF DATABASE_PRINCIPAL_ID({dialect.text(role)}) IS NOT NULL\n"
-        + (
-            ""
-            if what.startswith("SCHEMA::")
-            else f"AND OBJECT_ID({dialect.text(what)}) IS NOT NULL\n"
-        )
-        + f"REVOKE SELECT ON {what} FROM {dialect.quote(role)};"
-        for role, what in old
-        if (role, what) not in new
-    ]
+    wanted = set(new)
+    return [_statement(dialect, "REVOKE", *grant) for grant in old if grant not in wanted]
 
 
 def grant_script(dialect: Dialect, wanted: Sequence[Grant]) -> list[str]:
-    """All are granted every time, because a table that is made again loses its permissions."""
+    """All are granted every time, because an object that is made again loses them."""
     roles = [
         f"IF DATABASE_PRINCIPAL_ID({dialect.text(role)}) IS NULL CREATE ROLE {dialect.quote(role)};"
         for role in dict(wanted)
     ]
-    return roles + [f"GRANT SELECT ON {what} TO {dialect.quote(role)};" for role, what in wanted]
+    return roles + [_statement(dialect, "GRANT", *grant) for grant in wanted]
+
+
+def _statement(dialect: Dialect, verb: str, role: str, what: str) -> str:
+    """One batch. A plain GRANT or REVOKE would also clear a DBA's DENY, on columns too."""
+    text, quoted = dialect.text, dialect.quote(role)
+    principal = f"DATABASE_PRINCIPAL_ID({text(role)})"
+    action = f"{verb} SELECT ON {what} {'TO' if verb == 'GRANT' else 'FROM'} {quoted};"
+    is_schema = what.startswith(_SCHEMA)
+    if is_schema:
+        kind, securable = 3, f"SCHEMA_ID(PARSENAME({text(what.removeprefix(_SCHEMA))}, 1))"
+    else:
+        kind, securable = 1, f"OBJECT_ID({text(what)})"
+    said = (
+        f"FROM sys.database_permissions WHERE class = {kind} AND major_id = {securable}\n"
+        f"    AND grantee_principal_id = {principal} AND type = 'SL'"
+    )
+    if verb == "GRANT":
+        condition = f"NOT EXISTS (SELECT 1 {said} AND minor_id = 0)"
+    else:
+        condition = (
+            f"{principal} IS NOT NULL AND {securable} IS NOT NULL\n"
+            f"AND NOT EXISTS (SELECT 1 {said} AND minor_id = 0 AND state <> 'G')"
+        )
+    if is_schema:
+        return f"IF {condition}\n{action}"
+    if what[:-1].endswith("_as_of"):
+        # Babelfish wants EXECUTE for a table function, which it takes for a scalar one.
+        is_function = f"{IS_STAND_IN} AND OBJECT_ID({text(what)}, 'FN') IS NOT NULL"
+        action = f"IF {is_function}\n    {action.replace('SELECT', 'EXECUTE', 1)}\nELSE {action}"
+    column = "CAST(QUOTENAME(COL_NAME(major_id, minor_id)) AS nvarchar(max))"
+    return (
+        f"IF {condition}\nBEGIN\n"
+        f"DECLARE @denied nvarchar(max) = (SELECT STRING_AGG({column}, N', ')\n"
+        f"    {said} AND state = 'D');\n"
+        f"{action}\n"
+        f"IF @denied IS NOT NULL\n"
+        f"    EXEC({text(f'DENY SELECT ON {what} (')} + @denied + {text(f') TO {quoted}')});\n"
+        "END;"
+    )
