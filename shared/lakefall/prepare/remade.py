@@ -112,7 +112,7 @@ def _roles(dialect: Dialect, table: Table, names: Sequence[str]) -> list[str]:
     """The roles of those of the quoted names that are the table's procedures and working tables."""
     prefix = dialect.table(table.work(""))[:-1]
     rests = (name.removeprefix(prefix)[:-1] for name in names if name.startswith(prefix))
-    return [rest for rest in rests if re.fullmatch(r"[a-z0-9]+(_[a-z0-9]+)*", rest)]
+    return [rest for rest in rests if re.fullmatch(r"(past__)?[a-z0-9]+(_[a-z0-9]+)*", rest)]
 
 
 def _indexes(dialect: Dialect, table: Name, statements: Sequence[str]) -> frozenset[str]:
