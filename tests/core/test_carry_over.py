@@ -108,3 +108,20 @@ def test_every_kind_of_object_gets_back_what_the_server_showed(tmp_path, tsql_en
     said = box.command("run", exit_code=2)
     for lost in ("the trigger watch", "the constraint positive", "the foreign key about"):
         assert lost in said
+
+
+def test_models_keep_their_indexes_and_a_table_that_has_one_cannot_become_a_view(box):
+    def configure(width, kind="table"):
+        entity = ITEM | {"columns": {"k": "text(20)", "v": f"text({width})"}}
+        models = {"dim": {"kind": "dimension"}, "kept": {"kind": kind}}
+        files = {f"models/{name}.sql": "SELECT k AS BK_k, v FROM item" for name in models}
+        pipelines = {"p": {"optional": ["item"], "models": models}}
+        box.configure(files, entities={"item": entity}, pipelines=pipelines)
+
+    configure(40)
+    box.lakefall.prepare()
+    box.execute("CREATE INDEX mine ON p.kept (v)")
+    configure(80)
+    box.lakefall.prepare()
+    configure(80, "view")
+    assert "the index mine, which a view cannot have" in box.command("prepare", exit_code=2)

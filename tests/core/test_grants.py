@@ -56,7 +56,8 @@ def test_a_star_names_each_of_the_pipelines_objects_and_no_schema(local):
     assert set(wanted) == {
         ("everyone", "[reports].[shown]"),
         *(("everyone", f"[dw].[{name}]") for name in family("a", "b")),
-        *(("few", f"[dw].[{name}]") for name in family("b")),
+        ("few", "[dw].[b]"),
+        ("few", "[dw].[b_current]"),
     }
     assert "SCHEMA::" not in local.lakefall.prepare_sql()
 
@@ -81,7 +82,7 @@ def test_a_grant_on_the_schema_gives_way_and_grants_follow_the_settings(tmp_path
     configure(box, analysts=["*"], clerks=["a"])
     box.lakefall.prepare()
     assert readable(box, "analysts") == family("a", "b") | {"shown"}
-    assert readable(box, "clerks") == family("a")
+    assert readable(box, "clerks") == {"a", "a_current"}
 
     # `b` leaves, and `a` is made again in the very change that takes it from the clerks.
     configure(box, ["a"], width=80, analysts=["*"])

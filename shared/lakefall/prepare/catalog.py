@@ -56,12 +56,13 @@ def grants(dialect: Dialect, project: Project, tables: Sequence[Table]) -> list[
     """Each role, with each object that it may read. Never a schema, which others may share."""
     found = set()
     for table in tables if dialect.has_roles else ():
-        names = [table.name]
-        if table.keeps_versions:
-            names += [table.beside("current"), table.beside("as_of")]
+        views = [table.beside("current")] if table.keeps_versions else []
+        functions = [table.beside("as_of")] if table.keeps_versions else []
         for role, readable in project.pipelines[table.id.pipeline].grants.items():
-            if "*" in readable or table.id.name in readable:
-                found |= {(role, dialect.table(name)) for name in names}
+            if "*" in readable:
+                found |= {(role, dialect.table(name)) for name in (table.name, *views, *functions)}
+            elif table.id.name in readable:
+                found |= {(role, dialect.table(name)) for name in (table.name, *views)}
     return sorted(found)
 
 
