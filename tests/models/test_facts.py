@@ -1,12 +1,15 @@
 """Which rows a fact keeps: over whole tables, through other models, and on a change feed."""
 
 import random
+import shutil
 
 import pytest
 
+from lakefall import demo
 from lakefall.errors import SettingsError
 from lakefall.models.bind import bind
 from models.stars import assert_as_rebuilt, configure, customers, failure, load, sales
+from scriptdom import parse_errors
 
 FEED = {
     "columns": {"id": "int", "amt": "int", "changed": "timestamp", "op": "text(1)"},
@@ -69,6 +72,17 @@ def test_a_fact_over_whole_tables_is_its_result(box):
         assert dict(box.rows(f"SELECT k, n FROM p.{table}")) == {"a": 2, "c": 1}
     box.lakefall.withdraw("s/2031-01-02.csv")
     assert dict(box.rows("SELECT k, n FROM p.of_fact")) == {"a": 1, "b": 1, "c": 1}
+
+
+def test_a_header_that_changes_alone_reaches_the_examples_fact(local):
+    shutil.copytree(demo.PROJECT, local.folder, dirs_exist_ok=True)
+    headers, details = demo.orders(1)
+    load(local, {f"header/{demo.day(1)}.csv": headers, f"detail/{demo.day(1)}.csv": details})
+    moved = headers.replace("1000,C001", "1000,C002")
+    no_lines = details.splitlines()[0]
+    load(local, {f"header/{demo.day(2)}.csv": moved, f"detail/{demo.day(2)}.csv": no_lines})
+    buyers = "SELECT DISTINCT customer_id FROM sales.fact_sale WHERE order_id = 1000"
+    assert local.rows(buyers) == [("C002",)]
 
 
 @pytest.mark.parametrize(
@@ -172,6 +186,11 @@ def test_a_fact_that_follows_two_feeds_takes_the_newest_of_both(box):
     assert box.rows("SELECT amt, v FROM p.fact") == [(6, "z")]
     load(box, names(3, ("old", 2)) | changes(3, (1, 11, 8)))
     assert box.rows("SELECT amt, v FROM p.fact") == [(8, "z")]
+
+
+def test_facts_on_a_feed_pass_microsofts_parser(local):
+    configure(local, sale=FEED, changes=CHANGES, **{n: fact(sql) for n, sql in RECIPES.items()})
+    assert parse_errors(local.lakefall.prepare_sql()) == ""
 
 
 def test_two_entity_keys_that_give_one_fact_key_fail(box):

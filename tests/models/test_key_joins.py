@@ -15,6 +15,7 @@ from models.stars import (
     load,
     sales,
 )
+from scriptdom import parse_errors
 
 JOINED = "SELECT f.id, d.v FROM fact f JOIN {} d ON d._sk = f.k_sk"
 SALES = [(1, "old"), (2, "new"), (3, "gone")]
@@ -143,6 +144,13 @@ def test_a_fact_follows_a_version_that_begins_after_its_date(box, history):
     assert pairs(box, "p.copy") == [(1, "corrected")]
     load(box, customers(3, "a,earlier"))
     assert pairs(box, "p.copy") == [(1, "earlier")]
+
+
+@pytest.mark.parametrize("history", ["scd1", "scd2"])
+def test_a_dated_join_on_sk_passes_microsofts_parser(local, history):
+    copy = {"kind": "fact", "key": ["id"], "sql": JOINS["plain"]}
+    configure(local, dim=DIMENSION | {"history": history}, fact=FACT, copy=copy)
+    assert parse_errors(local.lakefall.prepare_sql()) == ""
 
 
 @pytest.mark.parametrize(

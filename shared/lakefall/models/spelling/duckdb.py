@@ -10,9 +10,11 @@ from lakefall.settings.types import INT, ColumnType
 
 _DECIMAL = r"[+-]?(\d+\.?\d*|\.\d+)"
 _OFFSET = r" ?(Z|[+-]\d\d:\d\d)"
+_MINUTES = r":\d\d(:\d\d(\.\d+)?)?"
+_TWELVE_HOURS = rf" ((0?\d|1[0-2]){_MINUTES} ?[Aa]|(0?[1-9]|1\d|2[0-3]){_MINUTES} ?[Pp])[Mm]"
 _MOMENT = (
     r"(\d{8}|\d{4}[-/.]\d\d?[-/.]\d\d?)"
-    rf"([ T]\d\d?:\d\d(:\d\d(\.\d+)?)?)?({_OFFSET})?"
+    rf"([ T]\d\d?{_MINUTES}|{_TWELVE_HOURS})?({_OFFSET})?"
 )
 # DuckDB reads more forms than T-SQL does, such as '1.5' and '0x1F' as integers.
 _READABLE = {
@@ -62,17 +64,25 @@ def _parse(value: Value, args: list[str]) -> str:
     if value.kind in ("int", "float", "bool"):
         text = f"regexp_replace({text}, '^$', '0')"
     readable = f"regexp_full_match({text}, '{_READABLE[value.kind]}')"
+    shift = _to_24_hours(text) if value.kind == "timestamp" else ""
     if value.kind in ("date", "timestamp"):
         day = r"^(\d{4})[-/.]?(\d\d?)[-/.]?(\d\d?)"
         text = rf"regexp_replace({text}, '{day}', '\1-\2-\3')"
-        text = f"regexp_replace({text}, '{_OFFSET}$', '')"
+        text = f"regexp_replace({text}, '( ?[AaPp][Mm])?({_OFFSET})?$', '')"
     elif value.kind == "bool":
         text = f"regexp_matches({text}, '[1-9tT]')"
     to = _type_name(value.type)
     if value.op.startswith("try_"):
-        return f"CASE WHEN {readable} THEN TRY_CAST({text} AS {to}) END"
+        return f"CASE WHEN {readable} THEN TRY_CAST({text} AS {to}){shift} END"
     failure = f"error('Cannot convert text to {value.type}')"
-    return f"CASE WHEN NOT {readable} THEN {failure} ELSE CAST({text} AS {to}) END"
+    return f"CASE WHEN NOT {readable} THEN {failure} ELSE CAST({text} AS {to}){shift} END"
+
+
+def _to_24_hours(text: str) -> str:
+    """What to add to a time that was read without its AM or PM."""
+    afternoon = f"regexp_matches({text}, '(?i) (0?[1-9]|1[01]):.*PM')"
+    midnight = f"regexp_matches({text}, '(?i) 12:.*AM')"
+    return f" + to_hours(CASE WHEN {afternoon} THEN 12 WHEN {midnight} THEN -12 ELSE 0 END)"
 
 
 def _parse_styled(value: Value, args: list[str]) -> str:
