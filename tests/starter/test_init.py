@@ -1,3 +1,4 @@
+import io
 from datetime import date
 from decimal import Decimal
 
@@ -9,30 +10,9 @@ from click.testing import CliRunner
 
 from lakefall.cli.init import init
 from lakefall.errors import UsageError
-from lakefall.intake.reading import read_file
 from lakefall.settings.load import load_project
 from lakefall.starter.groups import pattern_of
 from lakefall.starter.start import start_project
-from lakefall.storage.folder import Folder
-
-
-@pytest.fixture
-def start(tmp_path):
-    """Starts a project from these files, and checks that each entity reads its landed files."""
-
-    def run(files, encoding="utf-8"):
-        for path, text in files.items():
-            (tmp_path / "samples" / path).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / "samples" / path).write_bytes(text.encode(encoding))
-        said = start_project(tmp_path / "project", tmp_path / "samples", encoding)
-        entities = load_project(tmp_path / "project").entities
-        landing = Folder(tmp_path / "project" / "landing")
-        for blob in list(landing.list()):
-            (entity,) = [each for each in entities.values() if each.match(blob.path)]
-            assert read_file(entity, blob.path, landing, blob.path, "../typed").rows
-        return entities, "\n".join(said)
-
-    return run
 
 
 def types(entity):
@@ -64,10 +44,103 @@ def test_day_and_month_are_left_to_the_user(start):
     assert "day or month first?" in said
 
 
-def test_a_point_that_may_separate_thousands_is_reported(start):
-    _, said = start({"a.csv": "id;qty;rate\n1;1.500;0.125\n2;7;1.500\n"})
-    assert "qty: its point is read as the decimal mark" in said
-    assert "rate:" not in said
+def workbook(**sheets):
+    book, content = openpyxl.Workbook(write_only=True), io.BytesIO()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(content)
+    return content.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("quantity", "beside", "kind", "mark"),
+    [
+        ("1.500", "a", "text(50)", "."),
+        ("1,500", "a", "text(50)", "."),
+        ("1.500", "0.125", "decimal(18,3)", "."),
+        ("1,500", "2,5", "decimal(18,3)", ","),
+        ("1.500", "2,5", "text(50)", ","),
+        ("1,500", "2.5", "text(50)", "."),
+    ],
+)
+def test_thousands_are_decimals_only_if_the_file_shows_its_mark(
+    start, quantity, beside, kind, mark
+):
+    entities, said = start({"a.csv": f"id;qty;other\n1;{quantity};{beside}\n2;7;{beside}\n"})
+    assert (types(entities["a"])["qty"], entities["a"].csv.decimal) == (kind, mark)
+    assert ("may separate thousands" in said) == (kind == "text(50)")
+
+
+def test_in_a_workbook_only_text_may_hold_thousands(start):
+    entities, _ = start({"a.xlsx": workbook(a=[["typed", "weight"], ["1.500", 1.125]])})
+    assert types(entities["a"]) == {"typed": "text(50)", "weight": "decimal(18,3)"}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kind"),
+    [
+        ("version", "1.1 1.10", "text(50)"),
+        ("item_code", "4000.1 4000.10", "text(50)"),
+        ("order_id", "1.23457E+11 5", "text(50)"),
+        ("share", "0.30000000000000004 0.5", "float"),
+        ("share", "0.12345678901234567891", "decimal(38,20)"),
+        ("size", "1e+3 1234567890123456789", "text(50)"),
+        ("seen", "2031-01-01T10:00:00+02:00 2031-01-01T10:00:00", "text(50)"),
+        ("seen", "2031-01-01T10:00:00+02:00 2031-01-01T10:00:00Z", "timestamp"),
+    ],
+)
+def test_a_type_changes_no_value(start, name, values, kind):
+    entities, _ = start({"a.csv": "\n".join([name, *values.split()])})
+    assert types(entities["a"]) == {name: kind}
+
+
+@pytest.mark.parametrize(
+    ("path", "text", "marks"),
+    [
+        ("a.csv", "id,surname\n1,NULL\n2,SMITH\n", ()),
+        ("a.csv", "id,surname,age\n1,null,NULL\n2,x,7\n", ("NULL",)),
+        ("a.csv", "id,note\n" + "1,NULL\n" * 10 + "2,x\n", ("NULL",)),
+        ("a.csv", "id,note\n1,\\N\n2,x\n", ("\\N",)),
+        ("a.jsonl", '{"id": 1, "word": "null"}\n{"id": 2, "word": "7"}\n', ()),
+    ],
+    ids=["a name", "among numbers", "often", "no word", "JSON"],
+)
+def test_a_word_means_no_value_only_where_the_samples_show_it(start, path, text, marks):
+    assert start({path: text})[0]["a"].null_values == marks
+
+
+@pytest.mark.parametrize(
+    ("texts", "has_header"),
+    [
+        (["Ann,1990\nBob,1985\n"], False),
+        (["Ann,ann@example.com\nBob,bob@example.com\n"], False),
+        (["Ann,Rome\nBob,Rome\n"], False),
+        (["Ann,Rome\nBob,Oslo\n", "Cy,Bern\nDi,Riga\n"], False),
+        (["land,2030,2031\nDE,5,6\n"], True),
+    ],
+)
+def test_a_first_row_of_data_is_not_taken_for_the_header(start, texts, has_header):
+    entities, _ = start({f"a/2031-01-0{n}.csv": text for n, text in enumerate(texts, 1)})
+    assert entities["a"].csv.header == has_header
+
+
+def test_an_encoding_is_not_forced_on_samples_in_utf8(start):
+    text = "id,name\n1,Zoë\n"
+    entities, _ = start({"old.csv": text, "new.csv": text.encode()}, "cp1252")
+    assert [entities[name].csv.encoding for name in ("old", "new")] == ["cp1252", "utf-8"]
+
+
+def test_a_sample_that_the_settings_refuse_is_named(start):
+    _, said = start({"a.csv": "id,name\n1,a\n2,b,c\n3,d\n"})
+    assert "will refuse a.csv, line 3" in said
+
+
+def test_the_fullest_sheet_is_studied_and_the_others_are_named(start):
+    entities, said = start({"a.xlsx": workbook(Cover=[["Report"]], Data=[["id", "x"], [1, 2]])})
+    assert list(types(entities["a"])) == ["id", "x"]
+    assert "not 'Cover'" in said
 
 
 def test_dated_files_are_one_entity_with_all_their_columns(start):
@@ -80,20 +153,6 @@ def test_dated_files_are_one_entity_with_all_their_columns(start):
     )
     assert entities["hr"].path == ("hr/{date}.csv",)
     assert [field.optional for field in entities["hr"].fields] == [False, False, True]
-
-
-@pytest.mark.parametrize(
-    ("text", "key"),
-    [
-        ("order_id,line_no,qty\n1,1,5\n1,2,6\n", ("order_id", "line_no")),
-        ("name,ThingID\nx,1\ny,2\n", ("ThingID",)),
-        ("id,share\n1,0.5\n,0.6\n", ()),
-        ("id,share\nA,0.5\n A,0.6\n", ()),
-    ],
-)
-def test_a_key_is_checked_to_be_unique(start, text, key):
-    thing = start({"things.csv": text})[0]["things"]
-    assert (thing.key, thing.history) == (key, "scd2" if key else "append")
 
 
 def test_csv_settings_are_written(start):

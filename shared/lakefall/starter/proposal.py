@@ -1,24 +1,24 @@
 """Proposes an entity's settings from its samples."""
 
-import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from lakefall.intake.reading import values
 from lakefall.intake.reading.scratch import parquet
+from lakefall.intake.reading.sql import matches
 from lakefall.lake.workbench import Workbench, literal
 from lakefall.settings.checks import WORKING_COLUMNS
 from lakefall.settings.entities import header_form
+from lakefall.settings.paths import PathPattern
 from lakefall.settings.shape import SystemColumn
 from lakefall.settings.types import KEY_TEXT_LENGTH
-from lakefall.starter.columns import Guess, Profile, of_native, words
+from lakefall.starter.columns import Guess, Profile, of_native
 from lakefall.starter.groups import Group
+from lakefall.starter.keys import Key, KeyColumn, KeyFinder
+from lakefall.starter.null_marks import WORDS, find_null_marks, holding, without
 from lakefall.starter.samples import Sample
 
-# Not NA or None, which are also a country and an answer.
-_NULL_MARKS = ("NULL", "null", "\\N", "#N/A")
-_IDENTIFIER = re.compile(r"(\b(id|key|code|no|nr|number|sku|symbol)|guid|uuid)$")
 _RESERVED = {*WORKING_COLUMNS, *get_args(SystemColumn)}
 _KEY_KINDS = ("int", "text", "uuid", "date", "timestamp")
 
@@ -38,58 +38,55 @@ class Proposal:
     group: Group
     rows: int
     columns: Sequence[ProposedColumn]
-    key: Sequence[str]
+    key: Key
     null_values: Sequence[str]
+    encoding: str
     decimal: str
     header: bool
 
 
 def propose(group: Group, samples: Sequence[Sample], bench: Workbench) -> Proposal:
-    """Column n of the samples is `c<n>` in the table `sample`, beside the number of its `file`."""
+    """Column n of the samples is `c<n>` in the table `sample`, beside each row's `delivery`."""
     headers = {header_form(name): name for each in samples for name in each.header.names}
-    bench.execute(f"CREATE OR REPLACE TEMP TABLE sample AS {_union(samples, list(headers))}")
-    cells = ", ".join(f"c{n}" for n in range(len(headers)))
-    null_values = [
-        mark
-        for mark in _NULL_MARKS
-        if bench.rows(f"FROM sample WHERE {literal(mark)} IN ({cells}) LIMIT 1")
-    ]
-    texts = [_without(f"c{n}", null_values) for n in range(len(headers))]
-    guesses = _guesses(list(headers.values()), texts, samples, bench)
+    bench.execute(f"CREATE OR REPLACE TEMP TABLE sample AS {_union(group, samples, list(headers))}")
+    cells = [f"c{n}" for n in range(len(headers))]
+    has_own_null = samples[0].original.format in ("json", "parquet")
+    null_values = [] if has_own_null else find_null_marks(cells, bench)
+    texts = [without(cell, null_values) for cell in cells]
+    guesses, decimal = _guesses(list(headers.values()), texts, samples, bench)
+    for word in (each for each in WORDS if each not in null_values):
+        note = f"keeps {word} as text; if that means no value, list it in `null_values`"
+        for n in map(cells.index, holding(word, cells, bench)):
+            guesses[n] = replace(guesses[n], note=note)
     forms = [{header_form(name) for name in each.header.names} for each in samples]
     columns = [
         ProposedColumn(_usable(name, n), name, guesses[n], any(form not in each for each in forms))
         for n, (form, name) in enumerate(headers.items())
     ]
-    decimal = "," if any(guess.mark == "," for guess in guesses) else "."
-    key = next(
-        (key for key in _candidates(group, columns) if _is_unique(key, columns, texts, bench)), []
-    )
+    as_keys = [_as_key(column, cells[n], null_values) for n, column in enumerate(columns)]
+    key = KeyFinder(group.name, as_keys, bench).find()
     rows = bench.rows("SELECT count(*) FROM sample")[0][0]
-    names = [columns[n].name for n in key]
-    return Proposal(group, rows, columns, names, null_values, decimal, samples[0].header.present)
+    encoding, header = samples[0].encoding, samples[0].header.present
+    return Proposal(group, rows, columns, key, null_values, encoding, decimal, header)
 
 
-def _union(samples: Sequence[Sample], forms: Sequence[str]) -> str:
+def _union(group: Group, samples: Sequence[Sample], forms: Sequence[str]) -> str:
+    """Files whose paths give one time are parts of one delivery."""
+    times = [PathPattern(group.pattern).match(sample.original.path) for sample in samples]
     selects = []
-    for number, sample in enumerate(samples):
+    for sample, time in zip(samples, times, strict=True):
         own = {header_form(name): f"c{n}" for n, name in enumerate(sample.header.names)}
         cells = [f"{own.get(form, 'NULL::VARCHAR')} AS c{n}" for n, form in enumerate(forms)]
-        selects.append(
-            f"SELECT {number} AS file, {', '.join(cells)} FROM {parquet(literal(sample.rows))}"
-        )
+        rows = parquet(literal(sample.rows))
+        selects.append(f"SELECT {times.index(time)} AS delivery, {', '.join(cells)} FROM {rows}")
     return " UNION ALL ".join(selects)
-
-
-def _without(text: str, marks: Sequence[str]) -> str:
-    for mark in marks:
-        text = f"nullif({text}, {literal(mark)})"
-    return text
 
 
 def _guesses(
     names: Sequence[str], texts: Sequence[str], samples: Sequence[Sample], bench: Workbench
-) -> list[Guess]:
+) -> tuple[list[Guess], str]:
+    """Also the decimal mark. A file has one, so a column that shows it settles the others."""
+
     def guess(number: int, marks: str) -> Guess:
         native = {each.header.native.get(names[number], "") for each in samples}
         if len(native) == 1 and (known := of_native(*native)):
@@ -97,12 +94,22 @@ def _guesses(
         profile = Profile(bench, names[number], f"SELECT {texts[number]} AS v FROM sample")
         return profile.text() if native == {"VARCHAR"} else profile.guess(marks)
 
-    delimited = samples[0].original.format == "delimited"
-    guesses = [guess(n, ".," if delimited else ".") for n in range(len(names))]
-    if not any(each.mark == "." for each in guesses):
-        return guesses
-    # A file has one decimal mark, so a comma beside a point is something else.
-    return [guess(n, ".") if each.mark == "," else each for n, each in enumerate(guesses)]
+    def has_text_cells(number: int) -> bool:
+        """A workbook's numbers come without trailing zeros, so 1.500 is a cell of text."""
+        padded = matches(texts[number], r"-?\d+\.\d\d0")
+        return kind == "workbook" and bool(bench.rows(f"FROM sample WHERE {padded} LIMIT 1"))
+
+    if (kind := samples[0].original.format) != "delimited":
+        return [guess(n, ".," if has_text_cells(n) else ".") for n in range(len(names))], "."
+    guesses = [guess(n, ".,") for n in range(len(names))]
+    shown = {each.mark for each in guesses if each.mark}
+    if len(shown) == 1:
+        [mark] = shown
+        settled = [
+            guess(n, mark) if each.unsure == mark else each for n, each in enumerate(guesses)
+        ]
+        return settled, mark
+    return [guess(n, ".") if each.mark == "," else each for n, each in enumerate(guesses)], "."
 
 
 def _usable(header: str, number: int) -> str:
@@ -112,40 +119,14 @@ def _usable(header: str, number: int) -> str:
     return name if name.isprintable() and 0 < len(name) <= 128 else f"column_{number + 1}"
 
 
-def _candidates(group: Group, columns: Sequence[ProposedColumn]) -> Iterator[list[int]]:
-    """Likely keys, best first. Any column is unique in a small sample, so few are tried."""
-    fit = [
-        n
-        for n, column in enumerate(columns)
-        if column.guess.type.kind in _KEY_KINDS
-        and not column.optional
-        and (
-            column.guess.type.kind != "text" or (column.guess.type.size or 9999) <= KEY_TEXT_LENGTH
-        )
-    ]
-    named = [n for n in fit if _IDENTIFIER.search(words(columns[n].name))]
-    entity = group.name.replace("_", "").removesuffix("s")
-    subjects = {n: "".join(words(columns[n].name).split()[:-1]) for n in named}
-    own = [n for n in named if words(columns[n].name) == "id" or subjects[n] == entity]
-    yield from ([n] for n in own)
-    leading = [list(range(size)) for size in (1, 2, 3) if fit[:size] == list(range(size))]
-    yield from (key for key in leading if set(key) <= set(named))
-    yield from ([n] for n in named[:2])
-    yield from leading
-
-
-def _is_unique(
-    key: Sequence[int], columns: Sequence[ProposedColumn], texts: Sequence[str], bench: Workbench
-) -> bool:
-    """In each file, as typed values, and with none missing. Identical rows count once."""
-    typed = []
-    for n in key:
-        guess = columns[n].guess
-        text = values.trimmed(texts[n]) if guess.type.kind == "text" else values.unpadded(texts[n])
-        typed.append(values.convert(text, guess.type, values.Spelling(format=guess.format)))
-    missing = " OR ".join(f"{each} IS NULL" for each in typed)
-    keys = f"SELECT file, row({', '.join(typed)}) AS k, {missing} AS missing"
-    return not bench.rows(
-        f"""SELECT 1 FROM ({keys} FROM (SELECT DISTINCT * FROM sample))
-        GROUP BY file, k HAVING count(*) > 1 OR bool_or(missing) LIMIT 1"""
+def _as_key(column: ProposedColumn, cell: str, null_values: Sequence[str]) -> KeyColumn:
+    """Its value is trimmed and typed as intake does it, so that `7` and ` 7` are one key."""
+    to = column.guess.type
+    is_long = to.kind == "text" and (to.size is None or to.size > KEY_TEXT_LENGTH)
+    if to.kind not in _KEY_KINDS or column.optional or is_long:
+        return KeyColumn(column.name, None, is_int=False)
+    text = without(
+        values.trimmed(cell) if to.kind == "text" else values.unpadded(cell), null_values
     )
+    value = values.convert(text, to, values.Spelling(format=column.guess.format))
+    return KeyColumn(column.name, value, to.kind == "int")

@@ -1,12 +1,17 @@
 """Reads a sample file with nothing declared: every column that it has, as text."""
 
+import codecs
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from lakefall.intake.reading import limits
+from msgspec.structs import replace
+
+from lakefall.errors import Refusal
+from lakefall.intake.reading import limits, values
 from lakefall.intake.reading.delimited import read_head
 from lakefall.intake.reading.headers import filled_width
 from lakefall.intake.reading.json_text import batches
@@ -22,15 +27,23 @@ from lakefall.settings.types import TEXT
 from lakefall.storage.folder import Folder
 
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ T-]*")
+_YEAR = re.compile(r"(19|20)\d\d")
+_NO_NAME = re.compile(rf"{values.UUID}|true|false|\S+@\S+\.\w+")
+# A sample that ends in a total is studied without it, and one that has it elsewhere, with it.
+_FOOTERS = (r"(?i)\W*((grand|sub)\W?)?(tota\w+|sum|summe|gesamt)\b.*", "none")
 
 
 @dataclass(frozen=True)
 class Header:
-    """`native` has the engine's type of each column, for a format that has types."""
+    """`native` has the engine's type of each column, for a format that has types.
+
+    Of a workbook, `sheets` are those that are not empty, and the header is on the first of them.
+    """
 
     names: Sequence[str]
     present: bool = True
     native: dict[str, str] = field(default_factory=dict)
+    sheets: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -40,13 +53,23 @@ class Sample:
     original: Original
     header: Header
     rows: Path
-    first_bad_line: int | None
+    encoding: str
 
 
-def read_sample(folder: Path, path: str, encoding: str, rows: Path) -> Sample:
+def is_plainly_utf8(original: Original) -> bool:
+    """Text in another encoding is next to never valid UTF-8, once it goes beyond ASCII."""
+    decoder, is_ascii = codecs.getincrementaldecoder("utf-8")(), True
+    try:
+        with original.unpacked() as stream:
+            for block in iter(partial(stream.read, limits.MB), b""):
+                is_ascii = decoder.decode(block).isascii() and is_ascii
+    except (UnicodeError, Refusal):
+        return False
+    return not is_ascii
+
+
+def read_sample(original: Original, header: Header, encoding: str, rows: Path) -> Sample:
     """Raises `Refusal` if no settings could read the file."""
-    original = Original(path, Folder(folder), path)
-    header = _header(original, encoding)
     if not 0 < len(header.names) <= MAX_COLUMNS:
         raise original.refusal(f"has {len(header.names)} columns; a table has 1 to {MAX_COLUMNS}")
     entity = Entity(
@@ -58,12 +81,24 @@ def read_sample(folder: Path, path: str, encoding: str, rows: Path) -> Sample:
         history="append",
         bad_rows="100%",
         csv=Csv(encoding=encoding, header=header.present),
+        sheet=header.sheets[:1],
     )
-    reading = copy_typed(entity, original, Folder(rows.parent), rows.name)
-    return Sample(original, header, rows, next((each.line for each in reading.findings), None))
+    footers = iter(_FOOTERS)
+    while True:
+        try:
+            copy_typed(entity, original, Folder(rows.parent), rows.name)
+            return Sample(original, header, rows, encoding)
+        except Refusal as refusal:
+            if "`footer`" not in str(refusal) or (footer := next(footers, None)) is None:
+                raise
+            entity = replace(entity, footer=footer)
 
 
-def _header(original: Original, encoding: str) -> Header:
+def no_header(width: int) -> Header:
+    return Header([f"column_{n + 1}" for n in range(width)], present=False)
+
+
+def read_header(original: Original, encoding: str) -> Header:
     match original.format:
         case "parquet":
             with open_scratch(original, None) as scratch:
@@ -80,7 +115,11 @@ def _header(original: Original, encoding: str) -> Header:
             from lakefall.intake.reading.workbook import Book
 
             book = Book(original)
-            return _among(book.head(book.sheets[0]))
+            heads = {sheet: book.head(sheet) for sheet in book.sheets}
+            sizes = {sheet: sum(len(row.cells) for row in heads[sheet]) for sheet in heads}
+            sheets = tuple(sorted(heads, key=lambda sheet: -sizes[sheet]))
+            header = _among(heads[sheets[0]])
+            return Header(header.names, header.present, sheets=sheets)
     head = read_head(original, encoding, None)
     return _among(max(map(head.rows, head.delimiters), key=_regularity))
 
@@ -97,11 +136,21 @@ def _among(rows: list[Record]) -> Header:
     if not rows:
         return Header(())
     usual = Counter(filled_width(row.cells) for row in reversed(rows)).most_common(1)[0][0]
-    cells = next(row.cells for row in rows if filled_width(row.cells) >= usual)
-    numbers = [cell for cell in cells if _VALUE.fullmatch(cell.strip())]
-    if numbers and (numbers[0] == cells[0] or not all(len(each) == 4 for each in numbers)):
-        return Header([f"column_{n + 1}" for n in range(max(usual, len(cells)))], present=False)
-    return Header(_distinct(cells))
+    first, *below = [row.cells for row in rows if filled_width(row.cells) >= usual]
+    if _is_data(first, [cells for cells in below if cells != first]):
+        return no_header(max(usual, len(first)))
+    return Header(_distinct(first))
+
+
+def _is_data(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """A row of data that is taken for the header would be lost."""
+    for index, cell in enumerate(map(str.strip, cells)):
+        under = {row[index].strip() for row in below if index < len(row)} - {""}
+        # A year may head a column, unless that is the first or a column of years.
+        heads = index and _YEAR.fullmatch(cell) and not (under and all(map(_YEAR.fullmatch, under)))
+        if cell in under or _NO_NAME.fullmatch(cell) or (_VALUE.fullmatch(cell) and not heads):
+            return True
+    return False
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

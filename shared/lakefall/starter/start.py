@@ -4,16 +4,13 @@ import codecs
 import filecmp
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-from lakefall.errors import Refusal, UsageError
-from lakefall.lake.workbench import open_workbench
+from lakefall.errors import UsageError
 from lakefall.settings.document import FILE_NAME
-from lakefall.starter.groups import Group, group, is_data
-from lakefall.starter.proposal import Proposal, propose
-from lakefall.starter.samples import read_sample
+from lakefall.settings.load import load_project
+from lakefall.starter.groups import group, is_data
+from lakefall.starter.study import refusals, study
 from lakefall.starter.text import EXAMPLE, settings_text, summary
 from lakefall.storage.folder import Folder
 
@@ -33,13 +30,15 @@ def start_project(folder: Path, samples: Path | None = None, encoding: str = "ut
         raise UsageError(f"unknown encoding {encoding!r}; try utf-8, utf-16 or cp1252") from None
     notes: list[str] = []
     groups = group(_data_files(samples, folder / LANDING), samples.resolve().name)
-    proposals = [found for each in groups if (found := _study(each, samples, encoding, notes))]
+    proposals = [found for each in groups if (found := study(each, samples, encoding, notes))]
     if not proposals:
         kinds = "delimited text, Parquet, JSON or .xlsx"
         raise UsageError("\n".join([f"{samples} has no readable file of {kinds}", *notes]))
-    _write(folder, settings_text(proposals, encoding))
+    _write(folder, settings_text(proposals))
+    project = load_project(folder)
     for proposal in proposals:
         notes += _land(proposal.group.files, samples, folder / LANDING)
+        notes += refusals(project.entity(proposal.group.name), proposal.group, samples)
     return [
         *(line for proposal in proposals for line in summary(proposal)),
         *notes,
@@ -61,22 +60,6 @@ def _data_files(samples: Path, landing: Path) -> Iterator[str]:
         landed = samples in landing.parents and landing in (samples / blob.path).parents
         if blob.size and is_data(blob.path) and not landed:
             yield blob.path
-
-
-def _study(files: Group, folder: Path, encoding: str, notes: list[str]) -> Proposal | None:
-    with TemporaryDirectory(prefix="lakefall-") as scratch, open_workbench() as bench:
-        samples = []
-        for number, path in enumerate(files.files):
-            try:
-                sample = read_sample(folder, path, encoding, Path(scratch, f"{number}.parquet"))
-            except Refusal as refusal:
-                notes.append(f"Skipped {refusal}".replace("set `csv.encoding`", "set --encoding"))
-                continue
-            samples.append(sample)
-            if line := sample.first_bad_line:
-                notes.append(f"{path} has a bad row at line {line}; mend it, or set `bad_rows`")
-        read = replace(files, files=[sample.original.path for sample in samples])
-        return propose(read, samples, bench) if samples else None
 
 
 def _land(paths: list[str], samples: Path, landing: Path) -> Iterator[str]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from lakefall.settings.paths import PathPattern
+from lakefall.starter.keys import Key
 from lakefall.starter.proposal import Proposal, ProposedColumn
 
 _START = """\
@@ -29,27 +30,38 @@ EXAMPLE = (
 )
 
 
-def settings_text(proposals: Sequence[Proposal], encoding: str) -> str:
+def settings_text(proposals: Sequence[Proposal]) -> str:
     return _START + "\n".join(
-        "".join(f"  {line}\n" for line in _entity(proposal, encoding)) for proposal in proposals
+        "".join(f"  {line}\n" for line in _entity(proposal)) for proposal in proposals
     )
 
 
-def _entity(proposal: Proposal, encoding: str) -> Iterator[str]:
+def _entity(proposal: Proposal) -> Iterator[str]:
     group = proposal.group
     yield f"{_quoted(group.name)}:"
     dated = PathPattern(group.pattern).dated
     about_path = "" if dated else "  # No {date}, so each overwrite is a new delivery."
     yield f"  path: {_quoted(group.pattern)}{about_path}"
-    if proposal.key:
-        yield f"  key: {_list(proposal.key)}  # Unique in the samples. Is it always?"
-        yield "  load: incremental  # Or full, if each file has every row, so that absent keys end."
+    if proposal.key.is_taken:
+        yield f"  key: {_list(proposal.key.columns)}  # Unique in the samples. Is it always?"
+        when = (
+            "with `complete_on`, if the parts have"
+            if "part-*" in group.pattern
+            else "if each file has"
+        )
+        yield f"  load: incremental  # Or full {when} every row, so that absent keys end."
     else:
-        yield "  history: append  # No key was found. Give a `key` instead, to track changes."
+        yield f"  # {_why_no_key(proposal.key)}"
+        yield "  history: append  # Keeps every row, also one that is sent again. Or give a `key`."
     if proposal.null_values:
         yield f"  null_values: {_list(proposal.null_values)}"
-    csv = [f"encoding: {_quoted(encoding)}"] * (encoding != "utf-8")
-    csv += ['decimal: ","'] * (proposal.decimal == ",") + ["header: false"] * (not proposal.header)
+    csv = []
+    if proposal.encoding != "utf-8":
+        csv.append(f"encoding: {_quoted(proposal.encoding)}")
+    if proposal.decimal == ",":
+        csv.append('decimal: ","')
+    if not proposal.header:
+        csv.append("header: false")
     if csv:
         yield f"  csv: {{{', '.join(csv)}}}"
     yield "  columns:"
@@ -58,9 +70,15 @@ def _entity(proposal: Proposal, encoding: str) -> Iterator[str]:
         yield f"    {_quoted(column.name)}: {_column(column)}{note}"
 
 
+def _why_no_key(key: Key) -> str:
+    if not key.columns:
+        return "No column looks like a key."
+    return f"{_list(key.columns)} is not taken as the key: {key.objection}."
+
+
 def _column(column: ProposedColumn) -> str:
-    more = [f"aliases: {_list([column.header])}"] * (column.header != column.name)
-    more += ["optional: true"] * column.optional
+    more = [f"aliases: {_list([column.header])}"] if column.header != column.name else []
+    more += ["optional: true"] if column.optional else []
     more += [f"format: {_quoted(column.guess.format)}"] if column.guess.format else []
     kind = str(column.guess.type)
     return f"{{type: {_quoted(kind)}, {', '.join(more)}}}" if more else kind
@@ -80,8 +98,12 @@ def _quoted(text: str) -> str:
 
 def summary(proposal: Proposal) -> Iterator[str]:
     group = proposal.group
-    key = f"key {', '.join(proposal.key)}" if proposal.key else "no key, so every row is appended"
-    yield f"{group.name}: {group.pattern}, {proposal.rows:,} rows, {key}"
+    start = f"{group.name}: {group.pattern}, {proposal.rows:,} rows"
+    if proposal.key.is_taken:
+        yield f"{start}, key {', '.join(proposal.key.columns)}"
+    else:
+        yield f"{start}, no key, so every row is appended"
+        yield f"  {_why_no_key(proposal.key)} If files send rows again, give a `key`."
     if proposal.null_values:
         yield f"  {', '.join(proposal.null_values)} means no value"
     if proposal.decimal == ",":
