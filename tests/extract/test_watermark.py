@@ -1,4 +1,5 @@
 import random
+import re
 from collections import Counter
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -136,6 +137,25 @@ def test_an_append_entity_gets_each_row_once_identical_ones_too(site):
             inserted[row] += 1
         site.extract()
     assert Counter(site.delivered()) == inserted
+
+
+@pytest.mark.parametrize("site", ["sqlite"], indirect=True)
+def test_an_append_entity_stops_exactly_when_it_would_miss_a_row(site):
+    chance, serials, missed, stops = random.Random(8), [], 0, 0
+    for _ in range(40):
+        site.configure(BY_SERIAL | {"lookback": str(chance.choice([0, 3, 8]))}, **APPEND)
+        for _ in range(chance.randrange(3)):
+            serials.append(max(serials, default=100) + chance.randrange(-5, 6))
+            add(site, len(serials), "same", serial=serials[-1])
+        try:
+            site.extract()
+        except LakefallError as error:
+            missed += int(re.search(r"(\d+) rows? came later", str(error))[1])
+            stops += 1
+            site.extract(resume=True)
+        delivered = site.delivered()
+        assert len(delivered) == len(set(delivered)) == len(serials) - missed
+    assert stops > 2
 
 
 def test_a_longer_lookback_or_a_new_column_repeats_no_appended_row(site):

@@ -140,7 +140,7 @@ def test_a_sample_that_the_settings_refuse_is_named(start):
 def test_the_fullest_sheet_is_studied_and_the_others_are_named(start):
     entities, said = start({"a.xlsx": workbook(Cover=[["Report"]], Data=[["id", "x"], [1, 2]])})
     assert list(types(entities["a"])) == ["id", "x"]
-    assert "not 'Cover'" in said
+    assert "left out the sheet 'Cover'" in said
 
 
 def test_dated_files_are_one_entity_with_all_their_columns(start):

@@ -37,13 +37,14 @@ _FOOTERS = (r"(?i)\W*((grand|sub)\W?)?(tota\w+|sum|summe|gesamt)\b.*", "none")
 class Header:
     """`native` has the engine's type of each column, for a format that has types.
 
-    Of a workbook, `sheets` are those that are not empty, and the header is on the first of them.
+    Of a workbook, `sheets` are those that have this header, and `other_sheets` have another.
     """
 
     names: Sequence[str]
     present: bool = True
     native: dict[str, str] = field(default_factory=dict)
     sheets: tuple[str, ...] = ()
+    other_sheets: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def read_sample(original: Original, header: Header, encoding: str, rows: Path) -
         history="append",
         bad_rows="100%",
         csv=Csv(encoding=encoding, header=header.present),
-        sheet=header.sheets[:1],
+        sheet=header.sheets,
     )
     footers = iter(_FOOTERS)
     while True:
@@ -94,8 +95,8 @@ def read_sample(original: Original, header: Header, encoding: str, rows: Path) -
             entity = replace(entity, footer=footer)
 
 
-def no_header(width: int) -> Header:
-    return Header([f"column_{n + 1}" for n in range(width)], present=False)
+def numbered_names(width: int) -> list[str]:
+    return [f"column_{n + 1}" for n in range(width)]
 
 
 def read_header(original: Original, encoding: str) -> Header:
@@ -115,13 +116,18 @@ def read_header(original: Original, encoding: str) -> Header:
             from lakefall.intake.reading.workbook import Book
 
             book = Book(original)
-            heads = {sheet: book.head(sheet) for sheet in book.sheets}
-            sizes = {sheet: sum(len(row.cells) for row in heads[sheet]) for sheet in heads}
-            sheets = tuple(sorted(heads, key=lambda sheet: -sizes[sheet]))
-            header = _among(heads[sheets[0]])
-            return Header(header.names, header.present, sheets=sheets)
+            return _of_fullest({sheet: book.head(sheet) for sheet in book.sheets})
     head = read_head(original, encoding, None)
     return _among(max(map(head.rows, head.delimiters), key=_regularity))
+
+
+def _of_fullest(heads: dict[str, list[Record]]) -> Header:
+    """Sheets with the same header are studied as one, since a key must hold if all are read."""
+    headers = {sheet: _among(rows) for sheet, rows in heads.items()}
+    header = headers[max(heads, key=lambda sheet: sum(len(row.cells) for row in heads[sheet]))]
+    alike = tuple(sheet for sheet in heads if set(headers[sheet].names) == set(header.names))
+    others = tuple(sheet for sheet in heads if sheet not in alike)
+    return Header(header.names, header.present, sheets=alike, other_sheets=others)
 
 
 def _regularity(rows: list[Record]) -> tuple[bool, int, int]:
@@ -138,7 +144,7 @@ def _among(rows: list[Record]) -> Header:
     usual = Counter(filled_width(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     first, *below = [row.cells for row in rows if filled_width(row.cells) >= usual]
     if _is_data(first, [cells for cells in below if cells != first]):
-        return no_header(max(usual, len(first)))
+        return Header(numbered_names(max(usual, len(first))), present=False)
     return Header(_distinct(first))
 
 

@@ -15,7 +15,13 @@ from lakefall.settings.entities import header_form
 from lakefall.settings.project import Entity
 from lakefall.starter.groups import Group
 from lakefall.starter.proposal import Proposal, propose
-from lakefall.starter.samples import Header, is_plainly_utf8, no_header, read_header, read_sample
+from lakefall.starter.samples import (
+    Header,
+    is_plainly_utf8,
+    numbered_names,
+    read_header,
+    read_sample,
+)
 from lakefall.storage.folder import Folder
 
 
@@ -35,10 +41,8 @@ def study(files: Group, folder: Path, encoding: str, notes: list[str]) -> Propos
             with _skipping(notes, advice):
                 rows = Path(scratch, f"{number}.parquet")
                 samples.append(read_sample(originals[path], header, encoding, rows))
-            if others := header.sheets[1:]:
-                notes.append(
-                    f"{path}: studied the sheet {header.sheets[0]!r}, not {listed(others)}"
-                )
+            if others := listed(header.other_sheets):
+                notes.append(f"{path}: left out the sheet {others}, which has other columns")
         read = replace(files, files=[sample.original.path for sample in samples])
         return propose(read, samples, bench) if samples else None
 
@@ -70,8 +74,8 @@ def _agreed(
     has_rows = all(each.format in ("delimited", "workbook") for each in originals.values())
     # First rows that have nothing in common are data.
     if has_rows and len(named) > 1 and len(widths) == 1 and _are_apart(named):
-        unnamed = no_header(*widths)
-        return {path: replace(unnamed, sheets=each.sheets) for path, each in headers.items()}
+        names = numbered_names(*widths)
+        return {path: replace(each, names=names, present=False) for path, each in headers.items()}
     if not named:
         return headers
     for path in (path for path, each in headers.items() if not each.present):
