@@ -1,6 +1,6 @@
 """The warehouse in Azure SQL, over pyodbc."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import date, datetime
 from functools import cached_property
@@ -11,7 +11,7 @@ from lakefall.errors import Busy, LakefallError, UsageError, WarehouseError
 from lakefall.lake.workbench import Workbench, open_workbench, quote
 from lakefall.settings.types import Column
 from lakefall.sql.dialect import Dialect
-from lakefall.sql.tables import Name
+from lakefall.sql.tables import Name, Table
 from lakefall.sql.tsql import TSQL
 from lakefall.warehouse import odbc
 from lakefall.warehouse.batching import inserts
@@ -24,6 +24,9 @@ EXEC @result = sp_getapplock
     @Resource = @name, @LockMode = 'Exclusive', @LockOwner = 'Session', @LockTimeout = ?;
 SELECT @result;"""
 UNLOCK = f"{_RESOURCE} EXEC sp_releaseapplock @Resource = @name, @LockOwner = 'Session';"
+SCRIPT_DEPTH = 32
+_TRANSACTION_COUNT_CHANGED = 266
+_UNBALANCED = "it must not roll back, and must commit just the transactions that it begins"
 
 
 @contextmanager
@@ -132,10 +135,25 @@ class AzureSql:
         for sql, parameters in inserts(table, columns, (row for (row,) in rows)):
             self.execute(sql, *parameters)
 
-    def run_script(self, script: str) -> None:
-        self.execute(script)
-        if self.execute("SELECT @@TRANCOUNT") != [(1,)]:
-            raise WarehouseError("it must leave the load's transaction open")
+    def run_script(self, script: str, described: Iterable[Table]) -> None:
+        """Only the outermost COMMIT commits, so the script runs many transactions deep.
+
+        After a ROLLBACK, an implicit transaction catches what it goes on to write. Inside
+        `sp_executesql`, its options and #tables end with it.
+        """
+        self.execute("BEGIN TRANSACTION; " * SCRIPT_DEPTH + "SET IMPLICIT_TRANSACTIONS ON")
+        try:
+            self.execute("EXEC sp_executesql ?", script)
+        except WarehouseError as error:
+            if error.code == _TRANSACTION_COUNT_CHANGED:
+                raise WarehouseError(f"{_UNBALANCED}: {error}") from error
+            raise
+        finally:
+            with suppress(LakefallError):  # A lost connection has no options.
+                self.execute("SET IMPLICIT_TRANSACTIONS OFF")
+        if self.execute("SELECT @@TRANCOUNT") != [(SCRIPT_DEPTH + 1,)]:
+            raise WarehouseError(_UNBALANCED)
+        self.execute("COMMIT; " * SCRIPT_DEPTH)
 
     def drop_remains(self) -> None:
         """The service clears deleted rows from its pages by itself. Azure SQL Database gives no

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from datetime import date
 from pathlib import Path
@@ -15,7 +15,7 @@ from lakefall.lake.workbench import Workbench, quote
 from lakefall.settings.types import Column
 from lakefall.sql.dialect import Dialect
 from lakefall.sql.duckdb import DUCKDB
-from lakefall.sql.tables import Name
+from lakefall.sql.tables import Name, Table
 from lakefall.warehouse.duckdb_damage import Damaged, damage_behind
 from lakefall.warehouse.duckdb_file import DuckDbFile
 from lakefall.warehouse.port import Result, Row, Warehouse
@@ -182,15 +182,10 @@ class DuckDb:
         else:
             self.workbench.execute(f"INSERT INTO {name} {select}")
 
-    def run_script(self, script: str) -> None:
-        import sqlglot
+    def run_script(self, script: str, described: Iterable[Table]) -> None:
+        from lakefall.models.scripts.running import run_script
 
-        try:
-            statements = sqlglot.transpile(script, read="tsql", write="duckdb")
-        except sqlglot.errors.SqlglotError as error:
-            raise WarehouseError(f"cannot be translated for DuckDB: {error}") from error
-        for statement in filter(None, statements):
-            self.execute(statement)
+        run_script(script, self.execute, described)
 
     def drop_remains(self) -> None:
         self._file.ask_for_rewrite()

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 from lakefall.lake.workbench import Workbench
 from lakefall.settings.types import Column
 from lakefall.sql.dialect import Dialect
-from lakefall.sql.tables import Name
+from lakefall.sql.tables import Name, Table
 
 MAX_PARAMETERS = 2000  # SQL Server takes 2,100 in one statement,
 MAX_ROWS = 1000  # and this many rows in one VALUES.
@@ -65,8 +65,11 @@ class Warehouse(Protocol):
     def empty(self, table: Name, columns: Sequence[Column]) -> None:
         """Remove the rows of a working table."""
 
-    def run_script(self, script: str) -> None:
-        """Run a user's T-SQL statements."""
+    def run_script(self, script: str, described: Iterable[Table]) -> None:
+        """Run a user's T-SQL, inside a transaction that it cannot end.
+
+        `described` are Lakefall's tables, for an engine that does not keep the length of text.
+        """
 
     def drop_remains(self) -> None:
         """See to it that deleted rows leave the database's files, by the end of this connection."""
