@@ -243,7 +243,12 @@ def test_a_bad_block_that_a_load_meets_is_no_failed_run(local):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda log: b"garbage", lambda log: flipped(log, 10), lambda log: flipped(log, 900)]
+    "damage",
+    [
+        lambda log: b"garbage",
+        lambda log: flipped(log, 10),
+        lambda log: flipped(log, log.index(b"noted")),
+    ],
 )
 def test_a_damaged_log_is_named_but_one_that_a_crash_left_is_read(local, damage):
     local.item()

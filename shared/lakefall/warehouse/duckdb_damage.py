@@ -8,7 +8,12 @@ import duckdb
 
 from lakefall.errors import LakefallError
 
-_LOG_START = b"\x64\x00\x62"  # The entry that gives the log's version.
+# A log starts with its version. Version 2 goes on with 16 numbers that identify its file.
+_LOG_START = b"\x64\x00\x62\x65\x00"
+_LOG_HEADER = re.compile(
+    rb"(?s).{5}(?!\x02\x66)|.{5}\x02\x66\x00\x10([\x80-\xff]?[\x00-\x7f]){16}\x67\x00"
+)
+_LOG_HEADER_BYTES = 64
 _HEADER_BYTES = 3 * 4096
 
 
@@ -38,7 +43,11 @@ def _signs(file: Path) -> re.Pattern[str]:
 def check_log(file: Path) -> None:
     """DuckDB takes a log of garbage for one that a crash cut off, and drops it without a word."""
     with suppress(OSError), Path(f"{file}.wal").open("rb") as log:
-        if file.exists() and not _LOG_START.startswith(log.read(len(_LOG_START))):
+        start = log.read(_LOG_HEADER_BYTES)
+        readable = _LOG_START.startswith(start[: len(_LOG_START)]) and (
+            len(start) < _LOG_HEADER_BYTES or _LOG_HEADER.match(start)
+        )
+        if file.exists() and not readable:
             raise _damaged(file, "its log cannot be read")
 
 
