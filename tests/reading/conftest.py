@@ -9,6 +9,8 @@ import yaml
 
 from lakefall.errors import Refusal
 from lakefall.intake.reading import read_file
+from lakefall.intake.reading.erasure import as_purged, holds_key, scrub
+from lakefall.intake.reading.tally import tally_path
 from lakefall.settings.load import load_project
 from lakefall.storage.folder import Folder
 
@@ -39,6 +41,19 @@ class Files:
         self.lake.delete("typed")
         entity = self.entity(**settings)
         return read_file(entity, name, self.lake, "original", "typed", tuple(purged))
+
+    def scrub(self, content, name="a.csv", gone=("GONE",), **settings):
+        """Purges a key from the content, which must then be clean for good, and returns that."""
+        self.put(content)
+        self.lake.delete(tally_path("original"))
+        entity = self.entity(**settings)
+        purged = as_purged(entity, gone)
+        assert scrub(entity, name, self.lake, "original", (purged,))
+        assert not holds_key(entity, name, self.lake, "original", purged)
+        scrubbed = self.lake.stat("original")
+        assert scrub(entity, name, self.lake, "original", (purged,))
+        assert self.lake.stat("original") == scrubbed
+        return self.get()
 
     def typed(self):
         """The rows of the typed copy, each ending with its `_op`."""

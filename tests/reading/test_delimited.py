@@ -105,17 +105,37 @@ def test_undeclared_columns_are_named(files):
     assert "extra_columns" in files.refusal(content, extra_columns="refuse")
 
 
+@pytest.mark.parametrize("content", ["A,1\nk,v\nB,2\n", "A,1\nB,2\nk,v\n"])
+def test_data_above_the_header_is_a_bad_row(files, content):
+    assert "line 1: the row looks like data, but is above" in files.refusal(content, v="int")
+    findings = files.read(content, v="int", bad_rows="100%").findings
+    assert (findings[0].line, files.typed()[0]) == (1, ("A", None, 2))
+
+
+@pytest.mark.parametrize("rows", ["", "A,1\n"])
+def test_labelled_values_above_the_header_are_titles(files, rows):
+    content = f"Report,Stock\nAuthor,Ann\nExported on,2031-01-01\nk,v\n{rows}"
+    assert files.read(content, v="int").rows == rows.count("\n")
+
+
 @pytest.mark.parametrize(
-    ("content", "says"),
+    "content",
     [
-        ("A,x\nk,v\nB,y\n", "line 1 looks like data"),
-        ("k, v\nA, x\n", "a space after each delimiter"),
-        ("k,v\nA,1\nTotal,1\n", "looks like a total"),
+        "k, v\nA, x y\nB, \n",
+        "k, v,\nA,   x y,\nB,,\n",
+        'Stock,all\n"k", "v"\n"A", "x y"\n"B", ""\n',
+        "k; v\r\nA; x y\r\nB;\r\n",
     ],
 )
-def test_a_likely_surprise_is_reported(files, content, says):
-    (warning,) = files.read(content).warnings
-    assert says in warning
+def test_a_space_after_each_delimiter_is_part_of_it(files, content):
+    assert files.rows(content) == [("A", "x y"), ("B", None)]
+
+
+def test_a_space_is_text_in_quotes_and_where_other_delimiters_have_none(files):
+    assert files.rows('k, v\nA, " x, y"\n') == [("A", " x, y")]
+    assert files.rows('"k"," v"\nA, x\n') == [("A", " x")]
+    assert files.rows("A, x\nB, y\n", csv={"header": False}) == [("A", "x"), ("B", "y")]
+    assert files.rows("A, x\nB,y\n", csv={"header": False}) == [("A", " x"), ("B", "y")]
 
 
 def test_a_file_without_a_header_is_read_by_position(files):

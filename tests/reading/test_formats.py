@@ -147,9 +147,24 @@ def test_a_workbook_gives_what_its_cells_show(files):
     ]
 
 
-def test_a_second_sheet_of_the_same_columns_is_reported(files):
-    content = files.workbook([["k", "v"], ["A", "x"]], [["k", "v"], ["B", "y"]])
-    assert "read only the sheet" in files.read(content, "a.xlsx").warnings[0]
+def test_an_id_of_sixteen_digits_in_a_workbook_is_not_rounded(files):
+    def with_exponent(sheet):
+        sheet["B2"].data_type = "n"
+
+    content = files.workbook([["k", "v"], ["A", "1.234567890123457E+15"]], edit=with_exponent)
+    assert files.rows(content, "a.xlsx", v="int") == [("A", 1234567890123457)]
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+@pytest.mark.parametrize("pairs", ['"v": 1, "v": 2', '"v" : 1, "v" : 2', '"v": [{"a":1,"a":2}]'])
+def test_a_json_key_with_two_values_makes_a_bad_row(files, name, pairs):
+    content = f'{{"k": "A", "v": {{"a": 1}}}}\n{{"k": "B", {pairs}}}\n'
+    assert "line 2: column 'v' repeats a JSON key" in files.refusal(content, name)
+
+
+def test_a_json_key_may_repeat_its_value_or_be_undeclared(files):
+    content = '{"k": "A", "v": "x", "v": "x", "//": 1, "//": 2}'
+    assert files.rows(content, "a.jsonl") == [("A", "x")]
 
 
 @pytest.mark.parametrize(("cell", "says"), [("=1+1", "no saved result"), ("#DIV/0!", "#DIV/0!")])

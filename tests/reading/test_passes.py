@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from lakefall.errors import WorkbenchError
+from lakefall.intake.reading import limits, typed_copy
 from lakefall.intake.reading.delimited import read_delimited
 from lakefall.intake.reading.original import Original
 from lakefall.intake.reading.scratch import open_scratch
@@ -47,7 +48,9 @@ def test_both_passes_split_a_file_alike(files):
     def cells(scratch, careful):
         source = read_delimited(entity, original, scratch, careful)
         columns = ", ".join([*source.cells.values(), source.fault])
-        return scratch.bench.rows(f"SELECT {columns} FROM {source.relation}")
+        return scratch.bench.rows(
+            f"SELECT {columns} FROM {source.relation} WHERE NOT {source.blank}"
+        )
 
     compared = 0
     files.put("k,v")
@@ -61,6 +64,37 @@ def test_both_passes_split_a_file_alike(files):
             assert quick == cells(scratch, careful=True), repr(text)
             compared += 1
     assert compared > 100
+
+
+@pytest.mark.parametrize("where", [None, "k <> 'B'"])
+@pytest.mark.parametrize("before", ["", ",\n\n", 'C,"two\n\nlines"\n'])
+def test_a_long_last_row_is_kept(files, before, where):
+    long = "x" * (9 * limits.MB)
+    settings = {"transform": {"where": where}} if where else {}
+    rows = dict(files.rows(f"k,v\nA,a\nB,b\n{before}Z,{long}\n", **settings))
+    assert len(rows["Z"]) == len(long)
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "rows"),
+    [
+        ("k,v\r\nA,a\r\n\r\nB,b", {}, 2),
+        ('k,v\nA,"one\n\ntwo\n"\n,\nB,"\r\n"\n , \n', {}, 2),
+        ("k,v\nA,a\nB,b\n", {"transform": {"where": "v = 'a'"}}, 1),
+        ("k\nA\n\nB\n", {"columns": {"k": "text"}, "transform": {"where": "k = 'A'"}}, 1),
+        ("k, v\nA, a\nEND, 1\n", {"footer": r"END, (?P<rows>\d+)"}, 1),
+        ("k,v\n", {}, 0),
+    ],
+)
+def test_the_quick_pass_accounts_for_ordinary_files(files, monkeypatch, content, settings, rows):
+    passes, open_source = [], typed_copy.open_source
+
+    def noted(entity, original, scratch, careful):
+        passes.append(careful)
+        return open_source(entity, original, scratch, careful)
+
+    monkeypatch.setattr(typed_copy, "open_source", noted)
+    assert (files.read(content, **settings).rows, passes) == (rows, [False])
 
 
 @pytest.mark.parametrize("key", [["k"], ["v", "k"]])

@@ -68,6 +68,20 @@ def test_bad_rows_are_set_aside_and_their_keys_keep_what_they_had(files):
     assert "5 of 10 rows" in files.refusal(content, v="int", bad_rows="49%")
 
 
+@pytest.mark.parametrize("row", ["x,a,1", ",a,1", "3,Smith, Ann,1"])
+def test_a_snapshot_cannot_set_aside_a_row_whose_key_cannot_be_read(files, row):
+    settings = {"columns": {"k": "int", "v": "text", "n": "int"}, "bad_rows": "50%"}
+    settings["key"] = ["k", "n"]
+    content = f"k,v,n\n{row}\n1,a,1\n2,b,1\n"
+    assert files.read(content, **settings).rows == 2
+    assert "line 2" in files.refusal(content, load="full", **settings)
+
+
+def test_a_snapshot_sets_aside_rows_with_a_sure_key_and_repeated_headers(files):
+    files.read('k,v\n1,a,b\nk,v\n"2","a" "b"\n3,c\n', load="full", bad_rows="75%")
+    assert files.typed()[:3] == [("1", None, 2), ("2", None, 2), ("3", "c", 0)]
+
+
 def test_a_transform_shapes_the_rows(files):
     transform = {
         "where": "v > 0",

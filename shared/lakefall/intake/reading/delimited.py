@@ -5,16 +5,17 @@ faster, and gets the files on which the two agree.
 """
 
 import csv
+import io
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, islice
 
 from lakefall.intake.reading import limits
+from lakefall.intake.reading.footer import Footer, has_footer
 from lakefall.intake.reading.headers import (
-    BLANKS,
     Layout,
     best_header,
     filled_width,
@@ -22,14 +23,15 @@ from lakefall.intake.reading.headers import (
     stage_rows,
 )
 from lakefall.intake.reading.original import Original, Text
+from lakefall.intake.reading.quick_scan import quick_source
 from lakefall.intake.reading.scratch import Scratch
-from lakefall.intake.reading.source import Irregular, Record, Source
-from lakefall.lake.workbench import literal
+from lakefall.intake.reading.source import Record, Source
 from lakefall.settings.project import Entity
 
 DELIMITERS = ",;\t|"
 _ADVICE = "set `csv.encoding` to the file's encoding, such as cp1252 or utf-16"
 _DECLARED_DELIMITER = re.compile(r'"?sep=(.)"?\r?\n?', re.IGNORECASE)
+_QUOTED = re.compile(r'"[^"]*"')
 _UTF8_MARK_MISREAD = "\xef\xbb\xbf"
 _OTHER_FORMATS = {
     b"PK\x03\x04": "a zip archive or a workbook",
@@ -42,6 +44,23 @@ csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
 
 
 @dataclass(frozen=True)
+class Dialect:
+    """In a `spaced` file, the spaces after a delimiter are part of it."""
+
+    delimiter: str
+    spaced: bool = False
+
+    def cells(self, line: str) -> list[str]:
+        """Of one line, whatever is wrong with its quotes."""
+        with suppress(csv.Error):
+            return next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=self.spaced))
+        return line.rstrip("\r\n").split(self.delimiter)
+
+    def footer(self, entity: Entity) -> Footer[str]:
+        return Footer(entity, lambda line: (line, self.cells(line)))
+
+
+@dataclass(frozen=True)
 class Head:
     """The start of a file. Rows are sought after its first `skip` lines."""
 
@@ -49,22 +68,35 @@ class Head:
     skip: int
     delimiters: str
 
-    def rows(self, delimiter: str) -> list[Record]:
+    def rows(self, delimiter: str, spaced: bool = False) -> list[Record]:
         """Leniently, because titles keep no rules and the last row may be cut off."""
-        rows = (row for row, _ in split(self.lines, delimiter, self.skip))
+        rows = (row for row, _ in split(self.lines, Dialect(delimiter, spaced), self.skip))
         return [row for row in rows if row.fault or filled_width(row.cells)]
 
 
 def read_delimited(entity: Entity, original: Original, scratch: Scratch, careful: bool) -> Source:
-    delimiter, layout, header_end = survey(entity, original)
+    dialect, layout, header_end = survey(entity, original)
+    footer = dialect.footer(entity)
     with open_text(original, entity.csv.encoding) as text:
+        skipped = list(islice(text, header_end))
+        body = footer.cut(line_batches(text))
         if careful:
-            rows = _whole_rows(split(text, delimiter, header_end), original)
-            return replace(stage_rows(rows, layout, original, scratch), delimited=True)
-        file = _quick_file(text, header_end, delimiter, original, scratch)
-    relation = _quick_relation(file, delimiter, layout)
-    cells, extras = layout.cells("nullif(c{}, '')"), layout.extras(relation, "c{}", scratch)
-    return Source(relation, cells, extras, delimited=True, warnings=layout.warnings)
+            lines = chain(skipped, chain.from_iterable(body) if has_footer(entity) else text)
+            rows = _whole_rows(split(lines, dialect, header_end), original)
+            source = stage_rows([(layout, rows)], original, scratch)
+        else:
+            whole = text.is_utf8 and not has_footer(entity) and not dialect.spaced
+            in_place = whole and len(skipped) == 1 and '"' not in skipped[0]
+            blocks = map("".join, body) if has_footer(entity) else text.blocks()
+            location = scratch.location_of(original) if in_place else None
+            source = quick_source(
+                blocks, location, dialect.delimiter, dialect.spaced, layout, scratch
+            )
+    return replace(source, delimited=True, stated_rows=partial(footer.stated_rows, original))
+
+
+def line_batches(text: Text) -> Iterator[list[str]]:
+    return (list(io.StringIO(block, newline="")) for block in text.blocks())
 
 
 def open_text(original: Original, encoding: str) -> AbstractContextManager[Text]:
@@ -93,20 +125,34 @@ def read_head(original: Original, encoding: str, delimiter: str | None) -> Head:
     return Head(lines, 0, delimiter or DELIMITERS)
 
 
-def survey(entity: Entity, original: Original) -> tuple[str, Layout, int]:
-    """The delimiter, the layout, and the last line before the rows."""
+def survey(entity: Entity, original: Original) -> tuple[Dialect, Layout, int]:
+    """The dialect, the layout, and the last line before the rows."""
     head = read_head(original, entity.csv.encoding, entity.csv.delimiter)
     sample = "".join(head.lines)
-    candidates = [head.delimiters[0], *(each for each in head.delimiters[1:] if each in sample)]
-    rows = {each: head.rows(each) for each in candidates}
-    fits = {each: _fit(entity, rows[each]) for each in candidates}
-    delimiter = max(fits, key=fits.__getitem__)
-    tied = [*fits.values()].count(fits[delimiter]) > 1
-    if tied and not entity.csv.header and fits[delimiter][0] and len(entity.fields) > 1:
+    delimiters = [head.delimiters[0], *(each for each in head.delimiters[1:] if each in sample)]
+    rows = dict(_try_delimiter(entity, head, each) for each in delimiters)
+    fits = {each: _fit(entity, rows[each]) for each in rows}
+    dialect = max(fits, key=fits.__getitem__)
+    tied = [*fits.values()].count(fits[dialect]) > 1
+    if tied and not entity.csv.header and fits[dialect][0] and len(entity.fields) > 1:
         raise original.refusal("more than one delimiter fits the rows; set `csv.delimiter`", 1)
-    layout = find_layout(entity, rows[delimiter], original)
-    ends = (end for row, end in split(head.lines, delimiter, head.skip) if row.line == layout.line)
-    return delimiter, layout, next(ends) if layout.line else head.skip
+    layout = find_layout(entity, rows[dialect], original)
+    ends = (end for row, end in split(head.lines, dialect, head.skip) if row.line == layout.line)
+    return dialect, layout, next(ends) if layout.line else head.skip
+
+
+def _try_delimiter(entity: Entity, head: Head, delimiter: str) -> tuple[Dialect, list[Record]]:
+    """The header tells whether the file is spaced. Without one, all of the first rows do."""
+    footer = Dialect(delimiter).footer(entity)
+    head = replace(head, lines=list(chain.from_iterable(footer.cut([head.lines]))))
+    if delimiter != " " and any(f"{delimiter} " in line for line in head.lines):
+        rows = head.rows(delimiter, spaced=True)
+        telling = [best_header(entity, rows)[1]] if entity.csv.header and rows else rows
+        lines = (head.lines[row.line - 1].rstrip("\r\n") for row in telling)
+        text = "\n".join(_QUOTED.sub("x", line) for line in lines)
+        if f"{delimiter} " in text and not re.search(rf"{re.escape(delimiter)}[^ \n]", text):
+            return Dialect(delimiter, spaced=True), rows
+    return Dialect(delimiter), head.rows(delimiter)
 
 
 def _fit(entity: Entity, rows: list[Record]) -> tuple[int, int]:
@@ -120,7 +166,7 @@ def _fit(entity: Entity, rows: list[Record]) -> tuple[int, int]:
     return (widths.count(len(entity.fields)), min(widths))
 
 
-def split(lines: Iterable[str], delimiter: str, skip: int) -> Iterator[tuple[Record, int]]:
+def split(lines: Iterable[str], dialect: Dialect, skip: int) -> Iterator[tuple[Record, int]]:
     """Each row after `skip` lines, with its last line. One with wrong quotes has a fault."""
     last = ""
 
@@ -130,7 +176,9 @@ def split(lines: Iterable[str], delimiter: str, skip: int) -> Iterator[tuple[Rec
             last = text
             yield text
 
-    reader = csv.reader(remembered(), delimiter=delimiter, strict=True)
+    reader = csv.reader(
+        remembered(), delimiter=dialect.delimiter, skipinitialspace=dialect.spaced, strict=True
+    )
     while True:
         line = skip + reader.line_num + 1
         try:
@@ -138,7 +186,7 @@ def split(lines: Iterable[str], delimiter: str, skip: int) -> Iterator[tuple[Rec
         except StopIteration:
             return
         except csv.Error as error:
-            row = Record(line, last.rstrip("\r\n").split(delimiter), _explain(error))
+            row = Record(line, dialect.cells(last), _explain(error))
         yield row, skip + reader.line_num
 
 
@@ -157,54 +205,3 @@ def _whole_rows(rows: Iterable[tuple[Record, int]], original: Original) -> Itera
             raise original.refusal(row.fault, row.line)
         if filled_width(row.cells):
             yield row
-
-
-def _quick_file(text: Text, skip: int, delimiter: str, original: Original, scratch: Scratch) -> str:
-    """The arguments by which DuckDB finds the rows in UTF-8: in the original, or else in a copy."""
-    skipped = list(islice(text, skip))
-
-    def blocks() -> Iterator[str]:
-        for block in text.blocks():
-            if _reads_differently(block, delimiter):
-                raise Irregular
-            yield block
-
-    plain_start = skip == 1 and '"' not in skipped[0]
-    if plain_start and text.is_utf8 and (location := scratch.location_of(original)):
-        deque(blocks(), maxlen=0)
-        return f"{location}, skip = 1"
-    path = scratch.new_path()
-    with scratch.write(path) as stream:
-        stream.writelines(block.encode() for block in blocks())
-    return scratch.location(path)
-
-
-def _quick_relation(file: str, delimiter: str, layout: Layout) -> str:
-    names = [f"c{number}" for number in range(1, len(layout.names) + 1)]
-    # With a `nullstr` that never occurs, DuckDB does not overlook a surplus empty field.
-    rows = f"""read_csv({file}, auto_detect = false, header = false,
-        delim = {literal(delimiter)}, quote = '"', escape = '"', nullstr = chr(0),
-        columns = {{{", ".join(f"{name}: 'VARCHAR'" for name in names)}}},
-        compression = 'none', hive_partitioning = false, buffer_size = {8 * limits.MB},
-        max_line_size = {2 * limits.MB})"""
-    unnamed = ", ".join(chain(["''"], names[layout.named_width :]))
-    like_header = "false"
-    if header := layout.repeatable:
-        like_header = (
-            f"c{len(header)} = {literal(header[-1])} AND contains(c1, {literal(header[0])})"
-        )
-    return f"""(FROM {rows} WHERE CASE
-        WHEN concat({unnamed}) <> '' THEN error('a value has no column')
-        WHEN {like_header} THEN error('a row may repeat the header')
-        WHEN c1 >= '!' AND c1 < chr(127) THEN true
-        ELSE trim(concat({", ".join(names)}), {literal(BLANKS)}) <> '' END)"""
-
-
-def _reads_differently(block: str, delimiter: str) -> bool:
-    """DuckDB drops spaces around quotes, and a byte order mark."""
-    if "\0" in block or block.startswith(("\ufeff", ' "')):
-        return True
-    if '"' not in block:
-        return False
-    edge = rf"[\r\n{re.escape(delimiter)}]"
-    return bool(re.search(rf'"(?:(?<={edge} ")| +(?:"|{edge}|\Z))', block))

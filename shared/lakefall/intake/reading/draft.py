@@ -3,13 +3,13 @@
 from dataclasses import replace
 from functools import cached_property
 
-from lakefall.intake.reading import limits, values
+from lakefall.intake.reading import footer, limits, values
 from lakefall.intake.reading.checks import RowCheck, row_checks
 from lakefall.intake.reading.original import Original
 from lakefall.intake.reading.scratch import Scratch, parquet
 from lakefall.intake.reading.shaping import identity
-from lakefall.intake.reading.source import Irregular
-from lakefall.intake.reading.sql import LINE, PROBLEM, ROW, first_of, names
+from lakefall.intake.reading.source import Irregular, Source
+from lakefall.intake.reading.sql import KEYLESS, LINE, PROBLEM, ROW, TOTAL, first_of, names
 from lakefall.intake.reading.tally import erased_rows
 from lakefall.intake.rows import Finding, Op
 from lakefall.lake.workbench import quote, sql_type
@@ -25,9 +25,16 @@ class Draft:
     """The rows at `path` are those of `Shaper.rows`, from the quick or the `careful` pass."""
 
     def __init__(
-        self, entity: Entity, original: Original, scratch: Scratch, path: str, careful: bool
+        self,
+        entity: Entity,
+        original: Original,
+        source: Source,
+        scratch: Scratch,
+        path: str,
+        careful: bool,
     ) -> None:
-        self._entity, self._original, self._scratch = entity, original, scratch
+        self._entity, self._source, self._scratch = entity, source, scratch
+        self._original = replace(original, sheets=source.sheets)
         self._path, self._careful = path, careful
         self._bench = scratch.bench
         self._all = parquet(scratch.location(path))
@@ -38,6 +45,8 @@ class Draft:
     def finish(self) -> tuple[str, list[Finding]]:
         """The path of the typed copy, and the findings; or the file's refusal."""
         findings = self._bad_rows() if self._careful else []
+        if self._careful:
+            self._refuse_totals()
         if self._repeats:
             self._refuse_conflicts()
         rows = f"(FROM {self._good} WHERE _op = {Op.ROW:d})"
@@ -49,7 +58,13 @@ class Draft:
             return self._export(self._good) if self._repeats else self._path, []
         self._refuse_failures(rows, [check for check in checks if check.action == "fail"])
         findings += self._findings(rows, checks)
-        return self._without_set_aside(checks), sorted(findings, key=lambda each: each.line)
+        findings.sort(key=lambda each: each.line)
+        return self._without_set_aside(checks), list(map(self._in_its_sheet, findings))
+
+    def _in_its_sheet(self, finding: Finding) -> Finding:
+        sheet, line = self._original.locate(finding.line)
+        reason = f"sheet {sheet!r}: {finding.reason}" if sheet else finding.reason
+        return replace(finding, line=line, reason=reason)
 
     @cached_property
     def _count(self) -> int:
@@ -62,13 +77,44 @@ class Draft:
             return []
         setting, total = self._entity.bad_rows, self._count + erased_rows(self._original)
         if count <= round(share(setting) * total, 6):
+            if self._entity.load == "full" or self._source.snapshot:
+                self._refuse_keyless(bad)
             return self._set_aside(f"SELECT {LINE}, {PROBLEM}, {ROW} {bad}")
         line, problem = self._bench.rows(f"SELECT {LINE}, {PROBLEM} {bad} ORDER BY 1 LIMIT 1")[0]
         if share(setting):
             problem += f". {count} of {total} rows are bad, and `bad_rows` allows {setting}"
         else:
             problem += ". To set such rows aside, set `bad_rows`"
-        raise self._original.refusal(problem, line)
+        raise self._original.refusal(problem + self._about_footer(line), line)
+
+    def _refuse_keyless(self, bad: str) -> None:
+        """A snapshot ends the keys that it lacks, and would end such a row's by mistake."""
+        query = f"SELECT {LINE}, {PROBLEM} {bad} AND {KEYLESS} ORDER BY 1 LIMIT 1"
+        for line, problem in self._bench.rows(query):
+            raise self._original.refusal(
+                f"{problem}. `bad_rows` cannot set a snapshot's row aside unless its key can be "
+                f"read, as that key would end; deliver the file again, mended"
+                + self._about_footer(line),
+                line,
+            )
+
+    def _about_footer(self, line: int) -> str:
+        """Advice on a bad row, if it is labelled as a total or no good row follows it."""
+        labelled = f"FROM {self._all} WHERE {LINE} = {line} AND {TOTAL}"
+        later = f"FROM {self._good} WHERE {LINE} > {line} AND NOT {TOTAL} LIMIT 1"
+        if self._source.label and (self._bench.rows(labelled) or not self._bench.rows(later)):
+            return f". If it is a total or a trailer, {footer.ADVICE}"
+        return ""
+
+    def _refuse_totals(self) -> None:
+        query = f"SELECT {LINE} FROM {self._good} WHERE {TOTAL} ORDER BY 1 LIMIT 1"
+        for (line,) in self._bench.rows(query):
+            raise self._original.refusal(
+                f"the row looks like a total. If it ends the file, {footer.ADVICE}, such as "
+                "'Total,.*'; elsewhere, drop it with `transform.where`. "
+                "If it is data, set `footer` to none",
+                line,
+            )
 
     def _set_aside(self, query: str) -> list[Finding]:
         rows = self._bench.rows(f"{query} LIMIT {limits.SET_ASIDE_ROWS + 1}")
@@ -121,7 +167,7 @@ class Draft:
         (earlier, later), *found = conflicts[0]
         shown = ", ".join(f"{name} {value}" for name, value in zip(columns, found, strict=True))
         raise self._original.refusal(
-            f"{shown} is also on {self._original.unit} {earlier}, with other values; "
+            f"{shown} is also on {self._original.place(earlier)}, with other values; "
             "add a column to the `key`, or date the rows with `effective_at`",
             later,
         )
@@ -136,7 +182,7 @@ class Draft:
         if failures:
             (line, reason, row, count), *others = failures
             reason += f", in {row[:300]}"
-            reason += "".join(f"; {self._original.unit} {n}: {why}" for n, why, *_ in others)
+            reason += "".join(f"; {self._original.place(n)}: {why}" for n, why, *_ in others)
             if count > len(failures):
                 reason += f"; and {count - len(failures)} more rows"
             raise self._original.refusal(reason, line)

@@ -9,10 +9,14 @@ from lakefall.intake.reading.source import Source
 from lakefall.settings.project import Entity
 
 
-def open_source(entity: Entity, original: Original, scratch: Scratch, careful: bool) -> Source:
-    """Only a `careful` source is sure to know its lines, and never raises `Irregular`."""
+def refuse_if_large(original: Original) -> None:
     if original.size > limits.FILE_BYTES:
         raise original.refusal(limits.past("holds", limits.FILE_BYTES))
+
+
+def open_source(entity: Entity, original: Original, scratch: Scratch, careful: bool) -> Source:
+    """Only a `careful` source is sure to know its lines, and never raises `Irregular`."""
+    refuse_if_large(original)
     match original.format:
         case "parquet":
             return read_parquet(entity, original, scratch, careful)
@@ -21,7 +25,7 @@ def open_source(entity: Entity, original: Original, scratch: Scratch, careful: b
 
             return read_json(entity, original, scratch)
         case "workbook":
-            from lakefall.intake.reading.workbook import read_workbook
+            from lakefall.intake.reading.sheets import read_workbook
 
             return read_workbook(entity, original, scratch)
     return read_delimited(entity, original, scratch, careful)

@@ -1,5 +1,6 @@
 """Finds the header among a file's first rows, and matches it to the declared columns."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -9,21 +10,27 @@ from lakefall.intake.reading import limits
 from lakefall.intake.reading.original import Original
 from lakefall.intake.reading.scratch import Scratch
 from lakefall.intake.reading.source import Record, Source, stage
+from lakefall.intake.reading.tally import erased_rows
 from lakefall.settings.entities import header_form
 from lakefall.settings.project import Entity
 
 # An old DOS program ends its file with Ctrl-Z.
 BLANKS = " \t\r\n\xa0\x1a"
+REPEATED_HEADER = "the row repeats the header"
+_ABOVE_HEADER = "the row looks like data, but is above the header"
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where the columns of a table of rows are. `line` is the header's, or 0 if there is none."""
+    """Where the columns of a table of rows are. `line` is the header's, or 0 if there is none.
+
+    `strays` are the lines above the header that are no titles, and so are bad rows.
+    """
 
     line: int
     names: Sequence[str]
     positions: dict[str, int]
-    warnings: Sequence[str] = ()
+    strays: Sequence[Record] = ()
 
     @cached_property
     def named_width(self) -> int:
@@ -42,7 +49,7 @@ class Layout:
         if not named <= len(cells) <= len(self.names) or filled_width(cells) > named:
             return f"the row has {len(cells)} fields where {named} are expected"
         if self.repeatable and [_unmarked(cells[0]), *cells[1:named]] == self.repeatable:
-            return "the row repeats the header"
+            return REPEATED_HEADER
         return None
 
     def cells(self, cell: str) -> dict[str, str]:
@@ -108,19 +115,47 @@ def find_layout(entity: Entity, rows: Sequence[Record], original: Original) -> L
     names = list(header.cells)
     advice = "; if the file has no header, set `csv.header` to false"
     positions = match(entity, names, original, header.line, advice)
-    below = {(len(row.cells), filled_width(row.cells)) for row in rows if row.line > header.line}
+    below = [row for row in rows if row.line > header.line]
+    widths = {(len(row.cells), filled_width(row.cells)) for row in below}
     # Some programs end every row with a delimiter, but not the header.
-    if len({width for width, _ in below}) == 1 and max(below)[1] <= len(names):
-        names += [""] * (max(below)[0] - len(names))
+    if len({width for width, _ in widths}) == 1 and max(widths)[1] <= len(names):
+        names += [""] * (max(widths)[0] - len(names))
     above = [row for row in rows if row.line < header.line]
-    warnings = [
-        f"{original.unit} {row.line} looks like data, but is above the header and was skipped"
+    strays = [
+        Record(row.line, row.cells, _ABOVE_HEADER)
         for row in above
-        if len(row.cells) == len(names) and filled_width(row.cells) >= max(filled_width(names), 2)
-    ][:1]
-    if len(names) > 1 and all(name.startswith(" ") for name in names[1:]):
-        warnings.append("the header has a space after each delimiter; text values keep theirs")
-    return Layout(header.line, names, positions, warnings)
+        if _is_like(row, below or _other_rows(entity, row, above, positions, original), positions)
+    ]
+    return Layout(header.line, names, positions, strays)
+
+
+def _other_rows(
+    entity: Entity, row: Record, above: Sequence[Record], positions: dict[str, int], file: Original
+) -> list[Record]:
+    """What may be data when nothing is below the header, as when a sort has put the header last."""
+    numbers = [f.name for f in entity.fields if f.type.kind not in ("text", "bool", "uuid")]
+    forms = (_form(row, positions[name]) for name in numbers if name in positions)
+    if any(form and "9" not in form for form in forms) or erased_rows(file):
+        return []
+    return [other for other in above if other is not row]
+
+
+def _is_like(row: Record, others: Sequence[Record], positions: dict[str, int]) -> bool:
+    """Whether most of the columns, and at least two, are spelled as in other rows."""
+    alike = sum(
+        bool(form := _form(row, index)) and any(form == _form(other, index) for other in others)
+        for index in positions.values()
+    )
+    return alike >= 2 and alike > len(positions) / 2
+
+
+def _form(row: Record, index: int) -> str:
+    """A cell with each run of digits, of capitals and of small letters as one sign: Aa-9.9."""
+    cell = row.cells[index].strip(BLANKS)[:100] if index < len(row.cells) else ""
+    signs = (
+        "9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in cell
+    )
+    return re.sub(r"(.)\1+", r"\1", "".join(signs))
 
 
 def _by_position(entity: Entity, rows: Sequence[Record]) -> Layout:
@@ -167,24 +202,45 @@ def listed(names: Iterable[str], most: int = 30) -> str:
 
 
 def stage_rows(
-    rows: Iterable[Record], layout: Layout, original: Original, scratch: Scratch
+    tables: Sequence[tuple[Layout, Iterable[Record]]], original: Original, scratch: Scratch
 ) -> Source:
-    """The source for rows that were parsed one by one."""
-    relation = stage(_judged(rows, layout), "VARCHAR[]", original, scratch)
+    """The source for rows that were parsed one by one: of a text, or of each of some sheets."""
+    batches = (
+        [Record(row.line + number * limits.SHEET_ROWS, row.cells, row.fault) if number else row]
+        for number, (layout, rows) in enumerate(tables)
+        for row in _judged(rows, layout)
+    )
+    relation = stage(batches, "VARCHAR[]", original, scratch)
+    layouts = [layout for layout, _ in tables]
+    table = f"((line - 1) // {limits.SHEET_ROWS} + 1)" if layouts[1:] else "1"
+
+    def cell(name: str) -> str:
+        places = [str(each.positions.get(name, -1) + 1) for each in layouts]
+        place = f"[{', '.join(places)}][{table}]" if places[1:] else places[0]
+        return f"nullif(cells[{place}], '')"  # A list has NULL in place 0.
+
+    extras = (
+        name
+        for number, layout in enumerate(layouts, 1)
+        for name in layout.extras(
+            f"(FROM {relation} WHERE {table} = {number})", "cells[{}]", scratch
+        )
+    )
     return Source(
         relation,
-        layout.cells("nullif(cells[{}], '')"),
-        layout.extras(relation, "cells[{}]", scratch),
+        {name: cell(name) for layout in layouts for name in layout.positions},
+        list(dict.fromkeys(extras)),
         line="line",
         fault="fault",
         remains="CASE WHEN fault IS NOT NULL THEN cells END",
-        leading=[name for n, (name, index) in enumerate(layout.positions.items()) if n == index],
-        warnings=layout.warnings,
+        label="list_filter(cells, lambda cell: cell <> '')[1]",
+        leading=[name for n, (name, at) in enumerate(layouts[0].positions.items()) if n == at],
     )
 
 
-def _judged(rows: Iterable[Record], layout: Layout) -> Iterator[list[Record]]:
+def _judged(rows: Iterable[Record], layout: Layout) -> Iterator[Record]:
+    yield from layout.strays
     for row in rows:
         if row.line > layout.line:
             row.fault = row.fault or layout.fault(row.cells)
-            yield [row]
+            yield row

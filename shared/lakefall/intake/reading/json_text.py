@@ -2,24 +2,27 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import AbstractContextManager
 from itertools import accumulate, chain, count, repeat
 
 import msgspec
 
 from lakefall.intake.reading import limits
-from lakefall.intake.reading.headers import match
+from lakefall.intake.reading.headers import match, spellings
 from lakefall.intake.reading.original import Original, Text
 from lakefall.intake.reading.scratch import Scratch
 from lakefall.intake.reading.source import Record, Source, stage
 from lakefall.lake.workbench import literal
+from lakefall.settings.entities import header_form
 from lakefall.settings.project import Entity
 
 # DuckDB would round a number to a double, so each travels as a string behind this noncharacter.
 _NUMBER = "\ufdd0"
 _OBJECT = msgspec.json.Decoder(dict, float_hook=_NUMBER.__add__)
 _SKIM = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)
+_PAIRS = json.JSONDecoder(parse_int=str, parse_float=str, object_pairs_hook=tuple)
+_SPACED_COLON = re.compile(r'"\s+:')
 _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 _SPACE = re.compile(r"[ \t\r\n]*")
 _DEEP = f"the JSON is nested deeper than the limit of {limits.NESTING} levels"
@@ -29,7 +32,7 @@ def read_json(entity: Entity, original: Original, scratch: Scratch) -> Source:
     keys: dict[str, None] = {}
 
     def noted() -> Iterator[list[Record]]:
-        for records, found in batches(original):
+        for records, found in batches(original, spellings(entity)):
             keys.update(found)
             if len(keys) > limits.COLUMNS:
                 raise original.refusal(limits.MANY_COLUMNS)
@@ -69,22 +72,29 @@ def is_line_by_line(original: Original) -> bool:
         return original.extension != "json" and not text.read(4096).lstrip().startswith("[")
 
 
-def batches(original: Original) -> Iterator[tuple[list[Record], dict[str, None]]]:
-    """The file's rows, some at a time, with the keys that they use."""
+def batches(
+    original: Original, declared: Container[str] = ()
+) -> Iterator[tuple[list[Record], dict[str, None]]]:
+    """The file's rows, some at a time, with the keys that they use.
+
+    `declared` has the header forms of the columns that may not have two values in a row.
+    """
     by_line = is_line_by_line(original)
     with open_json(original) as text:
         if not by_line:
             for line, element in Elements(original, text):
-                yield _parse([element], line, original)
+                yield _parse([element], line, original, declared)
             return
         line = 1
         for block in text.blocks():
             lines = block.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n").split("\n")
-            yield _parse(lines, line, original)
+            yield _parse(lines, line, original, declared)
             line += len(lines)
 
 
-def _parse(texts: list[str], line: int, original: Original) -> tuple[list[Record], dict[str, None]]:
+def _parse(
+    texts: list[str], line: int, original: Original, declared: Container[str]
+) -> tuple[list[Record], dict[str, None]]:
     if sum(max(map(str.count, texts, repeat(bracket))) for bracket in "{[") > limits.NESTING:
         for number, text in enumerate(texts, line):
             if _depth(text) > limits.NESTING:
@@ -95,7 +105,34 @@ def _parse(texts: list[str], line: int, original: Original) -> tuple[list[Record
     except msgspec.DecodeError:
         records = [_record(n, text) for n, text in enumerate(texts, line) if text.strip()]
         objects = [record.cells for record in records if not record.fault]
+    if declared and _may_repeat_a_key("".join(texts), sum(map(len, objects))):
+        for record in records:
+            text = texts[record.line - line]
+            if not record.fault and _may_repeat_a_key(text, len(record.cells)):
+                record.fault = _repeated_key(text, declared)
     return records, dict.fromkeys(chain.from_iterable(objects))
+
+
+def _may_repeat_a_key(text: str, keys: int) -> bool:
+    """Each key ends with a quote and a colon, so a text with no more of those has no other keys."""
+    return text.count('":') > keys or bool(_SPACED_COLON.search(text))
+
+
+def _repeated_key(text: str, declared: Container[str]) -> str | None:
+    """The fault of an object in which a declared column, or a key within it, has two values."""
+    pairs = [pair for pair in _PAIRS.decode(text) if header_form(pair[0]) in declared]
+    first: dict[str, object] = {}
+    for key, value in pairs:
+        if first.setdefault(key, value) != value or _has_two_values(value):
+            return f"column {key!r} repeats a JSON key with another value"
+    return None
+
+
+def _has_two_values(value: object) -> bool:
+    if isinstance(value, tuple):
+        last = dict(value)
+        return any(last[key] != each or _has_two_values(each) for key, each in value)
+    return isinstance(value, list) and any(map(_has_two_values, value))
 
 
 def _record(line: int, text: str) -> Record:

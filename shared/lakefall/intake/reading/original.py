@@ -14,6 +14,7 @@ from lakefall.errors import Gone, Refusal
 from lakefall.intake.reading import limits
 from lakefall.storage.port import Storage
 
+_GZIP_HEADER_BYTES = 128 * 1024
 FORMATS = {
     "parquet": "parquet",
     "pq": "parquet",
@@ -27,11 +28,15 @@ FORMATS = {
 
 @dataclass(frozen=True)
 class Original:
-    """`name` is the landing path, and `path` is where `storage` keeps the bytes."""
+    """`name` is the landing path, and `path` is where `storage` keeps the bytes.
+
+    Where several `sheets` are read, the lines of each follow all that the one before could have.
+    """
 
     name: str
     storage: Storage
     path: str
+    sheets: tuple[str, ...] = ()
 
     @property
     def packed(self) -> bool:
@@ -53,8 +58,21 @@ class Original:
         return blob.size
 
     def refusal(self, reason: str, line: int | None = None) -> Refusal:
-        place = f"{self.name}, {self.unit} {line}" if line else self.name
+        place = f"{self.name}, {self.place(line)}" if line else self.name
+        if not line and len(self.sheets) == 1:
+            place += f", sheet {self.sheets[0]!r}"
         return Refusal(f"{place}: {reason}")
+
+    def place(self, line: int) -> str:
+        sheet, number = self.locate(line)
+        return f"sheet {sheet!r}, row {number}" if sheet else f"{self.unit} {number}"
+
+    def locate(self, line: int) -> tuple[str | None, int]:
+        """The line's sheet, if there are several, and its number there."""
+        if not self.sheets:
+            return None, line
+        sheet, before = divmod(line - 1, limits.SHEET_ROWS)
+        return self.sheets[sheet], before + 1
 
     @property
     def unit(self) -> str:
@@ -70,6 +88,19 @@ class Original:
                 yield cast(BinaryIO, io.BufferedReader(_Unpacking(self, stream), limits.MB))
             except (gzip.BadGzipFile, EOFError, zlib.error) as error:
                 raise self.refusal(f"is cut short or is not gzip ({error})") from None
+
+    def packing_notes(self) -> list[str]:
+        """The file name, comment and extra field that a gzip header may have (RFC 1952)."""
+        if not self.packed:
+            return []
+        with self.storage.read(self.path) as stream:
+            start = stream.read(_GZIP_HEADER_BYTES)
+        flags, rest, notes = start[3], start[10:], []
+        if flags & gzip.FEXTRA:
+            end = 2 + int.from_bytes(rest[:2], "little")
+            notes, rest = [rest[2:end]], rest[end:]
+        notes += rest.split(b"\0", 2)[: (flags & (gzip.FNAME | gzip.FCOMMENT)).bit_count()]
+        return [note.decode(each, "replace") for note in notes for each in ("latin-1", "utf-8")]
 
     @contextmanager
     def text(self, encoding: str, advice: str) -> Iterator["Text"]:

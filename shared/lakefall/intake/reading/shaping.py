@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lakefall.intake.reading import values
+from lakefall.intake.reading.footer import is_total
+from lakefall.intake.reading.headers import REPEATED_HEADER
+from lakefall.intake.reading.purged_keys import forms, is_purged
 from lakefall.intake.reading.source import Source
-from lakefall.intake.reading.sql import LINE, PROBLEM, ROW, first_of, let
+from lakefall.intake.reading.sql import KEYLESS, LINE, PROBLEM, ROW, TOTAL, first_of, let
 from lakefall.intake.reading.values import Spelling
 from lakefall.intake.rows import Op
 from lakefall.lake.purged import Purges
@@ -17,6 +20,7 @@ from lakefall.settings.types import TIMESTAMP, Column, ColumnType
 _FAULT, _REMAINS, _DELETE, _KEPT, _UNFIT = map(
     quote, (" fault", " remains", " delete", " kept", " unfit")
 )
+_LABEL, _BLANK, _SPAN = map(quote, (" label", " blank", " span"))
 # A conversion that takes any spelling costs more to plan than to run on thousands of rows. From
 # this many on, fields that are read alike share one.
 _SHARED_FROM = 20
@@ -54,9 +58,10 @@ class Shaper:
     careful: bool
     # Whether to take plain spellings only, so that any other value is a problem.
     plain: bool = False
+    purged: Purges = ()
 
-    def rows(self, purged: Purges = ()) -> str:
-        """The table's columns and `_op`. If `careful`, also each row's line, problem and text.
+    def rows(self) -> str:
+        """The table's columns and `_op`. If `careful`, also the working columns that judge a row.
 
         Otherwise the query fails at the first problem.
         """
@@ -66,23 +71,61 @@ class Shaper:
         if self.careful:
             texts = ", ".join(f"{literal(f.name)}, {_text(f.name)}" for f in entity.fields)
             row = f"CASE WHEN {_FAULT} IS NULL THEN json_object({texts}) ELSE {_REMAINS} END"
-            working = f"({op})::TINYINT AS _op, {LINE}, {PROBLEM}, ({row})::VARCHAR AS {ROW}"
+            working = f"""({op})::TINYINT AS _op, {LINE}, {PROBLEM}, ({row})::VARCHAR AS {ROW},
+                {self._is_total()} AS {TOTAL}, {self._is_keyless()} AS {KEYLESS}"""
         else:
-            working = f"if({PROBLEM} IS NULL, {op}, error('irregular'))::TINYINT AS _op"
-        kept = f"({_KEPT} OR {_UNFIT} IS NOT NULL)" if entity.filters else "true"
-        if purged:
-            kept += f" AND NOT {self.is_among(purged)}"
-        return f"""SELECT {", ".join(columns)}, {working}
-            FROM (SELECT *, {self._problem()} AS {PROBLEM} FROM ({self._outputs()})) WHERE {kept}"""
+            regular = f"{PROBLEM} IS NULL AND NOT {self._is_total()}"
+            working = f"if({regular}, {op}, error('irregular'))::TINYINT AS _op"
+        judged = f"SELECT *, {self._problem()} AS {PROBLEM} FROM ({self._outputs()})"
+        return f"SELECT {', '.join(columns)}, {working} FROM ({judged}) WHERE {self._is_kept()}"
 
-    def keys(self, purged: Purges) -> str:
-        """Each row's line, whether its key is `purged`, and whether it has a fault."""
-        return f"""SELECT {LINE} AS line, {self.is_among(purged)} AS found,
+    def census(self) -> str:
+        """How many rows `rows` has, and how many lines these and all the others take."""
+        return f"SELECT count(*) FILTER ({self._is_kept()}), sum({_SPAN}) FROM ({self._outputs()})"
+
+    def keys(self) -> str:
+        """Each row's line, and whether it is purged, has no key, or has a fault."""
+        return f"""SELECT {LINE} AS line, {self._is_purged()} AS found,
+            {self._is_keyless()} AS keyless,
             {_FAULT} IS NOT NULL AS faulty FROM ({self._outputs()})"""
 
-    def is_among(self, purged: Purges) -> str:
-        tests = (each.includes([_value(column.name) for column in each.key]) for each in purged)
+    def _is_kept(self) -> str:
+        kept = f"({_KEPT} OR {_UNFIT} IS NOT NULL)" if self.entity.filters else "true"
+        return f"NOT {_BLANK} AND {kept} AND NOT {self._is_purged()}"
+
+    def _is_purged(self) -> str:
+        outputs = {output.name: output for output in self.entity.outputs}
+
+        def of(then: Column) -> list[str]:
+            now = outputs[then.name]
+            field = next((f for f in self.entity.fields if f.name == now.field), None)
+            text = _text(field.name) if field else _result(now.name)
+            spelling = self._spelling(field) if field else Spelling()
+            return forms(then.type, now.type, _value(now.name), text, spelling)
+
+        tests = [is_purged(each, list(map(of, each.key))) for each in self.purged if each.digests]
         return f"({' OR '.join(tests) or 'false'})"
+
+    def _is_keyless(self) -> str:
+        """Whether there is no telling which key the row is about."""
+        key = [output for output in self.entity.outputs if output.name in self.entity.key]
+        tests = [f"{_value(output.name)} IS NULL" for output in key]
+        if not self.source.places([output.field for output in key]):
+            tests.append(f"{_FAULT} IS NOT NULL")
+        is_row = f"{_FAULT} IS DISTINCT FROM {literal(REPEATED_HEADER)}"
+        return f"({is_row} AND ({' OR '.join(tests) or 'true'}))"
+
+    def _is_total(self) -> str:
+        """The label is in the row's first filled cell, or in its key."""
+        entity, source = self.entity, self.source
+        if not source.label:
+            return "false"
+        key = {output.field for output in entity.outputs if output.name in entity.key}
+        first = next(iter(source.cells))
+        texts = [f.name for f in entity.fields if f.type.kind == "text" and f.name in source.cells]
+        labels = [_LABEL, *(_text(name) for name in texts if name in key and name != first)]
+        filled = " + ".join(f"({_text(name)} IS NOT NULL)::INT" for name in texts)
+        return is_total(entity, labels, f"{filled} <= 1" if texts[1:] else "false")
 
     def _texts(self) -> str:
         source = self.source
@@ -92,9 +135,11 @@ class Shaper:
             for f in self.entity.fields
         )
         cells = f"""SELECT {cells}, ({source.line})::BIGINT AS {LINE},
-            ({source.fault})::VARCHAR AS {_FAULT}, to_json({source.remains}) AS {_REMAINS}
-            FROM {source.relation}"""
-        return f"SELECT {texts}, {LINE}, {_FAULT}, {_REMAINS} FROM ({cells})"
+            ({source.fault})::VARCHAR AS {_FAULT}, to_json({source.remains}) AS {_REMAINS},
+            ({source.label or "NULL"})::VARCHAR AS {_LABEL}, {source.blank} AS {_BLANK},
+            {source.span} AS {_SPAN} FROM {source.relation}"""
+        working = ", ".join([LINE, _FAULT, _REMAINS, _LABEL, _BLANK, _SPAN])
+        return f"SELECT {texts}, {working} FROM ({cells})"
 
     def _clean(self, field: Field) -> str:
         """The text of a field, or NULL for no value."""
@@ -187,7 +232,8 @@ class Shaper:
         elif output.name in self.entity.key:
             text = values.trimmed(text)
         wanted = [_KEPT] if self.entity.filters else ["true"]
-        if output.name not in identity(self.entity):
+        purged_by = {column.name for each in self.purged for column in each.key}
+        if output.name not in (*identity(self.entity), *purged_by):
             wanted += [f"NOT {_DELETE}", f"{_UNFIT} IS NULL"]
         return f"CASE WHEN {' AND '.join(wanted)} THEN {text} END"
 

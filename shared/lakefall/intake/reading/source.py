@@ -1,6 +1,6 @@
 """What the reader of each format hands on: a relation in which every value is still text."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -29,13 +29,34 @@ class Source:
     line: str = "NULL"
     fault: str = "NULL"
     remains: str = "NULL"
+    # SQL for a row's first filled cell, in the formats that may have totals.
+    label: str | None = None
     # The declared columns that the file's rows start with, in order.
     leading: Sequence[str] = ()
+    # Whether a row with a fault has its cells in their columns all the same.
+    aligned: bool = False
+    # Gives the number of rows by the file's own trailer, or refuses a file that lacks one.
+    stated_rows: Callable[[], int | None] = lambda: None
+    # The sheets that are read, if there are several.
+    sheets: tuple[str, ...] = ()
+    # Where the engine splits the file: how many lines that are not empty its rows must account
+    # for, SQL for how many a row takes, and for whether it is blank and so is left out.
+    lines: int | None = None
+    span: str = "1"
+    blank: str = "false"
     # Whether numbers follow `csv.decimal`, and the engine's type of cells that come typed.
     delimited: bool = False
     native: dict[str, str] = field(default_factory=dict)
-    warnings: Sequence[str] = ()
     snapshot: bool = False
+
+    def places(self, fields: Collection[str | None]) -> bool:
+        """Whether these columns can be told even in a row with a fault.
+
+        A stray delimiter shifts the columns after it, so only the leading ones stay in place.
+        """
+        if self.aligned:
+            return None not in fields
+        return set(self.leading[: len(fields)]) == set(fields)
 
 
 class Record(msgspec.Struct, gc=False):

@@ -6,6 +6,7 @@ from lakefall.lake.workbench import literal, quote
 
 # Working columns start with a space, as no column of a table may.
 LINE, PROBLEM, ROW = quote(" line"), quote(" problem"), quote(" row")
+TOTAL, KEYLESS = quote(" total"), quote(" keyless")
 
 
 def matches(text: str, pattern: str) -> str:

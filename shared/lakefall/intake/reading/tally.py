@@ -24,7 +24,10 @@ def erased_rows(original: Original) -> int:
 
 def note_erasure(original: Original, rows: int, erased: int) -> None:
     """Call it before `erased` of the original's `rows` go, while they can still be counted."""
-    tally = _Tally(max(_read(original).delivered, rows), rows - erased)
+    before = _read(original)
+    # Fewer rows than were left: the settings have since called some of them a footer.
+    delivered = before.delivered - max(before.left - rows, 0)
+    tally = _Tally(max(delivered, rows), rows - erased)
     with original.storage.write(tally_path(original.path)) as stream:
         stream.write(msgspec.json.encode(tally))
 

@@ -1,23 +1,26 @@
 """Reads a file in one quick pass, and again with care if that meets anything irregular."""
 
+import re
 from contextlib import suppress
 from dataclasses import replace
 
-from lakefall.errors import WorkbenchError
+from lakefall.errors import Refusal, WorkbenchError
 from lakefall.intake.reading.draft import Draft
 from lakefall.intake.reading.formats import open_source
 from lakefall.intake.reading.headers import listed
 from lakefall.intake.reading.original import Original
 from lakefall.intake.reading.scratch import Scratch, lies_in_file, open_scratch, parquet
 from lakefall.intake.reading.shaping import Shaper
-from lakefall.intake.reading.source import Irregular, Source
+from lakefall.intake.reading.source import Irregular, Record, Source
+from lakefall.intake.reading.tally import erased_rows
+from lakefall.intake.reading.traces import Traces
 from lakefall.intake.rows import Op, Reading
 from lakefall.lake.purged import Purges
 from lakefall.lake.workbench import quote
 from lakefall.settings.project import Entity
 from lakefall.storage.port import Storage
 
-_TOTALS = ("Total", "TOTAL", "Total:", "Totals", "Grand Total", "Grand total", "Subtotal", "Sum")
+_QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"[^"]*")""")
 
 
 def read_file(
@@ -32,7 +35,24 @@ def read_file(
 
     `name` is the file's landing path. Rows of `purged` keys are left out.
     """
-    return copy_typed(entity, Original(name, lake, original), lake, target, purged)
+    file = Original(name, lake, original)
+    try:
+        return copy_typed(entity, file, lake, target, purged)
+    except Refusal as refusal:
+        if not purged:
+            raise
+        raise _without_keys(refusal, entity, file, purged) from None
+
+
+def _without_keys(refusal: Refusal, entity: Entity, file: Original, purged: Purges) -> Refusal:
+    """A refusal is kept, and may quote a row that was taken for a header, or JSON's keys."""
+    reason = str(refusal).removeprefix(file.name)
+    declared = {repr(f.name) for f in entity.fields} | {repr(o.name) for o in entity.outputs}
+    quoted = [text for text in _QUOTED.findall(reason) if text not in declared]
+    with open_scratch(file, None) as scratch:
+        if not Traces(entity, purged, file, scratch).in_rows([Record(0, quoted)]):
+            return refusal
+    return Refusal(file.name + _QUOTED.sub(lambda m: m[0] if m[0] in declared else "'...'", reason))
 
 
 def copy_typed(
@@ -53,29 +73,54 @@ def _read(
     entity: Entity, original: Original, scratch: Scratch, purged: Purges, careful: bool
 ) -> tuple[str, Reading]:
     source = open_source(entity, original, scratch, careful)
-    warnings = [*source.warnings, *_about_extras(entity, source, original)]
-    shaped = _shape(Shaper(entity, source, careful), scratch, purged)
-    path, findings = Draft(entity, original, scratch, shaped, careful).finish()
+    warnings = _about_extras(entity, source, original)
+    shaped = _shape(Shaper(entity, source, careful, purged=purged), scratch)
+    _hold_to_trailer(source, original, scratch, careful)
+    path, findings = Draft(entity, original, source, scratch, shaped, careful).finish()
     time = f"{quote(entity.effective_at)}::TIMESTAMP" if entity.effective_at else "NULL"
-    rows, first, last, total = scratch.bench.rows(
-        f"""SELECT count(*), min({time}), max({time}), bool_or({_is_total(entity)})
+    rows, first, last = scratch.bench.rows(
+        f"""SELECT count(*), min({time}), max({time})
         FROM {parquet(scratch.location(path))} WHERE _op <> {Op.NOTHING:d}"""
     )[0]
-    if total:
-        warnings.append("a row looks like a total, and was read as data; see `transform.where`")
     return path, Reading(rows, first, last, tuple(warnings), tuple(findings), source.snapshot)
 
 
-def _is_total(entity: Entity) -> str:
-    label = entity.outputs[0]
-    return f"{quote(label.name)} IN {_TOTALS}" if label.type.kind == "text" else "false"
-
-
-def _shape(shaper: Shaper, scratch: Scratch, purged: Purges) -> str:
+def _shape(shaper: Shaper, scratch: Scratch) -> str:
     if not shaper.careful:
         with suppress(WorkbenchError):
-            return scratch.export(replace(shaper, plain=True).rows(purged))
-    return scratch.export(shaper.rows(purged))
+            return _export_all(replace(shaper, plain=True), scratch)
+    return _export_all(shaper, scratch)
+
+
+def _export_all(shaper: Shaper, scratch: Scratch) -> str:
+    """Raises `Irregular` unless the shaped rows are proved to be all that the file has.
+
+    Each row takes a line or more, so as many rows as lines is proof. If there are fewer, a second
+    scan must keep as many, and must account for every line with the rows that it sees.
+    """
+    path, lines = scratch.export(shaper.rows()), shaper.source.lines
+    if lines is not None:
+        [(rows,)] = scratch.bench.rows(f"SELECT count(*) FROM {parquet(scratch.location(path))}")
+        if rows != lines and scratch.bench.rows(shaper.census()) != [(rows, lines)]:
+            raise Irregular
+    return path
+
+
+def _hold_to_trailer(source: Source, original: Original, scratch: Scratch, careful: bool) -> None:
+    stated = source.stated_rows()
+    if stated is None:
+        return
+    [(rows,)] = scratch.bench.rows(
+        f"SELECT count(*) FROM {source.relation} WHERE NOT {source.blank}"
+    )
+    if (delivered := rows + erased_rows(original)) == stated:
+        return
+    if not careful:
+        raise Irregular
+    raise original.refusal(
+        f"has {delivered} rows, but its trailer counts {stated}; "
+        "deliver it again whole, or mend `footer` if that number is no count of rows"
+    )
 
 
 def _about_extras(entity: Entity, source: Source, original: Original) -> list[str]:

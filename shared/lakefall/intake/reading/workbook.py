@@ -5,71 +5,52 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import datetime, time
 from itertools import islice
 from typing import Any
 
 import openpyxl
-from openpyxl.cell import WriteOnlyCell
 
 from lakefall.errors import LakefallError
 from lakefall.intake.reading import limits
-from lakefall.intake.reading.headers import best_header, filled_width, find_layout, stage_rows
+from lakefall.intake.reading.headers import filled_width
 from lakefall.intake.reading.original import Original
-from lakefall.intake.reading.scratch import Scratch
-from lakefall.intake.reading.source import Record, Source
-from lakefall.settings.project import Entity
+from lakefall.intake.reading.source import Record
 
-_MOST_ROWS = 1_048_576
 _UNCALCULATED = "a formula has no saved result; open the workbook in a spreadsheet and save it"
 
 # About styles and extensions that it skips, none of which hold values.
 warnings.filterwarnings("ignore", module="openpyxl")
 
 
-def read_workbook(entity: Entity, original: Original, scratch: Scratch) -> Source:
-    book = Book(original)
-    sheet, *alike = book.sheets_for(entity)
-    layout = find_layout(entity, book.head(sheet), original)
-    floats = {layout.positions.get(f.name) for f in entity.fields if f.type.kind == "float"}
-    rows = book.rows(sheet, floats, len(layout.names))
-    source = stage_rows(rows, layout, original, scratch)
-    skipped = [f"read only the sheet {sheet!r}, though {name!r} has its columns" for name in alike]
-    return replace(source, warnings=[*source.warnings, *skipped])
-
-
 class Book:
     def __init__(self, original: Original) -> None:
         self._original = original
         with original.unpacked() as stream:
-            self._content = stream.read(limits.WORKBOOK_BYTES + 1)
-        if len(self._content) > limits.WORKBOOK_BYTES:
+            self.content = stream.read(limits.WORKBOOK_BYTES + 1)
+        if len(self.content) > limits.WORKBOOK_BYTES:
             raise original.refusal(limits.past("holds", limits.WORKBOOK_BYTES))
-        with self._parsing(), zipfile.ZipFile(io.BytesIO(self._content)) as archive:
+        with self._parsing(), zipfile.ZipFile(io.BytesIO(self.content)) as archive:
             if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK_UNPACKED_BYTES:
                 raise original.refusal(limits.past("unpacks to", limits.WORKBOOK_UNPACKED_BYTES))
         self._values = self._load(read_only=True, data_only=True)
 
     def _load(self, **options: bool) -> Any:
         with self._parsing():
-            return openpyxl.load_workbook(io.BytesIO(self._content), keep_links=False, **options)
+            return openpyxl.load_workbook(io.BytesIO(self.content), keep_links=False, **options)
+
+    @property
+    def states(self) -> dict[str, str]:
+        """Each sheet, and whether it is `visible`, `hidden` or `veryHidden`."""
+        return {each.title: each.sheet_state for each in self._values.worksheets}
 
     @property
     def sheets(self) -> list[str]:
         """Those that are visible and not empty."""
-        visible = [each.title for each in self._values.worksheets if each.sheet_state == "visible"]
+        visible = [name for name, state in self.states.items() if state == "visible"]
         if filled := [name for name in visible if next(self.rows(name), None)] or visible[:1]:
             return filled
         raise self._original.refusal("has no visible sheet")
-
-    def sheets_for(self, entity: Entity) -> list[str]:
-        """The sheets that have the most of the entity's columns."""
-        sheets = self.sheets
-        if len(sheets) == 1 or not entity.csv.header:
-            return sheets[:1]
-        found = {name: best_header(entity, self.head(name))[0] for name in sheets}
-        return [name for name in sheets if found[name] == max(found.values())]
 
     def head(self, sheet: str) -> list[Record]:
         return list(islice(self.rows(sheet), 2 * limits.TITLE_LINES))
@@ -79,30 +60,22 @@ class Book:
     ) -> Iterator[Record]:
         """Rows that are not blank, at least `width` wide. Columns in `floats` keep all digits."""
         with self._parsing():
-            for number, row, uncalculated in self._numbered(sheet):
+            for number, row, uncalculated in self.numbered(sheet):
                 cells = [_text(cell, index in floats) for index, cell in enumerate(row)]
                 filled = filled_width(cells)
                 if filled or uncalculated:
                     fault = _UNCALCULATED if uncalculated else None
                     yield Record(number, (cells + [""] * width)[: max(filled, width)], fault)
 
-    def copy_values(self, sheet: str, without: Collection[int]) -> openpyxl.Workbook:
-        """A new workbook of this one sheet, in which the given rows are blank."""
-        copy = openpyxl.Workbook(write_only=True)
-        page = copy.create_sheet(sheet)
-        for number, row, uncalculated in self._numbered(sheet):
-            cells = ("=NA()" if n in uncalculated else _copy(c, page) for n, c in enumerate(row))
-            page.append([] if number in without else list(cells))
-        return copy
-
-    def _numbered(self, sheet: str) -> Iterator[tuple[int, Any, list[int]]]:
+    def numbered(self, sheet: str) -> Iterator[tuple[int, Any, list[int]]]:
         """Each row's number and cells, and where it has formulas with no saved result."""
         formulas = enumerate(self._formulas(sheet), 1)
-        for number, row in enumerate(_cells(self._values[sheet]), 1):
-            if unsaved := [index for index, cell in enumerate(row) if _may_be_formula(cell)]:
-                written = next(found for at, found in formulas if at == number)
-                unsaved = [index for index in unsaved if written[index].data_type == "f"]
-            yield number, row, unsaved
+        with self._parsing():
+            for number, row in enumerate(_cells(self._values[sheet]), 1):
+                if unsaved := [index for index, cell in enumerate(row) if _may_be_formula(cell)]:
+                    written = next(found for at, found in formulas if at == number)
+                    unsaved = [index for index in unsaved if written[index].data_type == "f"]
+                yield number, row, unsaved
 
     def _formulas(self, sheet: str) -> Iterator[Any]:
         yield from _cells(self._load(read_only=True)[sheet])
@@ -122,20 +95,9 @@ class Book:
 def _cells(sheet: Any) -> Iterator[Any]:
     sheet.reset_dimensions()  # Some programs state a size that leaves rows out.
     for number, row in enumerate(sheet.iter_rows()):
-        if number == _MOST_ROWS:
+        if number == limits.SHEET_ROWS:
             raise ValueError("it has more rows than a sheet can")
         yield row
-
-
-def _copy(cell: Any, page: Any) -> Any:
-    if cell.value is None:
-        return None
-    copy = WriteOnlyCell(page, cell.value)
-    copy.data_type, copy.number_format = cell.data_type, cell.number_format
-    if isinstance(cell.value, float):  # openpyxl would write 16 digits of the 17.
-        copy.value = repr(cell.value)
-        copy.data_type = "n"
-    return copy
 
 
 def _may_be_formula(cell: Any) -> bool:
@@ -152,6 +114,8 @@ def _text(cell: Any, all_digits: bool) -> str:
             return str(value).upper()
         case int() if set(cell.number_format) == {"0"}:
             return str(value).zfill(len(cell.number_format))
+        case float() if not all_digits and value.is_integer() and 1e15 <= abs(value) <= 2**53:
+            return str(int(value))  # An id of 16 digits, which 15 would turn into another.
         case float() if not all_digits:
             return f"{value:.15g}"
         case datetime() if value.time() == time():
