@@ -217,3 +217,22 @@ def test_without_samples_the_command_writes_an_example(tmp_path):
     assert CliRunner().invoke(init, obj=tmp_path).exit_code == 0
     assert list(load_project(tmp_path).entities) == ["customer"]
     assert (tmp_path / "landing").is_dir()
+
+
+@pytest.mark.parametrize(
+    ("rows", "kind"),
+    [("1,a,2\n2,b,3\nTotal,,5\n", "int"), ("1,a,2\nSubtotal,,2\n2,b,3\n", "text(50)")],
+)
+def test_whether_a_total_is_data_is_left_to_the_user(start, rows, kind):
+    entities, said = start({"a.csv": f"id,name,amount\n{rows}"})
+    assert (types(entities["a"])["id"], entities["a"].footer) == (kind, None)
+    assert "will refuse a.csv" in said
+    assert "set `footer`" in said
+
+
+def test_rival_sheets_are_left_to_the_user_and_a_key_must_hold_on_all(start):
+    rows = [["id", "name"], [1, "a"]]
+    entities, said = start({"a.xlsx": workbook(Jan=rows, Feb=rows)})
+    assert (entities["a"].key, entities["a"].sheet) == ((), ())
+    assert "will refuse a.xlsx" in said
+    assert "set `sheet`" in said
