@@ -105,7 +105,7 @@ def test_undeclared_columns_are_named(files):
     assert "extra_columns" in files.refusal(content, extra_columns="refuse")
 
 
-@pytest.mark.parametrize("content", ["A,1\nk,v\nB,2\n", "A,1\nB,2\nk,v\n"])
+@pytest.mark.parametrize("content", ["A,1\nk,v\nB,2\n", "A,1\nB,2\nk,v\n", "A,1\nk,v\n"])
 def test_data_above_the_header_is_a_bad_row(files, content):
     assert "line 1: the row looks like data, but is above" in files.refusal(content, v="int")
     findings = files.read(content, v="int", bad_rows="100%").findings

@@ -13,7 +13,7 @@ import pytest
 from openpyxl.comments import Comment
 from openpyxl.workbook.defined_name import DefinedName
 
-from lakefall.intake.reading.erasure import as_purged, holds_key, scrub
+from lakefall.intake.reading.erasure import as_purged, holds_key, scrub, scrub_unread
 
 NUMBERED = {"columns": {"k": "int", "v": "text"}, "gone": ["7"]}
 MEMBERS = [["k", "v"], ["A", "x"]]
@@ -31,6 +31,14 @@ def sheets(content):
         ]
         for sheet in openpyxl.load_workbook(io.BytesIO(content))
     }
+
+
+def replaced(content, old, new):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as before, zipfile.ZipFile(stream, "w") as after:
+        for name in before.namelist():
+            after.writestr(name, before.read(name).replace(old, new))
+    return stream.getvalue()
 
 
 def with_part(content, name, text):
@@ -139,6 +147,7 @@ HIDING = {
     "link": lambda sheet: setattr(sheet["A2"], "hyperlink", "https://example.com/GONE"),
     "page header": lambda sheet: setattr(sheet.oddHeader.center, "text", "For GONE"),
     "name": lambda sheet: sheet.defined_names.add(DefinedName("who", attr_text='"GONE"')),
+    "formula": lambda sheet: sheet.parent.create_sheet().append(['=COUNTIF(A:A,"GONE")']),
     "sheet name": lambda sheet: setattr(sheet, "title", "For GONE"),
 }
 PARTS = {
@@ -165,10 +174,28 @@ def test_a_masked_sheet_name_is_still_chosen(files):
         sheet.title = f"Shop {sheet['A2'].value + 6}"
 
     content = files.workbook([["k", "v"], [1, "x"]], [["k", "v"], [-6, "y"]], edit=name)
-    scrubbed = files.scrub(content, "a.xlsx", sheet="Shop *", **NUMBERED)
+    scrubbed = files.scrub(content, "a.xlsx", sheet="Shop ?", **NUMBERED)
     assert "Shop 7" not in sheets(scrubbed)
-    rows = files.rows(scrubbed, "a.xlsx", sheet="Shop *", columns=NUMBERED["columns"])
+    rows = files.rows(scrubbed, "a.xlsx", sheet="Shop ?", columns=NUMBERED["columns"])
     assert rows == [(-6, "y"), (1, "x")]
+
+
+def test_another_entitys_copy_loses_the_key_but_none_of_its_own_rows(files):
+    sales = [["n", "k"], [1, "GONE"]]
+    files.put(files.workbook([*MEMBERS, ["GONE", "secret"]], [["Sales to GONE"], *sales]))
+    owner, reader = files.entity(), files.entity(columns={"n": "int", "k": "text"}, key=["n"])
+    purged = (as_purged(owner, ["GONE"]),)
+    assert scrub_unread(owner, reader, "a.xlsx", files.lake, "original", purged)
+    assert sheets(files.get()) == {"Sheet": MEMBERS, "Sheet1": sales}
+
+
+def test_a_damaged_sheet_that_is_not_read_does_not_cost_the_file(files):
+    def hide_first(sheet):
+        sheet.sheet_state = "hidden" if sheet.title == "Sheet" else "visible"
+
+    content = files.workbook([["kept"], ["GONE"], ["cut"]], MEMBERS, edit=hide_first)
+    scrubbed = files.scrub(replaced(content, b'<row r="3">', b'<row r="x">'), "a.xlsx")
+    assert sheets(scrubbed) == {"Sheet": [["kept"]], "Sheet1": MEMBERS}
 
 
 def test_a_rewritten_workbook_reads_as_before(files):
@@ -183,11 +210,8 @@ def test_a_rewritten_workbook_reads_as_before(files):
         ["C", 7],
         ["D", date(2031, 1, 1)],
     ]
-    written, content = files.workbook([*rows, ["GONE", "x"]], edit=exact), io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(written)) as before, zipfile.ZipFile(content, "w") as after:
-        for name in before.namelist():
-            after.writestr(name, before.read(name).replace(b"a~b", b"a&#13;\nb"))
-    assert files.rows(files.scrub(content.getvalue(), "a.xlsx"), "a.xlsx") == [
+    content = replaced(files.workbook([*rows, ["GONE", "x"]], edit=exact), b"a~b", b"a&#13;\nb")
+    assert files.rows(files.scrub(content, "a.xlsx"), "a.xlsx") == [
         ("A", "12345678901234567890"),
         ("B", "a\r\nb"),
         ("C", "007"),

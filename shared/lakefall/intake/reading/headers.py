@@ -18,6 +18,9 @@ from lakefall.settings.project import Entity
 BLANKS = " \t\r\n\xa0\x1a"
 REPEATED_HEADER = "the row repeats the header"
 _ABOVE_HEADER = "the row looks like data, but is above the header"
+_FORMS = dict.fromkeys(("int", "decimal", "float"), r"[-+]?[9., ]+") | dict.fromkeys(
+    ("date", "timestamp"), r".*9.+9.*"
+)
 
 
 @dataclass(frozen=True)
@@ -133,11 +136,15 @@ def _other_rows(
     entity: Entity, row: Record, above: Sequence[Record], positions: dict[str, int], file: Original
 ) -> list[Record]:
     """What may be data when nothing is below the header, as when a sort has put the header last."""
-    numbers = [f.name for f in entity.fields if f.type.kind not in ("text", "bool", "uuid")]
-    forms = (_form(row, positions[name]) for name in numbers if name in positions)
-    if any(form and "9" not in form for form in forms) or erased_rows(file):
+    typed = [
+        (_form(row, positions[field.name]), _FORMS[field.type.kind])
+        for field in entity.fields
+        if field.name in positions and field.type.kind in _FORMS
+    ]
+    if any(form and not re.fullmatch(fit, form) for form, fit in typed) or erased_rows(file):
         return []
-    return [other for other in above if other is not row]
+    # A number or a date in its column is evidence enough. Text needs another row like it.
+    return [other for other in above if other is not row or any(form for form, _ in typed)]
 
 
 def _is_like(row: Record, others: Sequence[Record], positions: dict[str, int]) -> bool:

@@ -8,6 +8,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import combinations
+from string import ascii_lowercase
 
 from lakefall.intake.reading import values
 from lakefall.intake.reading.headers import BLANKS
@@ -45,15 +46,15 @@ class Traces:
         return {different[number] for number in found}
 
     def masked(self, text: str, may_become: Callable[[str], bool]) -> str:
-        """With zeros and crosses for each purged key, where the text may become that."""
+        """With each purged key overwritten, by the first mask that gives a text it may become."""
         for phrase in sorted(
             self._find([Record(0, [text])]).get(0, ()), key=lambda p: (-len(p), p)
         ):
-            mask = "".join(map(_mask, phrase))
+            masks = ["".join(map(_mask, phrase)), *(each * len(phrase) for each in ascii_lowercase)]
             for start, end in _spans(text):
-                changed = text[:start] + mask + text[end:]
-                if text[start:end] == phrase and may_become(changed):
-                    text = changed
+                if text[start:end] == phrase:
+                    choices = (text[:start] + mask + text[end:] for mask in masks)
+                    text = next(filter(may_become, choices), text)
         return text
 
     def _find(self, rows: Iterable[Record]) -> dict[int, set[str]]:

@@ -101,6 +101,29 @@ def scrub(
     return ragged or not rows.doubtful
 
 
+def scrub_unread(
+    owner: Entity, reader: Entity, name: str, lake: Storage, original: str, purged: Purges
+) -> bool:
+    """Take `owner`'s purged keys out of `reader`'s copy of a workbook that feeds them both.
+
+    The rows that `reader` loads stay. Returns False if the workbook cannot be read.
+    """
+    file = Original(name, lake, original)
+    if file.format != "workbook":
+        return True
+    from lakefall.intake.reading.erasure.workbook import WorkbookEraser
+
+    try:
+        with open_scratch(file, lake) as scratch:
+            eraser = WorkbookEraser(for_keys(owner, purged), purged, file, scratch)
+            eraser.open_as(reader)
+            if _search_around(eraser) or eraser.has_opaque_parts():
+                _rewrite(eraser, {})
+    except Refusal:
+        return False
+    return True
+
+
 def _find(entity: Entity, purged: Purges, file: Original, scratch: Scratch) -> tuple[Eraser, Rows]:
     """The file's table is the one that is loaded. In a refused file, any with the keys will do."""
     refuse_if_large(file)

@@ -37,6 +37,8 @@ from lakefall.settings.project import Entity
 # The archive's comment, on a copy that has no other parts to search.
 _VALUES_ONLY = b"Lakefall: values only"
 _NO_DATA = re.compile(r"/$|^xl/(styles\.xml|theme/|media/|printerSettings/)|^\[Content_Types]")
+_DAMAGE = (SyntaxError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_CONSTANT = re.compile(r'"[^"]*"|(?<![\w$.])\d[\d.]*')
 _XML = (".xml", ".rels", ".vml")
 # Elements whose text may be cut into runs, and attributes that hold what someone typed.
 _RICH = {"si", "is", "text", "p"}
@@ -52,9 +54,13 @@ class _Changes:
 
 
 class WorkbookEraser(Eraser):
+    def open_as(self, reader: Entity) -> None:
+        """`reader` loads the workbook. `search_around` spares the rows of the sheets it reads."""
+        self._reader, self._book = reader, Book(self.file)
+        self._read = choose_sheets(reader, self._book, self.file)
+
     def source(self) -> Source:
-        self._book = Book(self.file)
-        self._read = choose_sheets(self.entity, self._book, self.file)
+        self.open_as(self.entity)
         return read_sheets(self.entity, self._book, self._read, self.file, self.scratch)
 
     def search_around(self) -> bool:
@@ -72,8 +78,8 @@ class WorkbookEraser(Eraser):
 
     def _in_sheet(self, sheet: str) -> _Changes:
         if sheet in self._read:
-            layout = sheet_layout(self.entity, self._book, sheet, self.file)
-            return self._around_table(self.entity, sheet, layout)
+            layout = sheet_layout(self._reader, self._book, sheet, self.file)
+            return self._around_table(self._reader, sheet, layout)
         try:
             if changes := self._in_keyed_sheet(sheet):
                 return changes
@@ -142,7 +148,9 @@ class WorkbookEraser(Eraser):
 
         def may_become(sheet: str, title: str) -> bool:
             state = states[sheet]
-            return is_named(self.entity, title, state) == is_named(self.entity, sheet, state)
+            taken = title.casefold() in map(str.casefold, titles.values())
+            was_named = is_named(self._reader, sheet, state)
+            return not taken and is_named(self._reader, title, state) == was_named
 
         for sheet in sorted(self.traces.in_texts(states)):
             titles[sheet] = self.traces.masked(sheet, partial(may_become, sheet))
@@ -159,7 +167,7 @@ class WorkbookEraser(Eraser):
                     try:
                         with archive.open(name) as part:
                             texts.update(_texts_in(part, name))
-                    except (SyntaxError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
+                    except _DAMAGE:
                         self._opaque = True
                 elif not _NO_DATA.search(name):
                     self._opaque = True
@@ -209,7 +217,9 @@ def _texts_in(part: IO[bytes], name: str) -> Iterator[str]:
         within -= tag in _RICH
         if within:
             continue
-        if not (is_sheet and tag in ("v", "is")):
+        if is_sheet and tag == "f":
+            yield from _CONSTANT.findall(element.text or "")
+        elif not (is_sheet and tag in ("v", "is")):
             yield "".join(element.itertext()) if tag in _RICH else element.text or ""
         yield from (value for attribute, value in element.items() if attribute in _TYPED)
         if element.get("TargetMode") == "External":
