@@ -8,6 +8,8 @@ param emails string[]
 var logAlerts = [
   { name: 'file-not-loaded', severity: 2, events: ['file_refused', 'file_held', 'file_missed'] }
   { name: 'run-failed', severity: 1, events: ['run_failed'] }
+  { name: 'rows-set-aside', severity: 2, events: ['rows_set_aside'] }
+  { name: 'rows-warned', severity: 3, events: ['rows_warned'] }
   { name: 'deadline-missed', severity: 2, events: ['deadline_missed'] }
   { name: 'poison-message', severity: 1, events: ['message_poisoned', 'event_malformed'] }
   { name: 'app-failed', severity: 2, events: ['timer_failed', 'request_failed'] }

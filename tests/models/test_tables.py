@@ -70,7 +70,7 @@ def test_checks_warn_or_set_rows_aside_and_compare_text_exactly(box):
         ("warn", "BK_k=c, v={rows}"),
         ("warn", "BK_k=c, v={rows}"),
     ]
-    assert "p.dim: v is not an accepted value: 1 row(s) set aside" in report.warnings
+    assert "p.dim: v is not an accepted value: 1 row(s) set aside, on 2031-01-02" in report.warnings
     assert not any("unique" in warning for warning in report.warnings)
 
 

@@ -45,12 +45,20 @@ def _visible(text: str) -> str:
 
 
 def describe_run(run: Run) -> str:
-    if run.state == "failed":
-        return f"{run.pipeline}: the run failed: {run.error}"
+    """A run that failed may have loaded some dates first."""
+    if run.state != "failed":
+        return _describe_load(run)
+    failure = f"{run.pipeline}: the run failed: {run.error}"
+    return f"{_describe_load(run)}\n{failure}" if run.steps_done else failure
+
+
+def _describe_load(run: Run) -> str:
     days = " to ".join(str(day) for day in dict.fromkeys((run.first_day, run.last_day)) if day)
     counts = {name: getattr(run, name) for name in ("added", "changed", "ended", "removed")}
+    counts |= {"set aside": run.set_aside, "warned of": run.warned}
     rows = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count)
-    files = f"loaded {run.files:,} file{'s' * (run.files != 1)}" if run.files else "rebuilt"
+    noun = "file" if run.files == 1 else "files"
+    files = f"loaded {run.files:,} {noun}" if run.files else "rebuilt"
     return f"{run.pipeline} {days}".strip() + f": {files}; rows: {rows or 'no change'}"
 
 

@@ -9,7 +9,7 @@ from lakefall.ledger.store import Store, page
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """`state` is queued, running, completed or failed. The last four counts are of rows."""
+    """`state` is queued, running, completed or failed. The counts after `files` are of rows."""
 
     id: str = field(default_factory=new_id)
     pipeline: str
@@ -26,6 +26,8 @@ class Run:
     changed: int = 0
     ended: int = 0
     removed: int = 0
+    set_aside: int = 0
+    warned: int = 0
     error: str | None = None
 
     def for_log(self) -> dict[str, object]:

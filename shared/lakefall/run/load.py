@@ -1,19 +1,17 @@
 """One step of a run: entities, then models, inside the caller's transaction."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from lakefall.errors import CheckFailed
 from lakefall.readiness.plan import Step
 from lakefall.run.staging import Stage, Staging
 from lakefall.session import Session
 from lakefall.settings.project import Pipeline
-from lakefall.sql.tables import FINDINGS_KEPT, Table, TableId
+from lakefall.sql.tables import Table, TableId
 
 COUNTS = ("added", "changed", "ended", "removed")
-FAILURES_NAMED = 10
 
 
 def tables_of(session: Session, pipeline: Pipeline) -> list[Table]:
@@ -24,17 +22,20 @@ def tables_of(session: Session, pipeline: Pipeline) -> list[Table]:
 @dataclass
 class Load:
     """`reloads` maps a table's name to whether it starts from empty. `upstream` is the first date
-    that a pipeline before this one changed."""
+    that a pipeline before this one changed. The tables named in `stale` are judged even if nothing
+    changes them."""
 
     session: Session
     tables: Sequence[Table]
     step: Step = field(default_factory=Step)
     reloads: Mapping[str, bool] = field(default_factory=dict)
     upstream: date | None = None
+    stale: Collection[str] = ()
     # The first date on which each table changed. `date.min` stands for all of it.
     since: dict[TableId, date] = field(default_factory=dict)
     counts: Counter[str] = field(default_factory=Counter)
-    warnings: list[str] = field(default_factory=list)
+    # The tables whose findings were made again, each with the first date of those.
+    judged: dict[TableId, date] = field(default_factory=dict)
     _filled: list[Table] = field(default_factory=list)
 
     def entities(self) -> None:
@@ -78,19 +79,6 @@ class Load:
             self.since.get(each) if each.pipeline == pipeline else self.upstream for each in inputs
         )
         return min(filter(None, days), default=None)
-
-    def review(self, table: Table, since: date) -> None:
-        """Acts on what the table's checks found from a date on."""
-        findings = self.session.ledger.findings
-        for action, reason, rows in findings.counts(table.id, since) if table.checked else ():
-            if action == "fail":
-                named = (
-                    f"  {why}: {row}" for why, row in findings.failures(table.id, FAILURES_NAMED)
-                )
-                raise CheckFailed("\n".join((f"{table.name} failed a check", *named)))
-            outcome = "set aside" if action == "set_aside" else "loaded all the same"
-            least = "at least " * (action == "warn" and rows >= FINDINGS_KEPT)
-            self.warnings.append(f"{table.name}: {reason}: {least}{rows:,} row(s) {outcome}")
 
     def finish(self) -> None:
         for table in self._filled:

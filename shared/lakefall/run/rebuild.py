@@ -2,8 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
+from lakefall.errors import CheckFailed
+from lakefall.run.faults import Fault
 from lakefall.run.load import Load
 from lakefall.run.models import Models
+from lakefall.run.verdict import failed_checks, passes
 from lakefall.session import Session
 from lakefall.sql.tables import Table
 
@@ -15,5 +18,10 @@ def rebuild(
     pipeline, in building order. Unless `judged`, a check that fails stops nothing."""
     load = Load(session, tables, reloads=dict.fromkeys(names, False))
     load.entities()
-    Models(load).build()
+    try:
+        Models(load).build()
+    except Fault as fault:
+        raise fault.as_error(str(fault)) from fault
     load.finish()
+    if judged and not passes(session, tables):
+        raise CheckFailed(failed_checks(session, tables))

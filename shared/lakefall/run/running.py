@@ -1,24 +1,35 @@
-"""Commits a pipeline's work step by step, and keeps the record of the run."""
+"""Commits a pipeline's work, and keeps the record of the run.
+
+Steps are applied in order, and a transaction commits as soon as the tables pass their checks. So
+a date that fails loads together with the later date that mends it, and if none does, all up to the
+last state that passed is kept.
+"""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import date, datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
 
 from lakefall.clock import now
-from lakefall.errors import LakefallError, TransientError
+from lakefall.errors import CheckFailed, LakefallError, TransientError, WarehouseError
 from lakefall.ledger.runs import Run
 from lakefall.logs import log
-from lakefall.readiness.assets import Delivery
+from lakefall.readiness.plan import Step
 from lakefall.readiness.triggers import Change
 from lakefall.run import scaling
-from lakefall.run.after_load import after_load
+from lakefall.run.attempt import Attempt, Loader, joined, loaded_of
 from lakefall.run.choices import note_taken
-from lakefall.run.load import COUNTS, Load, tables_of
-from lakefall.run.models import Models
+from lakefall.run.faults import Fault
+from lakefall.run.load import COUNTS
+from lakefall.run.tally import Tally
 from lakefall.run.work import Work, find_work
 from lakefall.session import Session
 from lakefall.settings.project import Pipeline
+
+# An error ends its transaction, so the next try loads those dates again. After this many errors
+# running, each try goes twice as much further as the one before.
+PATIENCE = 4
+_TOLD = ("first_day", "last_day", "files", *COUNTS, "set_aside", "warned")
 
 
 @dataclass
@@ -32,6 +43,7 @@ class Running:
     pipeline: Pipeline
     run: Run
     recorded: bool
+    _tally: Tally = field(default_factory=Tally)
 
     def go(self, changes: Sequence[Change], advance: bool) -> Run:
         try:
@@ -40,6 +52,8 @@ class Running:
             raise
         except LakefallError as error:
             self._fail(error)
+        finally:
+            self._tell_findings()
         if self.recorded:
             self.session.report.runs.append(self.run)
         return self.run
@@ -47,51 +61,75 @@ class Running:
     def _do(self, work: Work) -> None:
         session, steps = self.session, work.steps
         if not steps:
-            with session.warehouse.transaction():
-                run = self._finish(work, self.run)
-            self.run = run
+            self._idle(work)
             return
         if self.pipeline.scale_up:
-            deliveries = (*work.plan.added, *self._loaded(list(work.reloaded)))
+            deliveries = (*work.plan.added, *loaded_of(session, self.pipeline, work.reloaded))
             scaling.raise_for(session, self.pipeline, sum(each.row_count for each in deliveries))
+        loader = Loader(session, self.pipeline, work, self.run)
+        try:
+            self._load(loader, steps)
+        except (CheckFailed, WarehouseError):
+            if not (work.reloads and work.plan.backlog):
+                raise
+            # A reload takes the new dates with it, but must not wait for one that fails.
+            self._load(loader, [work.plan.repair, *work.plan.backlog])
+        log("run_completed", logging.INFO, self.run, files=self.run.files)
+
+    def _idle(self, work: Work) -> None:
+        """Even with nothing to load, new settings may bring checks that the tables fail."""
+        with self.session.warehouse.transaction():
+            run, tally = self.run, self._tally
+            if work.changes:
+                attempt = Attempt(Loader(self.session, self.pipeline, work, run), [Step()])
+                try:
+                    attempt.apply(1)
+                except Fault as fault:
+                    raise fault.as_error(str(fault)) from fault
+                run, tally = self._counted(run, attempt)
+            run = self._finish(work, run)
+        self.run, self._tally = run, tally
+
+    def _load(self, loader: Loader, steps: list[Step]) -> None:
         started = self.run.started_at or now()
         total = self.run.steps_done + len(steps)
         self.run = self._save(replace(self.run, state="running", started_at=started, steps=total))
-        tables = tables_of(session, self.pipeline)
-        for index, step in enumerate(session.progress(steps, f"Loading {self.pipeline.name}")):
-            load = Load(session, tables, step, work.reloaded, None if index else work.upstream)
-            with session.warehouse.transaction():
-                self._apply(load, work.urgent)
-                run = _after(self.run, load)
-                run = self._finish(work, run) if index == len(steps) - 1 else self._save(run)
-                note_taken(session, self.pipeline, step.added)
-            self.run = run
-            session.report.warnings.extend(load.warnings)
-        log("run_completed", logging.INFO, self.run, files=self.run.files)
+        progress = iter(self.session.progress(steps, f"Loading {self.pipeline.name}"))
+        next(progress, None)
+        at_once, errors = 1, 0
+        while steps:
+            attempt = Attempt(loader, steps)
+            try:
+                self._commit(attempt, at_once)
+            except Fault as fault:
+                if attempt.is_last:
+                    raise attempt.explain(fault) from fault
+                errors += 1
+                further = len(steps) if fault.day else 2 ** max(0, errors - PATIENCE)
+                at_once = attempt.taken + further
+            else:
+                _advance(progress, attempt.taken)
+                steps, at_once, errors = steps[attempt.taken :], 1, 0
 
-    def _apply(self, load: Load, urgent: bool) -> None:
-        ledger, name, step = self.session.ledger, self.pipeline.name, load.step
-        ledger.loads.forget(name, step.removed)
-        # Under new settings, a reloaded file's rows may reach other times than were recorded.
-        ledger.loads.record(name, [*self._loaded(list(load.reloads)), *step.added], self.run.id)
-        load.entities()
-        models = Models(load)
-        if not self.run.steps_done and (step.days or load.upstream):
-            models.empty_staging()
-        models.build()
-        load.finish()
-        after_load(self.session, self.pipeline)
-        since = min(filter(None, (*load.since.values(), load.upstream)), default=date.max)
-        downstream = self.session.project.downstream(name)
-        ledger.changes.add((each.name for each in downstream), since, name, urgent)
+    def _commit(self, attempt: Attempt, at_once: int) -> None:
+        with self.session.warehouse.transaction():
+            attempt.apply(at_once)
+            attempt.conclude()
+            run, tally = self._counted(_after(self.run, attempt), attempt)
+            run = self._finish(attempt.loader.work, run) if attempt.is_last else self._save(run)
+            note_taken(self.session, self.pipeline, joined(attempt.applied).added)
+        self.run, self._tally = run, tally
+        attempt.committed()
 
-    def _loaded(self, entities: Sequence[str]) -> list[Delivery]:
-        loads, name = self.session.ledger.loads, self.pipeline.name
-        return [each for entity in entities for each in loads.reaching(name, entity, datetime.min)]
+    def _counted(self, run: Run, attempt: Attempt) -> tuple[Run, Tally]:
+        before, findings = self._tally, self.session.ledger.findings
+        tally = before.after(findings, attempt.recorded, attempt.loader.tables, attempt.judged)
+        set_aside = run.set_aside + tally.rows("set_aside") - before.rows("set_aside")
+        warned = run.warned + tally.rows("warn") - before.rows("warn")
+        return replace(run, set_aside=set_aside, warned=warned), tally
 
     def _finish(self, work: Work, run: Run) -> Run:
         ledger, name = self.session.ledger, self.pipeline.name
-        ledger.reloads.remove(work.reloads)
         if work.advance:
             ledger.changes.remove(work.changes)
             ledger.loads.settle(name, work.since, work.plan.settled)
@@ -102,7 +140,7 @@ class Running:
         if not self.recorded:
             return run
         run = self._save(replace(run, state="completed", finished_at=now()))
-        facts = {each: getattr(run, each) for each in ("first_day", "last_day", "files", *COUNTS)}
+        facts = {each: getattr(run, each) for each in _TOLD}
         ledger.outbox.add("RunCompleted", name, run_id=run.id, pipeline=name, **facts)
         return run
 
@@ -116,6 +154,16 @@ class Running:
             self.session.ledger.outbox.add("RunFailed", name, **about)
         log("run_failed", logging.ERROR, self.run, error)
 
+    def _tell_findings(self) -> None:
+        """Of what was committed, however the run ends. Pipelines may share a file."""
+        warnings = self.session.report.warnings
+        told = set(warnings)
+        warnings += [each for each in self._tally.warnings() if each not in told]
+        if rows := self._tally.rows("set_aside"):
+            log("rows_set_aside", logging.ERROR, self.run, rows=rows)
+        if rows := self._tally.rows("warn"):
+            log("rows_warned", logging.ERROR, self.run, rows=rows)
+
     def _save(self, run: Run) -> Run:
         runs = self.session.ledger.runs
         (runs.save if self.recorded else runs.add)(run)
@@ -123,14 +171,20 @@ class Running:
         return run
 
 
-def _after(run: Run, load: Load) -> Run:
-    """The record of the run with one more step done."""
-    days = [day for day in (run.first_day, run.last_day, *load.step.days) if day]
+def _advance(progress: Iterator[object], steps: int) -> None:
+    for _ in range(steps):
+        next(progress, None)
+
+
+def _after(run: Run, attempt: Attempt) -> Run:
+    """The record of the run with the attempt's steps done."""
+    step = joined(attempt.applied)
+    days = [day for day in (run.first_day, run.last_day, *step.days) if day]
     return replace(
         run,
-        steps_done=run.steps_done + 1,
-        files=run.files + sum(len(delivery.parts) for delivery in load.step.added),
+        steps_done=run.steps_done + attempt.taken,
+        files=run.files + sum(len(delivery.parts) for delivery in step.added),
         first_day=min(days, default=None),
         last_day=max(days, default=None),
-        **{name: getattr(run, name) + load.counts[name] for name in COUNTS},
+        **{name: getattr(run, name) + attempt.counts[name] for name in COUNTS},
     )
