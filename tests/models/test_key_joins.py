@@ -146,6 +146,22 @@ def test_a_fact_follows_a_version_that_begins_after_its_date(box, history):
     assert pairs(box, "p.copy") == [(1, "earlier")]
 
 
+def test_a_fact_has_on_each_date_the_foreign_keys_of_its_values_then(box):
+    whole = FACT | {"sql": "SELECT id, k, [at] FROM sale"}
+    configure(box, sale={"load": "full"}, dim=DIMENSION, fact=whole)
+    load(box, customers(1, "a,A", "b,B") | sales(1, (1, "a", 1)) | sales(2, (1, "b", 1)) | sales(3))
+    sql = JOINED.format("dim").replace("f.id", "f.id AS BK_id")
+    buyer = {"kind": "dimension", "sql": sql}
+    configure(box, sale={"load": "full"}, dim=DIMENSION, fact=whole, buyer=buyer)
+    load(box, {})
+    versions = "(SELECT BK_id AS k, b.* FROM p.buyer b WHERE _sk > 0) AS m"
+    assert box.versions(versions) == [(1, "A", 1, 2), (1, "B", 2, 3)]
+    load(box, customers(1, "b,B"))
+    assert box.versions(versions) == [(1, "B", 2, 3)]
+    load(box, customers(5, "a,late"))
+    assert box.versions(versions) == [(1, "late", 1, 2), (1, "B", 2, 3)]
+
+
 @pytest.mark.parametrize("history", ["scd1", "scd2"])
 def test_a_dated_join_on_sk_passes_microsofts_parser(local, history):
     copy = {"kind": "fact", "key": ["id"], "sql": JOINS["plain"]}

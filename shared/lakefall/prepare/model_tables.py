@@ -93,8 +93,13 @@ def ids_of(reads: list[Read]) -> tuple[TableId, ...]:
 
 
 def provide(project: Project, tables: dict[TableId, Table], read: Read) -> None:
-    """Gives an entity the working tables that a dated model's read of it needs."""
+    """Gives an entity or fact what a dated model's read of it needs in its working tables."""
     table = tables[TableId(read.pipeline, read.name)]
+    if table.foreign_keys and not table.past_keys:
+        keys = tuple(table.added_columns[key.column] for key in table.foreign_keys)
+        # Another `content` has its past made again, with these columns.
+        content = fingerprint(table.content, keys)
+        tables[table.id] = replace(table, past_keys=keys, content=content)
     if table.kind != "entity" or read.view == "history":
         return
     entity = project.entities[read.name]

@@ -45,10 +45,10 @@ class Writer:
         for each in reversed(self._with_past):
             behind.update(each.inputs if each.id in behind else ())
         pointers = [
-            (key.column, Fragments(d, fact), Fragments(d, fact.past))
+            (fact.past.name, key.column)
             for fact in self._with_past
             for key in fact.foreign_keys
-            if fact.id in behind and key.target == table.id
+            if fact.id in behind and fact.past_keys and key.target == table.id
         ]
         past = Fragments(d, table.past)
         return f"({render('models/read_versions', d, table, past=past, pointers=pointers)})"
@@ -84,12 +84,10 @@ class Writer:
         ]
 
     def _lends_keys(self, table: Table) -> bool:
-        """Whether a fact or dimension may hold keys of this table that change after their date.
-
-        Those are a fact's foreign keys, and the `_sk` of a dimension that keeps no versions.
-        """
-        unstable = table.foreign_keys if table.kind == "fact" else not table.keeps_versions
-        return bool(unstable) and any(table.id in reader.inputs for reader in self._with_past)
+        """Whether a fact or dimension may hold an `_sk` of this table that changes after its date,
+        as that of a dimension which keeps no versions does."""
+        unstable = table.kind == "dimension" and not table.keeps_versions
+        return unstable and any(table.id in reader.inputs for reader in self._with_past)
 
     @property
     def _with_past(self) -> list[Table]:

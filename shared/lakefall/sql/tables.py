@@ -88,6 +88,8 @@ class Table(Struct, frozen=True, kw_only=True):
     # For a fact, whether a date's result is all of it, and the feeds whose changes become its rows.
     is_whole: bool = False
     feeds: tuple[TableId, ...] = ()
+    # For a fact that is read date by date, the foreign keys that its past holds too.
+    past_keys: tuple[Column, ...] = ()
     # The tables that it joins on `_sk`, and so reads every version of.
     joins_versions: tuple[TableId, ...] = ()
 
