@@ -101,6 +101,15 @@ def test_a_spaced_file_and_a_row_with_wrong_quotes_are_scrubbed(files):
     assert files.scrub('k,v\n"GONE","a" "b"\nA,x\n') == b"k,v\n\nA,x\n"
 
 
+def test_a_key_that_its_own_delimiter_tore_apart_is_a_ragged_row(files):
+    entity = files.entity(columns={"k": "text", "v": "text"})
+    purged = (as_purged(entity, ["Lee, Ann"]),)
+    files.put("k,v\nLee, Ann,secret\nLee, Bo,x\n")
+    assert not scrub(entity, "a.csv", files.lake, "original", purged)
+    assert scrub(entity, "a.csv", files.lake, "original", purged, ragged=True)
+    assert files.get() == b"k,v\n\nLee, Bo,x\n"
+
+
 def test_other_sheets_keep_their_values_but_for_rows_that_hold_the_key(files):
     def hide(sheet):
         sheet.sheet_state = "veryHidden" if sheet.title == "Sheet2" else "visible"

@@ -28,6 +28,7 @@ _JOINED_BEFORE = re.compile(r"(?<=-)|(?<=\d[.:/])|(?<=\d,)\d{3}(?!\d)")
 _JOINED_AFTER = re.compile(r"-[^\W_]|[.:/]\d|,\d{3}(?!\d)")
 # A key of several columns is sought in every choice of phrases, up to this many choices at a time.
 _MOST_CHOICES = 100_000
+_Bundler = Callable[[Sequence[str], int], Iterable[list[str]]]
 
 
 class Traces:
@@ -38,6 +39,10 @@ class Traces:
     def in_rows(self, rows: Iterable[Record]) -> set[int]:
         """The lines of the rows that hold a purged key."""
         return set(self._find(rows))
+
+    def in_whole_cells(self, rows: Iterable[Record]) -> set[int]:
+        """The lines of the rows in which cells, and not just parts of them, are a purged key."""
+        return set(self._find(rows, lambda cells, _: [list(cells)]))
 
     def in_texts(self, texts: Iterable[str]) -> set[str]:
         """The texts that hold a purged key."""
@@ -57,7 +62,7 @@ class Traces:
                     text = next(filter(may_become, choices), text)
         return text
 
-    def _find(self, rows: Iterable[Record]) -> dict[int, set[str]]:
+    def _find(self, rows: Iterable[Record], bundled: _Bundler | None = None) -> dict[int, set[str]]:
         """The phrases that make up a purged key, by their rows' lines."""
         found: dict[int, set[str]] = defaultdict(set)
         most = int(_MOST_CHOICES ** (1 / max((len(each.key) for each in self._purged), default=1)))
@@ -65,7 +70,7 @@ class Traces:
 
         def bundles() -> Iterator[list[Record]]:
             for row in rows:
-                for bundle in _bundles(row.cells, most):
+                for bundle in (bundled or _bundles)(row.cells, most):
                     yield [Record(len(lines), bundle)]
                     lines.append(row.line)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import msgspec
 
+from lakefall.intake.reading.delimited import DELIMITERS
 from lakefall.intake.reading.headers import BLANKS
 from lakefall.intake.reading.scratch import Scratch
 from lakefall.intake.reading.shaping import Shaper
@@ -13,6 +14,8 @@ from lakefall.intake.reading.source import Record, Source
 from lakefall.intake.reading.traces import Traces
 from lakefall.lake.purged import Purges
 from lakefall.settings.project import Entity
+
+_MOST_PIECES = 4
 
 
 @dataclass
@@ -78,6 +81,7 @@ def find_rows(
     unsound = _records(source, f"FROM ({keys}) WHERE NOT found AND (keyless OR faulty)", scratch)
     notes = {row.line for row in unsound if _is_note(row)}
     mentions = traces.in_rows(unsound)
+    torn = traces.in_whole_cells(_rejoined(entity, row) for row in unsound if source.delimited)
     columns = [
         [output.field for output in entity.outputs if output.name in key_outputs((each,))]
         for each in purged
@@ -87,7 +91,9 @@ def find_rows(
         # In a snapshot, even a bad row keeps its key from ending.
         if found or (line in notes and line in mentions and (keyless or entity.load != "full")):
             rows.purged[number] = line
-        elif faulty and not placed and (keyless or computed or line in mentions):
+        elif faulty and (
+            line in torn or (not placed and (keyless or computed or line in mentions))
+        ):
             rows.doubtful[number] = line
     return rows
 
@@ -111,6 +117,14 @@ def _records(source: Source, lines: str, scratch: Scratch) -> list[Record]:
         return []
     query = f"SELECT line, cells FROM {source.relation} SEMI JOIN ({lines}) USING (line)"
     return [Record(line, cells) for line, cells in scratch.bench.rows(query)]
+
+
+def _rejoined(entity: Entity, row: Record) -> Record:
+    """What a leading key may have been, had it a delimiter in it and no quotes around it."""
+    delimiters = [entity.csv.delimiter] if entity.csv.delimiter else DELIMITERS
+    joints = [joint for each in delimiters for joint in (each, f"{each} ")]
+    ends = range(2, min(len(row.cells), _MOST_PIECES) + 1)
+    return Record(row.line, [joint.join(row.cells[:end]) for joint in joints for end in ends])
 
 
 def _is_note(row: Record) -> bool:
