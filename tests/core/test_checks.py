@@ -6,7 +6,7 @@ from datetime import date
 
 import pytest
 
-from harness import Sandbox
+from harness import ITEM, Sandbox
 from lakefall.errors import CheckFailed
 from lakefall.run.attempt import Attempt
 from lakefall.run.load import tables_of
@@ -111,6 +111,18 @@ def test_a_reload_does_not_wait_for_a_date_that_fails(box):
     assert box.rows("SELECT * FROM lakefall.reloads") == []
 
 
+def test_one_date_at_a_time_goes_as_far_as_the_date_that_mends_it(box):
+    pipeline = {"optional": ["item"], "sync": "first_new_date"}
+    box.configure(entities={"item": ITEM | UNIQUE}, pipelines={"p": pipeline})
+    rows = ("a,A", "b,A", "c,C", "b,B", "d,D")
+    load(box, {f"item/2031-01-0{n}.csv": f"k,v\n{row}\n" for n, row in enumerate(rows, 1)})
+    assert loaded_days(box) == [1]
+    [run] = load(box, {}).runs
+    assert (run.state, loaded_days(box)) == ("completed", [1, 2, 3, 4])
+    load(box, {})
+    assert loaded_days(box) == [1, 2, 3, 4, 5]
+
+
 def test_a_new_check_judges_the_rows_that_are_loaded(box):
     configure(box, m=KINDS["view"])
     load(box, customers(1, "a,A", "b,A"))
@@ -173,7 +185,7 @@ def test_a_late_file_that_spoils_stagings_last_date_fails(box):
 def test_a_table_that_errs_on_the_way_is_judged_at_the_end(box):
     configure(box, m={"kind": "table", "sql": RATIO})
     files = customers(1, "a,x") | customers(2, "a,A") | customers(3, "b,x") | customers(4, "c,C")
-    assert failure(box, files) == (
+    assert failure(box, files).startswith(
         "nothing changed for 2031-01-03 to 2031-01-04: p.m after 2031-01-04: division by zero"
     )
     assert loaded_days(box) == [1, 2]
@@ -197,12 +209,13 @@ def test_an_error_in_a_dates_result_lasts_until_that_date_is_corrected(box):
         ("7 % (LEN(v) - 3)", "division by zero"),
         ("LEN(v) * 4611686018427387904", "arithmetic overflow"),
         ("CAST(LEN(v) * 1000 AS decimal(3,1))", "arithmetic overflow"),
+        ("CAST(CONCAT(LEN(v), '9999999999999999999') AS bigint)", "arithmetic overflow"),
         ("CAST(v AS int)", "conversion failed"),
         ("CAST(v AS date)", "conversion failed"),
         ("CAST(CONCAT('2031-13-0', LEN(v)) AS date)", "conversion failed"),
         ("DATEFROMPARTS(2031, 10 + LEN(v), 1)", "conversion failed"),
         ("LEFT(v, 1 - LEN(v))", "a length is negative"),
-        ("SQRT(1 - LEN(v))", "a function was given a number"),
+        ("SQRT(1 - LEN(v))", "division by zero, or a function such as SQRT"),
         ("(SELECT c.v FROM customer c)", "a subquery that stands for one value"),
     ],
 )

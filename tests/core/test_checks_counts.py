@@ -2,8 +2,12 @@
 
 import json
 import logging
+import re
 
+from lakefall.sql.render import render
+from lakefall.sql.tsql import TSQL
 from models.stars import DIMENSION, configure, customers, load, sales
+from scriptdom import parse_errors
 
 NUMBERED = {"columns": {"k": "text(5)", "v": "int"}, "bad_rows": "50%"}
 ASIDE = "SELECT path, line FROM lakefall.set_aside"
@@ -67,3 +71,10 @@ def test_a_date_that_is_rolled_back_is_not_counted(box):
     report = box.deliver(customers(1, "a,1", "b,x") | customers(2, "c,1", "d,x"))
     assert [(run.state, run.set_aside) for run in report.runs] == [("failed", 1)]
     assert box.rows(ASIDE) == [("c/2031-01-01.csv", 3)]
+
+
+def test_both_ways_of_changing_the_view_pass_microsofts_parser():
+    script = render("migrations/0003_findings", TSQL)
+    inner = [text.replace("''", "'") for text in re.findall(r"(?s)EXEC\(N'(.*?)'\);", script)]
+    assert len(inner) == 3
+    assert parse_errors("\nGO\n".join([script, *inner])) == ""

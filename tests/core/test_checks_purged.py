@@ -60,6 +60,7 @@ def test_other_orphans_are_still_set_aside(box, kind):
     ("key", "purged", "other"),
     [
         ("CAST(k AS varchar(5))", "7", "70"),
+        ("CAST(CONCAT(k, '') AS varchar(4))", "7", "77"),
         ("CONCAT('C-', k)", "C-7", "S-7"),
         ("UPPER(CONCAT_WS('|', 'c', v, k))", "C|B|7", "C|7|8"),
         ("CAST(COALESCE(k, 0) + 100 AS varchar(5))", "107", "7"),

@@ -152,6 +152,8 @@ def test_the_procedures_of_every_kind_pass_microsofts_parser(local):
         kind: {"kind": kind, "checks": checks[1:], "sql": sql}
         for kind in ("view", "table", "staging")
     }
+    checks += [{"relationship": {"to": "customer", "match": {"k": "k"}}, "action": "set_aside"}]
+    checks += [{"not_null": ["k"], "action": "warn"}]
     copy = {"kind": "fact", "key": ["k"], "checks": checks, "sql": sql}
     configure(local, dim=DIMENSION | {"history": "scd1"}, fact=FACT, copy=copy, **kinds)
     script = local.lakefall.prepare_sql()

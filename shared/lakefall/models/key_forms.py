@@ -15,8 +15,8 @@ from lakefall.settings.document import Document
 from lakefall.settings.project import Project
 
 # These give their first argument's value, in another type or with fewer spaces.
-_KEEPING = {"same", "fit", "cut", "cast", "collate", "exact", "to_text", "format", "min", "max"}
-_KEEPING |= {"parse", "try_parse", "trim", "ltrim", "rtrim"}
+_KEEPING = {"same", "fit", "cast", "try_cast", "whole", "collate", "exact", "inexact"}
+_KEEPING |= {"parse", "try_parse", "to_text", "format", "trim", "ltrim", "rtrim", "min", "max"}
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,8 @@ class _Tracer:
             return {("" if value.detail is None else str(value.detail),)}
         if isinstance(value.detail, Query) and not args:
             return self.column(value.detail, value.detail.columns[0].name)
-        if op in _KEEPING:
+        # A CAST to a shorter text is a LEFT, and leaves a key that fits as it is.
+        if op in _KEEPING or (op == "call" and value.detail == "LEFT"):
             return self._value(args[0])
         if op == "case_of":
             return {

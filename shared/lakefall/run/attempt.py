@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 
+import msgspec
+
 from lakefall.errors import CheckFailed, WarehouseError
 from lakefall.ledger.runs import Run
 from lakefall.readiness.assets import Delivery
@@ -15,7 +17,7 @@ from lakefall.run.models import Models
 from lakefall.run.purged_parents import PurgedParents
 from lakefall.run.tally import span
 from lakefall.run.verdict import Judged, failed_checks, passes
-from lakefall.run.work import Work
+from lakefall.run.work import Work, find_work
 from lakefall.session import Session
 from lakefall.settings.project import Pipeline
 from lakefall.sql.tables import TableId
@@ -31,14 +33,26 @@ class Loader:
         self.parents = PurgedParents(session)
         self.has_committed = False
 
+    def later_dates(self, steps: Sequence[Step]) -> list[Step]:
+        """The ready dates after `steps` that `first_new_date` keeps back, which may mend them."""
+        if not (self.work.advance and self.work.plan.more):
+            return []
+        eager = msgspec.structs.replace(self.pipeline, sync="all_new_dates")
+        last = max(joined(steps).days, default=date.max)
+        plan = find_work(self.session, eager, self.work.changes, advance=True).plan
+        return [step for step in plan.backlog if step.days[0] > last]
+
 
 class Attempt:
-    """`steps` are all that the run has left. Its methods run in the caller's transaction."""
+    """The run has the first `due` of `steps` left to do, and may take the others to pass.
 
-    def __init__(self, loader: Loader, steps: Sequence[Step]) -> None:
+    The methods run in the caller's transaction.
+    """
+
+    def __init__(self, loader: Loader, steps: Sequence[Step], due: int) -> None:
         self.loader, self._session, self._steps = loader, loader.session, steps
         self._name, self._fresh = loader.pipeline.name, loader.fresh
-        self.taken = 0
+        self.taken, self._due = 0, due
         self.counts: Counter[str] = Counter()
         self.judged: dict[TableId, date] = {}
         # The deliveries that were loaded, or loaded again.
@@ -51,6 +65,10 @@ class Attempt:
     @property
     def is_last(self) -> bool:
         return self.taken == len(self._steps)
+
+    @property
+    def ends_run(self) -> bool:
+        return self.taken >= self._due
 
     def apply(self, at_once: int) -> None:
         """Applies so many steps as one, and then one more for as long as a check fails."""
@@ -72,7 +90,7 @@ class Attempt:
             ledger.reloads.remove(work.reloads)
         # The run's changes stay pending until its end, so the next run looks as far back as this.
         # Even so, a date that a repair took away must not stay settled if the run stops here.
-        if work.advance and not self.is_last and joined(self.applied).removed:
+        if work.advance and not self.ends_run and joined(self.applied).removed:
             waiting = min(joined(self._steps[self.taken :]).days)
             ledger.loads.settle(
                 self._name, work.since, {d for d in work.plan.settled if d < waiting}

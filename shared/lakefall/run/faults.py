@@ -8,13 +8,18 @@ from datetime import date
 from lakefall.errors import LakefallError, WarehouseError
 from lakefall.sql.tables import Table
 
-_TOO_LONG = re.compile(r"a value of column .+? has more than \d+ characters")
+_TOO_LONG = re.compile(r"(a value of column .+?|a \w+ cast to text) has more than \d+ characters")
 # Each fault, with SQL Server's numbers for it and the words of the other engines.
 _FAULTS: dict[str, tuple[set[int], str]] = {
-    "division by zero": ({8134}, r"divi(de|sion) by zero"),
+    # On DuckDB, floats give one error for both.
+    "division by zero, or a function such as SQRT with no result": (
+        {3623, 8134},
+        r"divi(de|sion) by zero|cannot take (logarithm|square root)|is undefined outside",
+    ),
     "arithmetic overflow: a value is too large for its type": (
         {220, 232, 244, 248, 517, 535, 8115},
-        r"overflow|out of range|could not cast value|casting value .* failed",
+        r"overflow|out of range|could not cast value|casting value .* failed"
+        r"|could not convert string .* to (int|decimal)",
     ),
     "conversion failed: a value does not fit the type that it is converted to": (
         {241, 242, 245, 289, 295, 8114, 8169, 9807},
@@ -22,10 +27,6 @@ _FAULTS: dict[str, tuple[set[int], str]] = {
         r"|(date|time|timestamp) field value|date/time field|date out of range|cannot construct",
     ),
     "a length is negative": ({536, 537}, r"length is negative|invalid length|negative substring"),
-    "a function was given a number that it is not defined for": (
-        {3623},
-        r"cannot take (logarithm|square root)|is undefined outside|invalid floating point",
-    ),
     "a subquery that stands for one value gave more than one row": (
         {512},
         r"more than one row returned|subquery returned more than",

@@ -81,7 +81,7 @@ class Running:
         with self.session.warehouse.transaction():
             run, tally = self.run, self._tally
             if work.changes:
-                attempt = Attempt(Loader(self.session, self.pipeline, work, run), [Step()])
+                attempt = Attempt(Loader(self.session, self.pipeline, work, run), [Step()], 1)
                 try:
                     attempt.apply(1)
                 except Fault as fault:
@@ -96,27 +96,34 @@ class Running:
         self.run = self._save(replace(self.run, state="running", started_at=started, steps=total))
         progress = iter(self.session.progress(steps, f"Loading {self.pipeline.name}"))
         next(progress, None)
-        at_once, errors = 1, 0
-        while steps:
-            attempt = Attempt(loader, steps)
+        at_once, errors, due = 1, 0, len(steps)
+        while due > 0:
+            attempt = Attempt(loader, steps, due)
             try:
                 self._commit(attempt, at_once)
+            except CheckFailed:
+                if not (later := loader.later_dates(steps)):
+                    raise
+                steps, at_once = steps + later, attempt.taken + 1
             except Fault as fault:
                 if attempt.is_last:
-                    raise attempt.explain(fault) from fault
+                    if fault.day or not (later := loader.later_dates(steps)):
+                        raise attempt.explain(fault) from fault
+                    steps = steps + later
                 errors += 1
                 further = len(steps) if fault.day else 2 ** max(0, errors - PATIENCE)
                 at_once = attempt.taken + further
             else:
                 _advance(progress, attempt.taken)
-                steps, at_once, errors = steps[attempt.taken :], 1, 0
+                steps, due = steps[attempt.taken :], due - attempt.taken
+                at_once, errors = 1, 0
 
     def _commit(self, attempt: Attempt, at_once: int) -> None:
         with self.session.warehouse.transaction():
             attempt.apply(at_once)
             attempt.conclude()
             run, tally = self._counted(_after(self.run, attempt), attempt)
-            run = self._finish(attempt.loader.work, run) if attempt.is_last else self._save(run)
+            run = self._finish(attempt.loader.work, run) if attempt.ends_run else self._save(run)
             note_taken(self.session, self.pipeline, joined(attempt.applied).added)
         self.run, self._tally = run, tally
         attempt.committed()
@@ -182,6 +189,7 @@ def _after(run: Run, attempt: Attempt) -> Run:
     days = [day for day in (run.first_day, run.last_day, *step.days) if day]
     return replace(
         run,
+        steps=max(run.steps, run.steps_done + attempt.taken),
         steps_done=run.steps_done + attempt.taken,
         files=run.files + sum(len(delivery.parts) for delivery in step.added),
         first_day=min(days, default=None),
