@@ -32,6 +32,8 @@ def user_script(project: Project, name: str, client_id: str) -> str:
         f"ALTER ROLE db_ddladmin ADD MEMBER {user}",
         f"ALTER ROLE db_owner {'ADD' if owner else 'DROP'} MEMBER {user}",
         f"GRANT EXECUTE TO {user}",
+        # So that making a table again cannot lose, unseen, what a DBA added to it.
+        f"GRANT VIEW DEFINITION, VIEW ANY SENSITIVITY CLASSIFICATION TO {user}",
     ]
     return ";\n".join(statements) + ";"
 

@@ -37,7 +37,17 @@ SECTIONS = {
 LAYERS = [
     {"errors", "clock", "logs", "settings", "readiness", "models", "sql"},
     {"storage", "lake", "warehouse", "ledger", "report", "frames", "session"},
-    {"register", "intake", "run", "prepare", "operations", "extract", "starter", "demo"},
+    {
+        "register",
+        "reconcile",
+        "intake",
+        "run",
+        "prepare",
+        "operations",
+        "extract",
+        "starter",
+        "demo",
+    },
     {"api", "watch", "azure", "web", "cli", "__init__", "__main__"},
 ]
 # Plain definitions and helpers that earlier layers share.

@@ -9,6 +9,7 @@ import pytest
 
 from harness import ITEM, Sandbox, day
 from lakefall import UsageError
+from lakefall.lake.journal import Journal
 from lakefall.lake.lake import Lake
 from lakefall.ledger.messages import PoisonMessage
 
@@ -169,25 +170,26 @@ def test_a_mistake_in_the_settings_costs_no_original(local):
     assert local.versions() == OTHERS
 
 
-@pytest.mark.parametrize("method", ["write_decision", "scrub_receipt", "manifest_path"])
-def test_a_purge_that_was_cut_short_is_finished_by_running_it_again(local, monkeypatch, method):
+@pytest.mark.parametrize("method", ["append", "scrub_receipt", "write_manifest", "outcome_path"])
+def test_a_purge_that_was_cut_short_is_finished_by_the_next_command(local, monkeypatch, method):
     local.item(load="full")
     local.deliver(FILES)
     expected = [version for version in local.versions() if version[0] != KEY]
-    real, calls = getattr(Lake, method), []
+    owner = Journal if method == "append" else Lake
+    real, calls = getattr(owner, method), []
 
     def crash(*arguments):
         calls.append(result := real(*arguments))
-        if method == "write_decision" or len(calls) == 2:
+        if method == "append" or len(calls) == 2:
             raise KeyboardInterrupt
         return result
 
     with monkeypatch.context() as patched, pytest.raises(KeyboardInterrupt):
-        patched.setattr(Lake, method, crash)
+        patched.setattr(owner, method, crash)
         local.lakefall.purge("item", [KEY])
     assert local.lakefall.run().ok
-    assert local.lakefall.purge("item", [KEY]).ok
     assert (local.versions(), traces(local)) == (expected, set())
+    assert local.lakefall.verify().ok
 
 
 def test_a_wrong_key_changes_nothing(local):

@@ -10,8 +10,9 @@ from pathlib import Path
 from harness import ITEM
 from lakefall import Lakefall
 from lakefall.ledger.store import Store
-from lakefall.prepare.apply import look_ahead, script
+from lakefall.prepare.apply import script
 from lakefall.prepare.preview import as_batches
+from lakefall.prepare.review import look_ahead
 from lakefall.prepare.script import object_script
 from lakefall.settings.schema import json_schema
 from lakefall.sql.render import render

@@ -5,22 +5,32 @@ import os
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from lakefall.clock import new_id, now, utc
 from lakefall.errors import Busy, TransientError, UsageError
 from lakefall.intake.step import take_in_all
-from lakefall.lake.lake import Action
+from lakefall.lake.records import Action
 from lakefall.ledger.runs import Run
 from lakefall.ledger.work import Reload
 from lakefall.logs import log
-from lakefall.operations.decisions import adopt_decisions, decide, heads_at, to_release, to_withdraw
+from lakefall.operations import reloads
+from lakefall.operations.catching_up import catch_up
+from lakefall.operations.decisions import decide
+from lakefall.operations.purge import finish_purges, purge, still_landed
 from lakefall.operations.status import Status, read_status
+from lakefall.operations.steering import (
+    Steer,
+    pipelines_of,
+    to_reject,
+    to_release,
+    to_withdraw,
+    versions_at,
+)
 from lakefall.operations.verify import verify
-from lakefall.prepare.step import prepare
-from lakefall.readiness.assets import Asset
+from lakefall.prepare.step import Asker, prepare
 from lakefall.readiness.plan import takes
 from lakefall.register import list_landing, register_listing
 from lakefall.report import Report
@@ -69,14 +79,17 @@ class Lakefall:
         return open_storage(self.project.folder, self.env)
 
     def attempt(
-        self, work: Callable[[Session], T], report: Report | None = None, migrate: bool = True
+        self, work: Callable[[Session], T], report: Report | None = None, writes: bool = False
     ) -> T:
-        """Calls `work` with a session, and again with a new one after a fault that passes."""
+        """Calls `work` with a session, and again with a new one after a fault that passes.
+
+        Work that `writes` must begin with `prepare`.
+        """
         report = report or Report()
 
         def once() -> T:
             with open_session(
-                self.project, self.env, self.storage, report, self._progress, migrate
+                self.project, self.env, self.storage, report, self._progress, writes
             ) as session:
                 return work(session)
 
@@ -97,7 +110,7 @@ class Lakefall:
         forcing = {new_id(): each for each in self._forcible(name, force)} if force else {}
 
         def work(session: Session) -> Run:
-            prepare(session)
+            prepare(session, Asker.RUN)
             for decision_id in forcing:
                 decide(session, decision_id, "force", name, [str(force)])
             queued = [run for run in session.ledger.runs.unfinished(name) if run.state == "queued"]
@@ -106,7 +119,7 @@ class Lakefall:
                 return run
             return queued[0]
 
-        return self.attempt(work)
+        return self.attempt(work, writes=True)
 
     def query(self, sql: str, *, as_of: datetime | None = None) -> "DataFrame":
         """A read-only query. Values keep their exact types: no integer becomes a float."""
@@ -147,12 +160,13 @@ class Lakefall:
 
     def prepare(self) -> Report:
         """Makes or changes tables and procedures, where that loses nothing."""
-        return self._command(lambda session: None)
+        return self._command(catch_up, Asker.OWNER)
 
     def prepare_plan(self) -> list[str]:
+        """What `prepare` would do. Raises `UsageError` where it would refuse."""
         from lakefall.prepare import preview
 
-        return self.attempt(preview.plan_lines, migrate=False)
+        return self.attempt(preview.plan_lines, writes=True)
 
     def prepare_sql(self) -> str:
         """The T-SQL that `prepare` would run on `LAKEFALL_SQL`, or else on an empty database."""
@@ -161,86 +175,116 @@ class Lakefall:
         if not self.env.get("LAKEFALL_SQL"):
             return preview.script_for_dba(self.project, None)
         return self.attempt(
-            lambda session: preview.script_for_dba(self.project, session), migrate=False
+            lambda session: preview.script_for_dba(self.project, session), writes=True
         )
 
-    def withdraw(self, path: str, *, wait: bool = True) -> Report:
-        """Takes a path's delivery out. Without `wait`, each pipeline's next turn does that."""
-        return self._decide_on(path, "withdraw", to_withdraw, wait)
+    def withdraw(
+        self, path: str, *, delivery: int | None = None, correction: bool = False, wait: bool = True
+    ) -> Report:
+        """Takes a path's delivery out: only the version whose asset id is `delivery`, or only the
+        `correction` in force, if asked. Without `wait`, each pipeline's next turn does that."""
+        return self._steer(
+            path, partial(to_withdraw, delivery=delivery, correction=correction), wait
+        )
 
-    def release(self, path: str, *, wait: bool = True) -> Report:
-        """Lets a held or withdrawn delivery in."""
-        return self._decide_on(path, "release", to_release, wait)
+    def release(self, path: str, *, delivery: int | None = None, wait: bool = True) -> Report:
+        """Lets a held delivery in, or undoes the path's last withdrawal."""
+        return self._steer(path, partial(to_release, delivery=delivery), wait)
+
+    def reject(self, path: str, *, delivery: int | None = None, wait: bool = True) -> Report:
+        """Drops a held version of the path, and leaves its other versions as they are."""
+        return self._steer(path, partial(to_reject, delivery=delivery), wait)
+
+    def unforce(self, pipeline: str, day: date, *, wait: bool = True) -> Report:
+        """Undoes a forced date. What loaded only because of it waits again."""
+        name, decision_id = self.project.pipeline(pipeline).name, new_id()
+
+        def work(session: Session) -> None:
+            decisions = session.ledger.decisions
+            if not decisions.has(decision_id) and day not in decisions.forced().get(name, ()):
+                raise UsageError(
+                    f"{name} {day} is not forced; `lakefall status` lists those that are"
+                )
+            decide(session, decision_id, "unforce", name, [str(day)])
+            if wait:
+                run_in_order(session, [name], Cause.DECISION)
+
+        return self._command(work)
 
     def purge(self, entity: str, key: Sequence[str]) -> Report:
         """Erases a key from every table and from the lake, for good. It does not ask first."""
-        from lakefall.operations.purge import purge
-
         found = self.project.entity(entity)
         return self._command(lambda session: purge(session, found, key))
 
     def files_holding(self, entity: str, key: Sequence[str]) -> list[str]:
         """The landing files that hold a key, of those whose keys can be read."""
-        from lakefall.operations.purge import still_landed
-
         found = self.project.entity(entity)
         return self._retrying(lambda: still_landed(self.storage[0], found, key))
 
-    def pause(self, pipeline: str) -> None:
-        self._switch(pipeline, "pause")
+    def pause(self, pipeline: str) -> Report:
+        return self._switch(pipeline, "pause")
 
-    def resume(self, pipeline: str) -> None:
-        self._switch(pipeline, "resume")
+    def resume(self, pipeline: str) -> Report:
+        return self._switch(pipeline, "resume")
 
     def verify(self) -> Report:
-        return self._command(verify)
+        report = Report()
+
+        def work(session: Session) -> None:
+            if prepare(session, Asker.OPERATOR).changed:  # A new release may have work to do first.
+                catch_up(session)
+            verify(session)
+
+        self.attempt(work, report, writes=True)
+        return report
 
     def reload(self, *tables: str, truncate: bool = False) -> Report:
-        """Builds tables, or all of them, again from the lake, and then what is downstream."""
-        from lakefall.operations import reloads
+        """Builds tables, or all of them, again from the lake, and then what is downstream.
 
+        The files of an entity that is named are read again by this release.
+        """
         wanted = reloads.find_tables(self.project, tables)
         report = Report()
 
         def work(session: Session) -> None:
-            prepare(session, wanted)
-            adopt_decisions(session)
+            named = {table.name for table in wanted if tables} & self.project.entities.keys()
+            behind = prepare(session, Asker.OWNER, wanted, named).behind
+            is_restore = behind and not session.ledger.loads.pipelines()
+            if behind:
+                catch_up(session)
             take_in_all(session)
-            reloads.request_reloads(session, wanted, truncate)
-            names = {table.pipeline for table in wanted}
-            run_in_order(session, names, Cause.DECISION)
-            # A warehouse that was lost does not wait for triggers to be restored.
-            run_in_order(session, names - session.ledger.loads.pipelines(), Cause.MANUAL)
+            if not is_restore:
+                reloads.request_reloads(session, wanted, truncate)
+            run_in_order(session, {table.pipeline for table in wanted}, Cause.DECISION)
+            catch_up(session)
 
-        self.attempt(work, report)
+        self.attempt(work, report, writes=True)
         return report
 
     def request_reload(self, *tables: str, truncate: bool = False) -> list[Reload]:
         """As `reload`, but pending until each pipeline's next run."""
-        from lakefall.operations import reloads
-
         wanted = reloads.find_tables(self.project, tables)
 
         def work(session: Session) -> list[Reload]:
-            prepare(session)
+            prepare(session, Asker.OPERATOR)
             return reloads.request_reloads(session, wanted, truncate)
 
-        return self.attempt(work)
+        return self.attempt(work, writes=True)
 
     def cancel_reload(self, reload_id: str) -> None:
-        from lakefall.operations import reloads
+        self._command(lambda session: reloads.cancel_reload(session, reload_id))
 
-        self.attempt(lambda session: reloads.cancel_reload(session, reload_id))
-
-    def _command(self, work: Callable[[Session], None]) -> Report:
+    def _command(self, work: Callable[[Session], None], asker: Asker = Asker.OPERATOR) -> Report:
         report = Report()
 
         def prepared(session: Session) -> None:
-            prepare(session)
-            adopt_decisions(session)
+            if prepare(session, asker).behind:
+                catch_up(session)
+            else:
+                finish_purges(session)
             work(session)
 
-        self.attempt(prepared, report)
+        self.attempt(prepared, report, writes=True)
         return report
 
     def _retrying(self, once: Callable[[], T]) -> T:
@@ -267,11 +311,13 @@ class Lakefall:
             take_in_all(session)
             if named:
                 run_in_order(session, named, Cause.MANUAL)
+                others = session.ledger.changes.urgent().difference(named)
+                run_in_order(session, others, Cause.CATCH_UP)
             else:
                 run_in_order(session, session.ledger.changes.pipelines())
             check_deadlines(session, now())
 
-        return self._command(work)
+        return self._command(work, Asker.RUN)
 
     def _forcible(self, pipeline: str | None, day: date) -> list[str]:
         """Without a name, all the pipelines that wait for mandatory files."""
@@ -281,24 +327,24 @@ class Lakefall:
             return names
         raise UsageError(f"{pipeline or 'each pipeline'} has no date {day} to wait for")
 
-    def _switch(self, pipeline: str, action: Action) -> None:
+    def _switch(self, pipeline: str, action: Action) -> Report:
         name, decision_id = self.project.pipeline(pipeline).name, new_id()
-        self._command(lambda session: decide(session, decision_id, action, name))
+        return self._command(lambda session: decide(session, decision_id, action, name))
 
-    def _decide_on(
-        self, path: str, action: Action, choose: Callable[[Session, str], list[Asset]], wait: bool
-    ) -> Report:
+    def _steer(self, path: str, choose: Callable[[Session, str], Steer], wait: bool) -> Report:
         decision_id = new_id()
 
         def work(session: Session) -> None:
             # After a fault the decision may stand, and choosing again would reach further back.
-            if decision_id not in session.ledger.decisions.ids() and (
-                assets := choose(session, path)
-            ):
-                decide(session, decision_id, action, assets[0].entity, [a.lake_key for a in assets])
-            entities = {versions[0].entity for versions in heads_at(session, path)}
-            names = {each.name for entity in entities for each in self.project.fed_by(entity)}
+            if not session.ledger.decisions.has(decision_id):
+                steer = choose(session, path)
+                if keys := [head.lake_key for head in steer.heads]:
+                    decide(session, decision_id, steer.action, steer.heads[0].entity, keys)
+            found = versions_at(session, path)
+            session.report.waiting += [
+                f"held: {each.held[head.id]}" for each in found for head in each.waiting[-1:]
+            ]
             if wait:
-                run_in_order(session, names, Cause.DECISION)
+                run_in_order(session, pipelines_of(session, found), Cause.DECISION)
 
         return self._command(work)

@@ -58,9 +58,19 @@ class Gone(StorageError):
     """The blob, or the version of it that was asked for, no longer exists."""
 
 
+class Damaged(StorageError):
+    """Something in the lake is missing, or is not as it was written."""
+
+
 class TransientError(LakefallError):
     """A fault that passes. Every step may be run again after one."""
 
 
 class Busy(TransientError):
     """Another worker holds a lock that is needed."""
+
+
+class Superseded(Busy):
+    """The warehouse is prepared for other settings. The work is left to whoever has those."""
+
+    exit_code = 2

@@ -1,13 +1,16 @@
 """Wires a project to its storage and warehouse, for one short stretch of work."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from lakefall.lake.lake import Lake
-from lakefall.ledger import Ledger, migrations
+from lakefall.lake.records import Entry
+from lakefall.ledger import Ledger
+from lakefall.ledger.migrations import as_if_migrated
+from lakefall.ledger.tables import JOURNAL_READ
 from lakefall.report import Report
 from lakefall.settings.project import Project
 from lakefall.storage.folder import Folder
@@ -33,6 +36,10 @@ class Session:
     report: Report
     progress: Progress = no_progress
 
+    def write_journal(self, entry: Entry) -> None:
+        """The ledger reads it back, with what others wrote, when it is next reconciled."""
+        self.lake.journal.append(entry, int(self.ledger.state.get(JOURNAL_READ) or 0))
+
 
 def open_storage(folder: Path, env: Mapping[str, str]) -> tuple[Storage, Storage]:
     """Landing and the lake."""
@@ -50,10 +57,12 @@ def open_session(
     storage: tuple[Storage, Storage],
     report: Report,
     progress: Progress = no_progress,
-    migrate: bool = True,
+    writes: bool = False,
 ) -> Iterator[Session]:
+    """A session that `writes` finds the ledger as it is, and must begin with `prepare`."""
     landing, lake = storage
-    with open_warehouse(project.folder, env) as warehouse:
-        if migrate:
-            migrations.migrate(warehouse)
+    with (
+        open_warehouse(project.folder, env) as warehouse,
+        nullcontext() if writes else as_if_migrated(warehouse),
+    ):
         yield Session(project, landing, Lake(lake), warehouse, Ledger(warehouse), report, progress)

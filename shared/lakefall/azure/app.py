@@ -9,8 +9,11 @@ from pathlib import Path
 from lakefall.api import Lakefall
 from lakefall.azure.outcomes import publish
 from lakefall.azure.queues import Queues, Run
-from lakefall.errors import LakefallError, UsageError
+from lakefall.errors import LakefallError, Superseded, UsageError
+from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
 from lakefall.logs import log
+from lakefall.prepare.stamp import SUPERSEDED
+from lakefall.prepare.step import Asker, prepare
 from lakefall.report import Report
 from lakefall.session import Session, open_session
 from lakefall.storage.blob import open_containers
@@ -34,9 +37,20 @@ class App:
         self._noted_at = -float("inf")
 
     @contextmanager
-    def session(self) -> Iterator[Session]:
-        """Wakes the database, if it is paused."""
-        with open_session(self.project, self.env, (self.landing, self.lake), Report()) as session:
+    def session(self, prepared: bool = True) -> Iterator[Session]:
+        """Wakes the database, if it is paused.
+
+        Raises `Superseded` unless the warehouse is `prepared` for these settings, and reconciles
+        its ledger. Without `prepared`, any ledger of this release will do.
+        """
+        storage = self.landing, self.lake
+        with open_session(self.project, self.env, storage, Report(), writes=True) as session:
+            if prepared:
+                prepare(session, Asker.WORKER)
+            elif 0 < (version := ledger_version(session.warehouse)) < len(MIGRATIONS):
+                raise Superseded(SUPERSEDED)
+            elif not version:
+                migrate(session.warehouse)
             yield session
 
     def note_activity(self) -> None:

@@ -14,7 +14,7 @@ from lakefall.azure.queues import Extract, Intake, Message, Run
 from lakefall.errors import Busy, StorageError, TransientError
 from lakefall.intake.step import take_in
 from lakefall.logs import log
-from lakefall.prepare.step import prepare
+from lakefall.operations.purge import finish_purges
 from lakefall.readiness.assets import Asset
 from lakefall.register import assets_for, register
 from lakefall.run.pipeline import run_pipeline
@@ -43,9 +43,9 @@ def on_event(app: App, event: Event) -> None:
 
 def register_and_queue(app: App, blobs: Iterable[Blob]) -> None:
     app.note_activity()
-    with app.session() as session:
-        unread = register(session, blobs)
-    queue_intake(app, unread)
+    with app.session(prepared=False) as session:
+        assets = register(session, blobs)
+    queue_intake(app, [asset for asset in assets if asset.state == "registered"])
 
 
 def queue_intake(app: App, assets: Iterable[Asset]) -> None:
@@ -68,7 +68,7 @@ def on_message(app: App, kind: type[Message], body: bytes, attempt: int) -> None
 def on_poison(app: App, kind: type[Message], body: bytes) -> None:
     text = poison.first_text(kind, body)
     log("message_poisoned", logging.ERROR, poison.GivenUp(kind.queue, text))
-    with app.session() as session:
+    with app.session(prepared=False) as session:
         poison.record(session, kind.queue, text)
 
 
@@ -93,7 +93,6 @@ def _handle_or_put_off(app: App, message: Message) -> None:
 def _intake(app: App, message: Intake) -> None:
     app.note_activity()
     with app.session() as session:
-        prepare(session)
         queue_intake(app, take_in(session, message.lake_key))
         for asset in session.ledger.assets.get([message.lake_key]):
             for pipeline in app.project.fed_by(asset.entity):
@@ -107,7 +106,7 @@ def _run(app: App, message: Run) -> None:
         return  # It has left the settings since.
     app.note_activity()
     with app.session() as session:
-        prepare(session)
+        finish_purges(session, LOCK_WAIT_SECONDS)
         for name in run_pipeline(session, pipeline, wait=LOCK_WAIT_SECONDS):
             app.start_run(name)
         _finish(app, session, message)

@@ -14,10 +14,10 @@ from lakefall.azure.queues import Extract, Intake, Run
 from lakefall.azure.survey import Survey
 from lakefall.azure.sweep import sweep_landing, sweep_runs, sweep_scratch, sweep_unread
 from lakefall.errors import Gone, TransientError
-from lakefall.lake.lake import Lake
+from lakefall.lake.lake import TIMER_MEMORY, Lake
+from lakefall.ledger.tables import JOURNAL_READ
 from lakefall.logs import log
-from lakefall.operations.decisions import adopt_decisions
-from lakefall.prepare.step import prepare
+from lakefall.prepare.stamp import stamp_of
 from lakefall.readiness.timing import deadlines_between, fires
 from lakefall.run import scaling
 from lakefall.run.due import check_deadlines
@@ -28,7 +28,9 @@ SWEEP_EVERY = timedelta(minutes=4, seconds=30)
 ACTIVITY_LASTS = timedelta(minutes=3)
 # How long faults that should pass may hold the timer up, before they raise an alert.
 PATIENCE = timedelta(minutes=30)
-_MEMORY, _SURVEY = "azure/timer.msgpack", "azure/survey.msgpack"
+# Nothing tells of a database that was restored from a backup, so a quiet one is looked at too.
+LONGEST_QUIET = timedelta(hours=25)
+_SURVEY = "azure/survey.msgpack"
 
 
 class Memory(msgspec.Struct):
@@ -42,7 +44,7 @@ class Memory(msgspec.Struct):
     schedules_at: datetime
     ledger_at: datetime = datetime.min
     settings: str = ""
-    decisions: int = 0
+    journal: int = 0
     waiting: list[str] = []
     unfinished: bool = False
 
@@ -52,7 +54,7 @@ State = TypeVar("State", Memory, Survey)
 
 def on_timer(app: App, now: datetime) -> None:
     """A job that fails holds up no other, and the next tick takes it up again."""
-    memory = _load(app, _MEMORY, Memory(now, now - SWEEP_EVERY, now))
+    memory = _load(app, TIMER_MEMORY, Memory(now, now - SWEEP_EVERY, now))
     overdue = now - min(memory.extracts_at, memory.storage_at, memory.schedules_at) > PATIENCE
     for job in (_send_messages, _sweep_storage, _attend_ledger):
         try:
@@ -62,7 +64,7 @@ def on_timer(app: App, now: datetime) -> None:
                 log("timer_put_off", logging.WARNING, error)
             else:
                 log("timer_failed", logging.ERROR, error)
-    _save(app, _MEMORY, memory)
+    _save(app, TIMER_MEMORY, memory)
 
 
 def _send_messages(app: App, memory: Memory, now: datetime) -> None:
@@ -83,10 +85,11 @@ def _attend_ledger(app: App, memory: Memory, now: datetime) -> None:
     active = memory.unfinished or (
         activity is not None and memory.ledger_at < activity.modified + ACTIVITY_LASTS
     )
-    if memory.settings != app.project.fingerprint:
+    if memory.settings != stamp_of(app.project):
         _sweep_ledger(app, memory, now, another_try=set(app.project.pipelines))
     elif (
         (active and (ticked or now - memory.ledger_at >= SWEEP_EVERY))
+        or now - memory.ledger_at >= LONGEST_QUIET
         or ticked.intersection(memory.waiting)
         or any(deadlines_between(each, after, now) for each in pipelines)
     ):
@@ -97,15 +100,14 @@ def _attend_ledger(app: App, memory: Memory, now: datetime) -> None:
 def _sweep_ledger(app: App, memory: Memory, now: datetime, another_try: set[str]) -> None:
     reading, running = not app.queues.is_empty(Intake), not app.queues.is_empty(Run)
     with app.session() as session:
-        prepare(session)
-        adopt_decisions(session)
+        memory.journal = int(session.ledger.state.get(JOURNAL_READ) or 0)
         if not reading:
             sweep_unread(app, session)
         memory.waiting = sweep_runs(app, session, another_try)
         check_deadlines(session, now)
         scaled = scaling.restore(session)
         memory.ledger_at, memory.schedules_at = now, now
-        memory.settings, memory.unfinished = app.project.fingerprint, True
+        memory.settings, memory.unfinished = stamp_of(app.project), True
         publish(session, app.env)
         memory.unfinished = reading or running or scaled
 
@@ -118,9 +120,8 @@ def _sweep_storage(app: App, memory: Memory, now: datetime) -> None:
     _save(app, _SURVEY, survey)
     sweep_scratch(app, now)
     # A decision on the command line, such as `resume`, sends no message.
-    decisions = len(Lake(app.lake).decision_ids())
-    memory.unfinished |= decisions != memory.decisions
-    memory.storage_at, memory.decisions = now, decisions
+    memory.unfinished |= Lake(app.lake).journal.has(memory.journal + 1)
+    memory.storage_at = now
 
 
 def _load(app: App, path: str, fresh: State) -> State:

@@ -27,6 +27,8 @@ COMMANDS = {
     "lineage": "lineage",
     "withdraw": "steer",
     "release": "steer",
+    "reject": "steer",
+    "unforce": "steer",
     "pause": "steer",
     "resume": "steer",
     "verify": "steer",

@@ -20,7 +20,7 @@ def validate(folder: Path) -> None:
 
 @click.command()
 @click.option("--sql", is_flag=True, help="Print the T-SQL for a DBA, and change nothing.")
-@click.option("--plan", is_flag=True, help="Say what would change downstream, and change nothing.")
+@click.option("--plan", is_flag=True, help="Say what would change, and change nothing.")
 @click.pass_obj
 def prepare(folder: Path, sql: bool, plan: bool) -> None:
     """Make or change the tables and procedures, where that loses nothing."""

@@ -23,8 +23,7 @@ def purge(folder: Path, entity: str, key: tuple[str, ...], yes: bool) -> None:
         say(f"This erases {named} from every table and from the lake, originals included.")
         click.confirm("It cannot be undone, and the key can never load again. Purge?", abort=True)
     report = lakefall.purge(entity, key)
-    failed = any(run.state == "failed" for run in report.runs)
-    say(f"{named} is NOT yet out of every table." if failed else f"{named} is purged.")
+    say(f"{named} is NOT yet out of every table." if report.differences else f"{named} is purged.")
     if landed:
         say("These landing files still hold it, and are yours to remove:")
         say("\n".join(f"  {path}" for path in landed))

@@ -10,6 +10,8 @@ import msgspec
 from lakefall.cli.output import describe_run, open_project, say
 from lakefall.operations.status import PipelineStatus, Status
 
+PASSED_OVER_SHOWN = 50
+
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Every asset and pipeline, for programs.")
@@ -32,11 +34,14 @@ def status_lines(found: Status) -> Iterator[str]:
     told |= {f"{each.name}: {each.blocked}" for each in found.pipelines}
     newest = {(asset.entity, asset.path, asset.date): asset for asset in found.assets}
     for asset in found.assets:
-        if asset.state in ("refused", "held", "missed"):
+        if asset.state in ("refused", "held", "missed", "unmatched"):
             if asset.state == "missed" or newest[asset.entity, asset.path, asset.date] is asset:
                 yield f"{asset.state}: {asset.reason}"
         elif asset.state not in ("loaded", "replaced") and asset.reason not in told:
             yield f"{asset.state}: {asset.path}" + (f": {asset.reason}" if asset.reason else "")
+    yield from (f"passed over: {e.path}: {e.reason}" for e in found.passed_over[:PASSED_OVER_SHOWN])
+    if (more := len(found.passed_over) - PASSED_OVER_SHOWN) > 0:
+        yield f"passed over: {more:,} more, which `lakefall status --json` lists"
     for reload in found.reloads:
         yield f"{reload.pipeline}: a reload of {reload.name} is pending"
     for message in found.poison:
@@ -55,3 +60,5 @@ def _pipeline_lines(pipeline: PipelineStatus) -> Iterator[str]:
     elif pipeline.paused:
         yield f"{name}: {pipeline.blocked}"
     yield from (wait.line for wait in pipeline.waiting)
+    if pipeline.forced:
+        yield f"{name}: forced to count as complete: {', '.join(map(str, pipeline.forced))}"

@@ -1,108 +1,103 @@
-"""The names and records in the lake, from which a ledger can be rebuilt.
+"""The names in the lake, from which a ledger can be rebuilt.
 
-files/<entity>/<lake key>/original               the bytes as delivered
-files/<entity>/<lake key>/manifest.json          where and when they were found
-files/<entity>/<lake key>/rows-<reading>.parquet the typed copy, one per way of reading
-files/<entity>/<lake key>/scrubbed-<keys>        says that the original lacks those purged keys
-files/<entity>/<lake key>/original-tally.json    how many rows it had before purges, and has
-decisions/<id>.json                              what an operator decided
+format.json                       says that the journal has all that came before it
+journal/<number>.json             files kept, operators' decisions and pipelines' choices
+files/<entity>/<lake key>/
+    original                      the bytes as delivered
+    manifest.json                 where and when they were found, and their digest
+    read-<reading>.json           what intake made of them, under each set of reading settings
+    rows-<reading>-<reader>.parquet   the typed copy that goes with it
+    scrubbed-<keys>               says that the original lacks those purged keys
+    original-tally.json           how many rows it had before purges, and has
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
-from typing import Literal, TypeVar
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
-import msgspec
-
-from lakefall.errors import Gone, StorageError
-from lakefall.lake.purged import Purges, digests
+from lakefall.errors import Damaged, Gone
+from lakefall.lake.journal import Journal
+from lakefall.lake.purged import Purges, purges_digest
+from lakefall.lake.records import FORMAT, Manifest, Outcome, read_record, write_record
 from lakefall.readiness.assets import Asset
-from lakefall.settings.fingerprints import fingerprint
 from lakefall.storage.port import Storage
 
-FORMAT = 1
-Action = Literal["withdraw", "release", "force", "pause", "resume", "purge"]
+CHUNK_BYTES = 4 << 20
+# What the timer of a Function App remembers. A lake that has it is that of a deployment.
+TIMER_MEMORY = "azure/timer.msgpack"
 
 
-class Decision(msgspec.Struct, frozen=True, kw_only=True):
-    """`target` is an entity or a pipeline. `detail` holds lake keys, a date or a key's digest."""
-
-    id: str
-    action: Action
-    target: str
-    detail: tuple[str, ...] = ()
-    made_at: datetime
-    format: int = FORMAT
-
-    def for_log(self) -> dict[str, object]:
-        return {"decision_id": self.id, "action": self.action, "target": self.target}
-
-
-class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    """The asset as it was when its bytes were kept, or found missing, before any parsing."""
-
-    asset: Asset
-    format: int = FORMAT
-
-
-Record = TypeVar("Record", Decision, Manifest)
-
-
-@dataclass(frozen=True)
 class Lake:
-    storage: Storage
+    def __init__(self, storage: Storage) -> None:
+        self.storage = storage
+        self.journal = Journal(storage)
 
     def folder(self, asset: Asset) -> str:
-        return f"files/{asset.entity}/{asset.lake_key}/"
+        return f"files/{asset.kept_under or asset.entity}/{asset.lake_key}/"
 
     def original(self, asset: Asset) -> str:
         return f"{self.folder(asset)}original"
 
-    def typed_copy(self, asset: Asset, reading: str) -> str:
-        return f"{self.folder(asset)}rows-{reading}.parquet"
+    def typed_copy(self, asset: Asset) -> str:
+        return f"{self.folder(asset)}rows-{asset.copy_name}.parquet"
 
     def scrub_receipt(self, asset: Asset, purged: Purges) -> str:
-        return f"{self.folder(asset)}scrubbed-{fingerprint(digests(purged))}"
+        return f"{self.folder(asset)}scrubbed-{purges_digest(purged)}"
 
     def manifest_path(self, asset: Asset) -> str:
         return f"{self.folder(asset)}manifest.json"
 
-    def write_manifest(self, asset: Asset) -> None:
-        self._write(self.manifest_path(asset), Manifest(asset=asset))
+    def outcome_path(self, asset: Asset, reading: str | None) -> str:
+        return f"{self.folder(asset)}read-{reading}.json"
 
-    def manifest(self, asset: Asset) -> Asset | None:
-        try:
-            return self._read(self.manifest_path(asset), Manifest).asset
-        except Gone:
-            return None
+    def write_manifest(self, manifest: Manifest) -> None:
+        write_record(self.storage, self.manifest_path(manifest.asset), manifest)
 
-    def manifests(self) -> Iterator[Asset]:
-        for blob in self.storage.list("files/"):
-            if blob.path.endswith("/manifest.json"):
-                yield self._read(blob.path, Manifest).asset
+    def manifest(self, asset: Asset) -> Manifest | None:
+        """None if it is missing or damaged. The journal and the ledger know the asset too."""
+        return next(map(self.upgraded, self.manifests([self.manifest_path(asset)])), None)
 
-    def write_decision(self, decision: Decision) -> None:
-        self._write(f"decisions/{decision.id}.json", decision)
+    def manifest_paths(self) -> dict[str, str]:
+        """By lake key. It lists the whole lake."""
+        paths = (blob.path for blob in self.storage.list("files/"))
+        return {path.split("/")[-2]: path for path in paths if path.endswith("/manifest.json")}
 
-    def decision_ids(self) -> list[str]:
-        names = (blob.path.removeprefix("decisions/") for blob in self.storage.list("decisions/"))
-        return sorted(name.removesuffix(".json") for name in names if name.endswith(".json"))
+    def manifests(self, paths: Iterable[str]) -> Iterator[Manifest]:
+        """Those that can be read, as they were written."""
+        for path in paths:
+            with suppress(Damaged):
+                yield from filter(None, [read_record(self.storage, path, Manifest)])
 
-    def decision(self, decision_id: str) -> Decision:
-        return self._read(f"decisions/{decision_id}.json", Decision)
+    def upgraded(self, manifest: Manifest) -> Manifest:
+        """Format 1 did not say what a purge did to an original, so it is taken as it is found."""
+        if manifest.format == FORMAT:
+            return manifest
+        asset, original = manifest.asset, self.original(manifest.asset)
+        if self.storage.stat(f"{original}-tally.json") and (
+            kept := digest_of(self.storage, original)
+        ):
+            return Manifest(asset=asset, purge="rewritten", rewritten_digest=kept)
+        return Manifest(asset=asset)
 
-    def _write(self, path: str, record: Decision | Manifest) -> None:
-        with self.storage.write(path) as stream:
-            stream.write(msgspec.json.encode(record))
+    def write_outcome(self, outcome: Outcome) -> None:
+        write_record(self.storage, self.outcome_path(outcome.asset, outcome.asset.reading), outcome)
 
-    def _read(self, path: str, kind: type[Record]) -> Record:
-        with self.storage.read(path) as stream:
-            content = stream.read()
-        try:
-            record = msgspec.json.decode(content, type=kind)
-        except msgspec.DecodeError as error:
-            raise StorageError(f"{path} in the lake is damaged: {error}") from error
-        if record.format > FORMAT:
-            raise StorageError(f"{path} in the lake was written by a newer Lakefall; upgrade")
-        return record
+    def outcome(self, asset: Asset, readings: Iterable[str | None]) -> Outcome | None:
+        """The one under the first of the readings that has any. A damaged one is made again."""
+        for reading in readings:
+            with suppress(Damaged):
+                if found := read_record(self.storage, self.outcome_path(asset, reading), Outcome):
+                    return found
+        return None
+
+
+def digest_of(storage: Storage, path: str) -> str | None:
+    """None if there is no such file."""
+    try:
+        with storage.read(path) as stream:
+            digest = hashlib.sha256()
+            while chunk := stream.read(CHUNK_BYTES):
+                digest.update(chunk)
+    except Gone:
+        return None
+    return digest.hexdigest()

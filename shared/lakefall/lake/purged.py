@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from lakefall.lake.workbench import literal
+from lakefall.settings.fingerprints import fingerprint
 from lakefall.settings.types import Column
 
 
@@ -34,6 +35,11 @@ Purges = tuple[Purged, ...]
 
 def digests(purges: Purges) -> list[str]:
     return sorted(digest for purged in purges for digest in purged.digests)
+
+
+def purges_digest(purges: Purges) -> str:
+    """Changes with each key that is purged."""
+    return fingerprint(digests(purges)) if purges else ""
 
 
 def _spelled(value: str, kind: str) -> str:

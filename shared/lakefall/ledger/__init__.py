@@ -1,6 +1,7 @@
-"""The ledger: what arrived, what was decided and what each pipeline loaded. It is the truth."""
+"""The ledger: an index of the lake, and the record of what each pipeline has loaded."""
 
 from lakefall.ledger.assets import Assets
+from lakefall.ledger.choices import Choices
 from lakefall.ledger.decisions import Decisions
 from lakefall.ledger.findings import Findings
 from lakefall.ledger.loads import Loads
@@ -16,6 +17,7 @@ class Ledger:
     def __init__(self, warehouse: Warehouse) -> None:
         self.assets = Assets(warehouse)
         self.changes = Changes(warehouse)
+        self.choices = Choices(warehouse)
         self.decisions = Decisions(warehouse)
         self.findings = Findings(warehouse)
         self.loads = Loads(warehouse)

@@ -9,10 +9,10 @@ from msgspec.structs import asdict
 from lakefall.errors import Conflict
 from lakefall.ledger.store import Store, batches
 from lakefall.readiness.assets import Asset
+from lakefall.sql.dialect import Dialect
 from lakefall.warehouse.port import Row, marks
 
 COLUMNS = Asset.__struct_fields__
-_DECIDED = ("withdrawn", "released")
 Version = tuple[str, str, str]  # An asset's entity, path and version.
 
 
@@ -23,8 +23,8 @@ def to_asset(row: Row) -> Asset:
 class Assets(Store):
     table = "assets"
 
-    def add(self, assets: Sequence[Asset]) -> None:
-        """Adds those that are not there yet. Not for use in a transaction."""
+    def add(self, assets: Sequence[Asset]) -> bool:
+        """Adds those that are not there yet, and says whether any were. Not in a transaction."""
         known = self.known([asset.lake_key for asset in assets])
         new = {asset.lake_key: asdict(asset) for asset in assets if asset.lake_key not in known}
         rows = [{name: row[name] for name in COLUMNS if name != "id"} for row in new.values()]
@@ -34,6 +34,7 @@ class Assets(Store):
             for row in rows:
                 with suppress(Conflict):
                     self._insert([row])
+        return bool(rows)
 
     def known(self, keys: Sequence[str]) -> set[str]:
         return {
@@ -51,6 +52,9 @@ class Assets(Store):
             for batch in batches(keys)
             for asset in self._where(f"lake_key IN ({marks(batch)})", *batch)
         ]
+
+    def with_id(self, asset_id: int) -> Asset | None:
+        return next(iter(self._where("id = ?", asset_id)), None)
 
     def unread(self, keys: Sequence[str] | None = None) -> list[Asset]:
         """All the registered assets, or those among `keys`."""
@@ -79,21 +83,38 @@ class Assets(Store):
         where = "entity = ? AND day = ? AND path = ?"
         return self._where(where, asset.entity, asset.day, asset.path)
 
-    def readings(self) -> list[Row]:
-        """Each entity, with each of the readings that its files were stored or refused under."""
-        return self._select(["DISTINCT entity, reading"], "WHERE reading IS NOT NULL")
+    def entities(self) -> set[str]:
+        """Those that have a file in the lake."""
+        return {name for (name,) in self._select(["DISTINCT entity"], "WHERE digest IS NOT NULL")}
 
     def save(self, asset: Asset) -> None:
         """Records what intake found, and leaves operators' decisions as they are."""
-        kept = ("id", "lake_key", "entity", "path", "version", "registered_at", *_DECIDED)
+        kept: tuple[str, ...] = (
+            "id",
+            "lake_key",
+            "entity",
+            "path",
+            "version",
+            "registered_at",
+            "kept_under",
+        )
+        kept += ("withdrawn", "released")
         values = {name: value for name, value in asdict(asset).items() if name not in kept}
         self._update(values, "id = ?", asset.id)
 
-    def decide(self, keys: Sequence[str], withdrawn: bool) -> None:
+    def decide(self, keys: Sequence[str], **flags: bool) -> None:
+        """Sets `withdrawn` or `released`."""
         for batch in batches(keys):
-            values = dict(zip(_DECIDED, (withdrawn, not withdrawn), strict=True))
-            self._update(values, f"lake_key IN ({marks(batch)})", *batch)
+            self._update(flags, f"lake_key IN ({marks(batch)})", *batch)
 
     def _where(self, condition: str, *parameters: object) -> list[Asset]:
         rows = self._select(COLUMNS, f"WHERE {condition}", *parameters)
         return sorted(map(to_asset, rows), key=lambda asset: asset.id)
+
+
+def rename_script(dialect: Dialect, old: str, new: str) -> str:
+    """The statement that gives an entity's assets its new name. They stay where they are kept."""
+    return (
+        f"UPDATE lakefall.assets SET kept_under = COALESCE(kept_under, entity), "
+        f"entity = {dialect.text(new)} WHERE entity = {dialect.text(old)};"
+    )

@@ -1,35 +1,101 @@
-"""The operators' decisions."""
+"""The operators' decisions, in the order of the lake's journal."""
 
+from collections.abc import Iterable, Mapping
 from datetime import date
 
-from lakefall.lake.lake import Decision
+import msgspec
+from msgspec.structs import replace
+
 from lakefall.lake.purged import Purged, Purges
+from lakefall.lake.records import Action, Decision
 from lakefall.ledger.store import Store
 from lakefall.settings.project import Entity
+from lakefall.settings.types import Column
+from lakefall.warehouse.port import marks
 
 
 class Decisions(Store):
     table = "decisions"
 
-    def add(self, decision: Decision) -> None:
+    def add(self, decision: Decision, entry: int) -> bool:
+        """Says whether it is news. `entry` is the number of its entry in the journal."""
+        found = {"entry": entry, "content": msgspec.json.encode(decision).decode()}
+        if self.has(decision.id):
+            self._update(found, "id = ? AND content IS NULL", decision.id)
+            return False
         row = {name: getattr(decision, name) for name in ("id", "action", "target", "made_at")}
-        self._insert([row | {"detail": " ".join(decision.detail)}])
+        self._insert([row | found | {"detail": " ".join(decision.detail)}])
+        return True
 
-    def ids(self) -> set[str]:
-        return {decision_id for (decision_id,) in self._select(["id"])}
+    def has(self, decision_id: str) -> bool:
+        return bool(self._select(["id"], "WHERE id = ?", decision_id))
 
-    def forced(self, pipeline: str) -> frozenset[date]:
-        return frozenset(map(date.fromisoformat, self._details("force", pipeline)))
+    def of(self, *actions: Action) -> list[Decision]:
+        """Oldest first."""
+        return self._where(f"action IN ({marks(actions)})", *actions)
 
-    def purged(self, entity: Entity) -> Purges:
-        digests = frozenset(self._details("purge", entity.name))
-        return (Purged(entity.name, entity.key_columns, digests),) if digests else ()
+    def in_entry(self, number: int) -> list[Decision]:
+        return self._where("entry = ?", number)
+
+    def forced(self) -> dict[str, set[date]]:
+        """The forced dates of each pipeline that has had any."""
+        forced: dict[str, set[date]] = {}
+        for decision in self.of("force", "unforce"):
+            days = forced.setdefault(decision.target, set())
+            change = days.add if decision.action == "force" else days.discard
+            change(date.fromisoformat(decision.detail[0]))
+        return forced
 
     def paused(self) -> set[str]:
-        rows = self._select(["target", "action"], "WHERE action IN ('pause', 'resume') ORDER BY id")
-        latest: dict[str, str] = dict(rows)
+        latest = {each.target: each.action for each in self.of("pause", "resume")}
         return {pipeline for pipeline, action in latest.items() if action == "pause"}
 
-    def _details(self, action: str, target: str) -> list[str]:
-        rows = self._select(["detail"], "WHERE target = ? AND action = ?", target, action)
-        return [detail for (detail,) in rows]
+    def former_names(self) -> dict[str, list[str]]:
+        """The names that each renamed entity has had."""
+        former: dict[str, list[str]] = {}
+        for decision in self.of("rename"):
+            [old] = decision.detail
+            former.setdefault(decision.target, []).extend([old, *former.pop(old, [])])
+        return former
+
+    def purges(self) -> dict[str, list[Purged]]:
+        """Each purge, under the names that its entity and its columns were last given."""
+        purges: dict[str, list[Purged]] = {}
+        for decision in self.of("purge", "rename", "rename_column"):
+            own = purges.setdefault(decision.target, [])
+            if decision.action == "purge":
+                own.append(Purged(decision.target, decision.key, frozenset(decision.detail)))
+            elif decision.action == "rename":
+                own += purges.pop(decision.detail[0], [])
+            else:
+                own[:] = _renamed(own, {decision.detail[0]: decision.detail[1]})
+        return purges
+
+    def purged(self, entity: Entity) -> Purges:
+        """The entity's erased keys. Its `renamed_from` settings count before they are applied."""
+        purges = self.purges()
+        own = [*purges.get(entity.name, []), *purges.get(entity.renamed_from or "", [])]
+        groups: dict[tuple[str, tuple[Column, ...]], set[str]] = {}
+        for each in _renamed(own, {old: new for new, old in entity.renamed_columns.items()}):
+            groups.setdefault((each.name, each.key or entity.key_columns), set()).update(
+                each.digests
+            )
+        return tuple(Purged(*group, frozenset(digests)) for group, digests in groups.items())
+
+    def _where(self, condition: str, *parameters: object) -> list[Decision]:
+        """Those of format 1 have no `content` until the lake is upgraded."""
+        columns = ["content", "id", "action", "target", "detail", "made_at"]
+        rows = self._select(columns, f"WHERE {condition} ORDER BY entry, id", *parameters)
+        return [
+            msgspec.json.decode(content, type=Decision)
+            if content
+            else Decision(id=i, action=a, target=t, detail=tuple(detail.split()), made_at=made_at)
+            for content, i, a, t, detail, made_at in rows
+        ]
+
+
+def _renamed(purges: Iterable[Purged], new_names: Mapping[str, str]) -> list[Purged]:
+    return [
+        replace(each, key=tuple(Column(new_names.get(c.name, c.name), c.type) for c in each.key))
+        for each in purges
+    ]

@@ -1,4 +1,4 @@
-"""What each pipeline has loaded or holds, and the dates that it has settled."""
+"""What each pipeline has loaded, and the dates that it has settled."""
 
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
@@ -15,6 +15,13 @@ class Loads(Store):
     def since_day(self, pipeline: str, day: date) -> list[Delivery]:
         return self._loaded(pipeline, "l.day >= ?", day)
 
+    def of(self, pipeline: str, entity: str) -> list[Delivery]:
+        return self._loaded(pipeline, "l.entity = ?", entity)
+
+    def asset_ids(self) -> set[int]:
+        """Those that any pipeline has loaded."""
+        return {asset_id for (asset_id,) in self._select(["DISTINCT asset_id"])}
+
     def reaching(self, pipeline: str, entity: str, time: datetime) -> list[Delivery]:
         """An entity's loaded deliveries that have an observation at or after `time`."""
         return self._loaded(pipeline, "l.entity = ? AND l.reaches >= ?", entity, time)
@@ -29,23 +36,27 @@ class Loads(Store):
         where = "WHERE pipeline = ? AND entity = ? AND day >= ? AND state = 'loaded'"
         return [day for (day,) in self._select(["DISTINCT day"], where, pipeline, entity, since)]
 
+    def day_before(self, pipeline: str, entity: str, day: date) -> date | None:
+        """The last date before `day` that has a loaded delivery of the entity."""
+        where = "WHERE pipeline = ? AND entity = ? AND day < ?"
+        found: date | None = self._select(["MAX(day)"], where, pipeline, entity, day)[0][0]
+        return found
+
     def pipelines(self) -> set[str]:
-        """Those that have loaded or hold anything."""
+        """Those that have loaded anything."""
         return {name for (name,) in self._select(["DISTINCT pipeline"])}
 
-    def held(self, pipeline: str, since: date) -> dict[int, str]:
-        """Why each held delivery is held, by the id of its head."""
-        where = "WHERE pipeline = ? AND day >= ? AND state = 'held'"
-        return dict(self._select(["delivery_id", "reason"], where, pipeline, since))
+    def heads_among(self, asset_ids: Sequence[int]) -> set[tuple[str, int]]:
+        """Each pipeline, with each of the assets that heads a delivery which it has loaded."""
+        return {
+            row
+            for batch in batches(asset_ids)
+            for row in self._select(
+                ["pipeline", "delivery_id"], f"WHERE asset_id IN ({marks(batch)})", *batch
+            )
+        }
 
-    def record(
-        self,
-        pipeline: str,
-        deliveries: Sequence[Delivery],
-        run_id: str | None,
-        held: str | None = None,
-    ) -> None:
-        """Marks deliveries loaded, or held for the reason `held`."""
+    def record(self, pipeline: str, deliveries: Sequence[Delivery], run_id: str | None) -> None:
         self.forget(pipeline, deliveries)
         self._insert(
             [
@@ -56,8 +67,7 @@ class Loads(Store):
                     "asset_id": asset.id,
                     "day": delivery.day,
                     "reaches": delivery.reaches,
-                    "state": "held" if held else "loaded",
-                    "reason": held,
+                    "state": "loaded",
                     "run_id": run_id,
                 }
                 for delivery in deliveries

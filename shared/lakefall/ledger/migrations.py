@@ -1,10 +1,14 @@
 """Brings the ledger's own tables up to date, through numbered, forward-only migrations."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from lakefall.errors import UsageError
 from lakefall.sql.dialect import Dialect
 from lakefall.sql.render import TEMPLATES, render
 from lakefall.sql.tables import Name
 from lakefall.warehouse.port import Warehouse
+from lakefall.warehouse.trial import rolled_back
 
 MIGRATIONS = sorted(file.name.partition(".")[0] for file in TEMPLATES.glob("migrations/*.j2"))
 LOCK_WAIT_SECONDS = 300
@@ -33,3 +37,16 @@ def migrate(warehouse: Warehouse) -> None:
     with warehouse.lock("ledger", LOCK_WAIT_SECONDS), warehouse.transaction():
         for statement in migration_script(warehouse.dialect, ledger_version(warehouse)):
             warehouse.execute(statement)
+
+
+@contextmanager
+def as_if_migrated(warehouse: Warehouse) -> Iterator[None]:
+    """For reading. An older ledger is left as it was, as its own release may be using it."""
+    if 0 < (version := ledger_version(warehouse)) < len(MIGRATIONS):
+        with rolled_back(warehouse):
+            migrate(warehouse)
+            yield
+        return
+    if not version:
+        migrate(warehouse)
+    yield

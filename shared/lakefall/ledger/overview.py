@@ -9,18 +9,19 @@ from lakefall.ledger.store import batches, page
 from lakefall.readiness.assets import Asset
 from lakefall.warehouse.port import Row, Warehouse, marks
 
-_IN_LOADS = "id IN (SELECT asset_id FROM lakefall.loads WHERE state = '{}')"
-_UNLOADED = f"state = 'stored' AND NOT {_IN_LOADS.format('loaded')}"
+_LOADED = "id IN (SELECT asset_id FROM lakefall.loads)"
+_UNLOADED = f"state = 'stored' AND NOT {_LOADED}"
 # True of every asset in that state, and of some others.
 _MAY_BE = {
     "registered": "state = 'registered'",
     "refused": "state = 'refused'",
     "missed": "state = 'missed'",
-    "loaded": _IN_LOADS.format("loaded"),
-    "held": _IN_LOADS.format("held"),
+    "loaded": _LOADED,
+    "unmatched": "state = 'unmatched'",
+    "held": _UNLOADED,
     "stored": _UNLOADED,
     "replaced": _UNLOADED,
-    "withdrawn": f"NOT {_IN_LOADS.format('loaded')}",
+    "withdrawn": f"NOT {_LOADED}",
 }
 
 
@@ -72,16 +73,9 @@ class Overview:
         return [to_asset(row) for row in self._among(f"{sql} AND entity", entities, first, last)]
 
     def loads(self, pipelines: Sequence[str], first: date, last: date) -> list[Row]:
-        """The pipeline, delivery id, asset id, state and reason of what is loaded or held."""
-        sql = (
-            "SELECT pipeline, delivery_id, asset_id, state, reason FROM lakefall.loads "
-            "WHERE day BETWEEN ? AND ? AND pipeline"
-        )
-        return self._among(sql, pipelines, first, last)
-
-    def forced(self) -> list[tuple[str, date]]:
-        sql = "SELECT target, detail FROM lakefall.decisions WHERE action = 'force'"
-        return [(pipeline, date.fromisoformat(day)) for pipeline, day in self._execute(sql)]
+        """The pipeline, delivery id and asset id of what is loaded."""
+        sql = "SELECT pipeline, delivery_id, asset_id FROM lakefall.loads WHERE day BETWEEN ? AND ?"
+        return self._among(f"{sql} AND pipeline", pipelines, first, last)
 
     def newest_assets(
         self,

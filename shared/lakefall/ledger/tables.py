@@ -4,6 +4,14 @@ import msgspec
 
 from lakefall.ledger.store import Store
 from lakefall.sql.tables import Table, TableId
+from lakefall.warehouse.port import marks
+
+# The number of the last entry of the lake's journal that the ledger has applied.
+JOURNAL_READ = "journal read"
+# An entry that a transaction has committed to, and that the journal does not have yet.
+UNWRITTEN = "unwritten entry"
+# The digests of the keys whose purge is not finished.
+PURGING = "purging"
 
 
 class Tables(Store):
@@ -20,6 +28,9 @@ class Tables(Store):
     def forget(self, table: TableId) -> None:
         self._delete("pipeline = ? AND name = ?", *table)
 
+    def forget_findings(self, table: TableId) -> None:
+        self._execute("DELETE FROM lakefall.findings WHERE pipeline = ? AND source = ?", *table)
+
     def _tables(self, rest: str, *parameters: object) -> list[Table]:
         rows = self._select(["description"], rest, *parameters)
         return [msgspec.json.decode(text, type=Table) for (text,) in rows]
@@ -27,6 +38,9 @@ class Tables(Store):
 
 class State(Store):
     table = "state"
+
+    def some(self, *names: str) -> dict[str, str]:
+        return dict(self._select(["name", "value"], f"WHERE name IN ({marks(names)})", *names))
 
     def get(self, name: str) -> str | None:
         return next((value for (value,) in self._select(["value"], "WHERE name = ?", name)), None)

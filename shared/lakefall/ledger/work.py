@@ -33,6 +33,10 @@ class Changes(Store):
         for batch in batches([change.id for change in changes]):
             self._update({"urgent": False}, f"id IN ({marks(batch)})", *batch)
 
+    def urgent(self) -> set[str]:
+        """The pipelines with a change that does not wait for their trigger."""
+        return {name for (name,) in self._select(["DISTINCT pipeline"], "WHERE urgent = ?", True)}
+
     def pipelines(self) -> set[str]:
         """Those with a change to look at, or a run that is queued or was cut short."""
         unfinished = "UNION SELECT pipeline FROM lakefall.runs WHERE state IN ('queued', 'running')"
@@ -41,7 +45,7 @@ class Changes(Store):
 
 @dataclass(frozen=True)
 class Reload:
-    """A table to build again at the next run. One that the settings require cannot be cancelled."""
+    """A table to build again at the next run. One that is `required` cannot be cancelled."""
 
     id: str
     pipeline: str
@@ -54,8 +58,8 @@ class Reload:
 class Reloads(Store):
     table = "reloads"
 
-    def add(self, pipeline: str, name: str, from_empty: bool = False) -> Reload:
-        reload = Reload(new_id(), pipeline, name, from_empty, False, now())
+    def add(self, pipeline: str, name: str, from_empty: bool, required: bool) -> Reload:
+        reload = Reload(new_id(), pipeline, name, from_empty, required, now())
         self._insert([asdict(reload)])
         return reload
 

@@ -1,27 +1,26 @@
-"""Erases one key from the lake and the warehouse. Every part may be done again after a crash."""
+"""Erases keys from the lake and the warehouse. Every part may be done again after a crash.
+
+The decision comes first. Until its work is done, the ledger has the key's digest under `PURGING`,
+and whoever writes next finishes it. So does a ledger that learns of a purge from the lake.
+"""
 
 import re
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-import msgspec
-
 from lakefall.clock import new_id
-from lakefall.errors import Gone
-from lakefall.intake.purged import DELETED
-from lakefall.intake.reading.erasure import as_purged, holds_key, key_texts
-from lakefall.intake.reading.scratch import SCRATCH
-from lakefall.intake.reading.tally import tally_path
-from lakefall.intake.step import Outcome, asset_lock, read, record, take_in_all
+from lakefall.errors import Gone, LakefallError, TransientError
 from lakefall.lake.purged import digests
+from lakefall.ledger.tables import PURGING
 from lakefall.operations.decisions import decide
 from lakefall.operations.reloads import request_reloads
-from lakefall.readiness.assets import Asset
+from lakefall.reconcile.step import LOCK_WAIT_SECONDS as JOURNAL_WAIT_SECONDS
 from lakefall.run.due import run_in_order
 from lakefall.run.load import tables_of
 from lakefall.run.locks import LOCK_WAIT_SECONDS, lock_name
 from lakefall.run.pipeline import Cause
+from lakefall.run.rebuild import rebuild
 from lakefall.session import Session
 from lakefall.settings.project import Entity
 from lakefall.sql.tables import TableId
@@ -31,95 +30,113 @@ ERASED = "its message may have quoted a purged key, and was erased"
 
 
 def purge(session: Session, entity: Entity, key: Sequence[str]) -> None:
-    [digest] = as_purged(entity, key).digests
+    from lakefall.intake.reading.erasure import as_purged, key_texts
+    from lakefall.operations.retired import purge_retired, retired_tables
+
+    purged = as_purged(entity, key)
+    retired = retired_tables(session, entity)
+    known = set(digests(session.ledger.decisions.purged(entity)))
+    if purged.digests <= known:  # Asked again, it looks everywhere again.
+        _set_pending(session, added=purged.digests)
+    else:
+        decide(session, new_id(), "purge", entity.name, list(purged.digests), purged.key)
+    purge_retired(session, retired, key_texts(entity, key))
     spellings = {text.strip() for text in (*key, *key_texts(entity, key))}
-    quoted = re.compile(rf"(?<!\w)(?:{'|'.join(map(re.escape, spellings))})(?!\w)", re.IGNORECASE)
-    if digest not in digests(session.ledger.decisions.purged(entity)):
-        decide(session, new_id(), "purge", entity.name, [digest])
-    take_in_all(session)
-    tables = _reached(session, entity)
-    pipelines = sorted({table.pipeline for table in tables})
-    with ExitStack() as locks:
-        for name in pipelines:
-            locks.enter_context(session.warehouse.lock(lock_name(name), LOCK_WAIT_SECONDS))
-        # First, so that no run ever repairs a table from typed copies that no longer match it.
-        request_reloads(session, tables, truncate=False)
-        _purge_lake(session, entity, quoted)
-        _purge_errors(session, pipelines, quoted)
-    run_in_order(session, pipelines, Cause.DECISION)
-    session.report.warnings += [
-        f"{table.name} has left the settings and was not purged; drop it, or delete the key by hand"
-        for table in session.ledger.tables.all().values()
-        if table.id not in tables and any(root.name == entity.name for root in table.roots)
-    ]
+    quoted = rf"(?<!\w)(?:{'|'.join(map(re.escape, spellings))})(?!\w)"
+    finish_purges(session, quoted=re.compile(quoted, re.IGNORECASE))
+    # The key may have been all that kept a date from loading.
+    fed = session.project.fed_by(entity.name)
+    run_in_order(session, [pipeline.name for pipeline in fed], Cause.DECISION)
+
+
+def finish_purges(
+    session: Session, wait: float = LOCK_WAIT_SECONDS, quoted: re.Pattern[str] | None = None
+) -> None:
+    """`quoted` finds the key in a message. Without it, any message may have the key."""
+    ledger = session.ledger
+    if not ledger.state.get(PURGING):
+        return
+    from lakefall.operations.lake_purge import purge_lake
+
+    quoted = quoted or re.compile(".")
+    with session.warehouse.lock("purge", wait):
+        pending = set((ledger.state.get(PURGING) or "").split())
+        entities = [
+            entity
+            for entity in session.project.entities.values()
+            if pending.intersection(digests(ledger.decisions.purged(entity)))
+        ]
+        tables = _reached(session, {entity.name for entity in entities})
+        pipelines = sorted({table.pipeline for table in tables})
+        with ExitStack() as locks:
+            for name in pipelines:
+                locks.enter_context(session.warehouse.lock(lock_name(name), wait))
+            # First, so that no run ever repairs a table from typed copies that no longer match it.
+            if ledger.loads.pipelines():
+                request_reloads(session, tables, truncate=False, required=True)
+            for entity in entities:
+                purge_lake(session, entity, quoted)
+            _purge_errors(session, pipelines, quoted)
+        run_in_order(session, pipelines, Cause.CATCH_UP)
+        is_done = _rebuild_all_the_same(session, tables)
+        session.warehouse.drop_remains()
+        if is_done:
+            _set_pending(session, done=pending)
 
 
 def still_landed(landing: Storage, entity: Entity, key: Sequence[str]) -> list[str]:
     """The landing files that hold the key. Lakefall never writes to them."""
-    purged = as_purged(entity, key)
-    found = []
+    from lakefall.intake.reading.erasure import as_purged, holds_key
+
+    purged, found = as_purged(entity, key), []
     for blob in (blob for folder in entity.folders for blob in landing.list(folder)):
-        if blob.size and entity.match(blob.path) and not entity.is_marker(blob.path):
-            try:
-                found += [blob.path] * holds_key(entity, blob.path, landing, blob.path, purged)
-            except Gone:
-                continue
+        if blob.size and (match := entity.match(blob.path)) and not entity.is_marker(blob.path):
+            day = match.time.date() if match.time else entity.day_of(blob.modified)
+            with suppress(Gone):
+                if holds_key(entity.on(day), blob.path, landing, blob.path, purged):
+                    found.append(blob.path)
     return sorted(found)
 
 
-def _reached(session: Session, entity: Entity) -> list[TableId]:
-    """The entity's tables, and all that read or point at them, in any pipeline."""
+def _set_pending(session: Session, added: Collection[str] = (), done: Collection[str] = ()) -> None:
+    state = session.ledger.state
+    with session.warehouse.lock("journal", JOURNAL_WAIT_SECONDS), session.warehouse.transaction():
+        pending = {*(state.get(PURGING) or "").split(), *added}.difference(done)
+        state.set(PURGING, " ".join(sorted(pending)) or None)
+
+
+def _reached(session: Session, entities: Collection[str]) -> list[TableId]:
+    """The entities' tables, and all that read or point at them, in any pipeline."""
     reached: list[TableId] = []
     for pipeline in session.project.pipelines.values():
         for table in tables_of(session, pipeline):
-            own = table.kind == "entity" and table.id.name == entity.name
+            own = table.kind == "entity" and table.id.name in entities
             if own or not table.needs.isdisjoint(reached):
                 reached.append(table.id)
     return reached
 
 
-def _purge_lake(session: Session, entity: Entity, quoted: re.Pattern[str]) -> None:
-    storage = session.lake.storage
-    assets = [asset for asset in session.ledger.assets.of([entity.name]) if not asset.is_marker]
-    for listed in session.progress(assets, "Purging files"):
-        with asset_lock(session, listed.lake_key):
-            [asset] = session.ledger.assets.get([listed.lake_key])
-            # One that is still unread will be read with the decision in force.
-            if asset.state != "registered":
-                _delete_others(session, entity, _read_again(session, entity, asset, quoted))
-    for blob in list(storage.list(SCRATCH)):
-        storage.delete(blob.path)
-
-
-def _read_again(session: Session, entity: Entity, asset: Asset, quoted: re.Pattern[str]) -> Asset:
-    outcome = read(session, entity, asset)
-    reason = outcome.asset.reason or ""
-    if DELETED in reason:
-        session.report.warnings.append(plain := f"{asset.path}: {DELETED}")
-        if quoted.search(reason.removeprefix(asset.path)):
-            outcome = Outcome(msgspec.structs.replace(outcome.asset, reason=plain))
-    with session.warehouse.transaction():
-        if outcome.asset.state == asset.state:
-            session.ledger.assets.save(outcome.asset)
-            session.ledger.findings.replace_for(asset, outcome.findings)
-        else:
-            record(session, outcome)
-    return outcome.asset
-
-
-def _delete_others(session: Session, entity: Entity, asset: Asset) -> None:
-    """Typed copies of earlier settings, and whatever a crash left half written."""
-    lake = session.lake
-    kept = {lake.manifest_path(asset)}
-    if asset.state != "missed":
-        purged = session.ledger.decisions.purged(entity)
-        original = lake.original(asset)
-        kept |= {original, tally_path(original), lake.scrub_receipt(asset, purged)}
-    if asset.state == "stored":
-        kept.add(lake.typed_copy(asset, entity.reading))
-    for blob in list(lake.storage.list(lake.folder(asset))):
-        if blob.path not in kept:
-            lake.storage.delete(blob.path)
+def _rebuild_all_the_same(session: Session, reached: Sequence[TableId]) -> bool:
+    """Where a run failed, the key must go whatever the checks say. False if a model cannot be
+    built without it; then its pipeline's entities still are."""
+    done = True
+    for pipeline in session.project.pipelines.values():
+        names = {r.name for r in session.ledger.reloads.pending(pipeline.name) if r.required}
+        if not any(table.pipeline == pipeline.name and table.name in names for table in reached):
+            continue
+        tables = tables_of(session, pipeline)
+        for chosen in ([table for table in tables if table.kind == "entity"], tables):
+            try:
+                with session.warehouse.transaction():
+                    own = names.intersection(table.id.name for table in chosen)
+                    rebuild(session, chosen, own, judged=False)
+            except TransientError:
+                raise
+            except LakefallError as error:
+                if chosen is tables:
+                    session.report.differences.append(f"a purged key may remain: {error}")
+                    done = False
+    return done
 
 
 def _purge_errors(session: Session, pipelines: Sequence[str], quoted: re.Pattern[str]) -> None:

@@ -32,10 +32,12 @@ def find_tables(project: Project, names: Sequence[str]) -> list[TableId]:
     return list(dict.fromkeys(t for name in names for t in spellings[name.lower()])) or everything
 
 
-def request_reloads(session: Session, tables: Sequence[TableId], truncate: bool) -> list[Reload]:
+def request_reloads(
+    session: Session, tables: Sequence[TableId], truncate: bool, required: bool = False
+) -> list[Reload]:
     with session.warehouse.transaction():
         session.ledger.changes.add({table.pipeline for table in tables}, date.max)
-        return [session.ledger.reloads.add(*table, truncate) for table in tables]
+        return [session.ledger.reloads.add(*table, truncate, required) for table in tables]
 
 
 def cancel_reload(session: Session, reload_id: str) -> None:
@@ -49,7 +51,7 @@ def _pending(session: Session, reload_id: str) -> Reload:
         if reload.id == reload_id:
             if reload.required:
                 raise UsageError(
-                    f"the settings need {reload.name} reloaded, so it cannot be cancelled"
+                    f"the settings or a purge need {reload.name} reloaded; it cannot be cancelled"
                 )
             return reload
     raise NotFound(f"no reload {reload_id!r} is pending")

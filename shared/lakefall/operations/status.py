@@ -1,5 +1,6 @@
 """What loaded, what failed and why, and what each pipeline awaits."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
@@ -8,7 +9,9 @@ from lakefall.ledger.runs import Run
 from lakefall.ledger.work import Reload
 from lakefall.operations.window import EVER, Standing, read_window, statuses_in
 from lakefall.readiness.states import AssetStatus
+from lakefall.register import list_landing
 from lakefall.session import Session
+from lakefall.settings.paths import is_temporary
 
 
 @dataclass(frozen=True)
@@ -33,11 +36,20 @@ class PipelineStatus:
 
 
 @dataclass(frozen=True)
+class PassedOver:
+    """A file in landing that is no asset, though it looks meant to be one."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Status:
     assets: list[AssetStatus]
     pipelines: list[PipelineStatus]
     reloads: list[Reload]
     poison: list[PoisonMessage]
+    passed_over: list[PassedOver]
 
 
 def read_status(session: Session) -> Status:
@@ -48,7 +60,20 @@ def read_status(session: Session) -> Status:
         [pipeline_status(each) for each in window],
         ledger.reloads.pending(),
         ledger.poison.all(),
+        sorted(_passed_over(session), key=lambda each: each.path),
     )
+
+
+def _passed_over(session: Session) -> Iterator[PassedOver]:
+    entities = session.project.entities.values()
+    for blob in list_landing(session.project, session.landing):
+        matching = [entity for entity in entities if entity.match(blob.path)]
+        if not matching and not is_temporary(blob.path):
+            near = [each for each in entities if blob.path.startswith(each.folders)]
+            patterns = ", ".join(dict.fromkeys(path for each in near for path in each.path))
+            yield PassedOver(blob.path, f"it matches no `path`, such as {patterns}")
+        elif not blob.size and any(not entity.is_marker(blob.path) for entity in matching):
+            yield PassedOver(blob.path, "it is empty; a file with no rows needs its header")
 
 
 def pipeline_status(standing: Standing) -> PipelineStatus:

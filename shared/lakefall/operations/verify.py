@@ -1,69 +1,123 @@
-"""Builds every table again from the lake, in a transaction that is rolled back, and compares."""
+"""Checks the lake against its originals, and the tables against the lake."""
 
-from contextlib import suppress
+from collections.abc import Iterator
 
-from lakefall.ledger.store import page
-from lakefall.run.load import Load, tables_of
+from lakefall.errors import CheckFailed, Damaged, Refusal
+from lakefall.intake.copies import rows_digest
+from lakefall.intake.mending import mend_copy, read_on_the_side
+from lakefall.intake.originals import describe_fault, fault_of_original
+from lakefall.intake.outcomes import READER
+from lakefall.ledger.tables import PURGING
+from lakefall.operations.window import EVER, read_window
+from lakefall.prepare.stamp import require_stamp
+from lakefall.readiness.assets import Asset
+from lakefall.readiness.plan import plan
+from lakefall.reconcile.step import reconcile
+from lakefall.run.comparing import ROWS_NAMED, differing_rows, keep_rows
+from lakefall.run.load import tables_of
 from lakefall.run.locks import LOCK_WAIT_SECONDS, lock_name
-from lakefall.run.models import Models
+from lakefall.run.rebuild import rebuild
 from lakefall.session import Session
 from lakefall.settings.project import Pipeline
-from lakefall.sql.render import render
-from lakefall.sql.tables import Table
-
-ROWS_NAMED = 10
-
-
-class _Discard(Exception):
-    """Rolls the rebuilt tables back."""
+from lakefall.warehouse.trial import rolled_back
 
 
 def verify(session: Session) -> None:
     """Adds what differs to the session's report."""
-    for pipeline in session.progress(list(session.project.pipelines.values()), "Verifying"):
-        with (
-            session.warehouse.lock(lock_name(pipeline.name), LOCK_WAIT_SECONDS),
-            suppress(_Discard),
-            session.warehouse.transaction(),
-        ):
-            session.report.differences += _rebuild_and_compare(session, pipeline)
-            raise _Discard
+    project, ledger, report = session.project, session.ledger, session.report
+    reconcile(session, thorough=True)
+    assets = [asset for asset in ledger.assets.of(list(project.entities)) if asset.digest]
+    unread = sum(asset.state == "registered" for asset in assets)
+    if unread or ledger.state.get(PURGING):
+        lacks = f"has yet to read {unread:,} of its files" if unread else "has a purge to finish"
+        report.differences.append(f"the warehouse is behind the lake, and {lacks}; {_CATCH_UP}")
+        return
+    loaded = ledger.loads.asset_ids()
+    for asset in session.progress(assets, "Checking files"):
+        found = list(_about_file(session, asset, asset.id in loaded))
+        (report.warnings if asset.withdrawn else report.differences).extend(found)
+    for pipeline in session.progress(list(project.pipelines.values()), "Verifying"):
+        with session.warehouse.lock(lock_name(pipeline.name), LOCK_WAIT_SECONDS):
+            require_stamp(session)
+            try:
+                report.differences += _still_to_do(session, pipeline) or _compare(session, pipeline)
+            except (Damaged, CheckFailed) as error:
+                report.differences.append(str(error))
 
 
-def _rebuild_and_compare(session: Session, pipeline: Pipeline) -> list[str]:
-    warehouse, dialect = session.warehouse, session.warehouse.dialect
-    if pending := [
-        each.name for each in session.ledger.reloads.pending(pipeline.name) if each.required
-    ]:
-        return [
-            f"{pipeline.name}.{name}: its settings changed; `lakefall run` applies them"
-            for name in pending
-        ]
+_CATCH_UP = "`lakefall run` catches up"
+
+
+def _about_file(session: Session, asset: Asset, is_loaded: bool) -> Iterator[str]:
+    lake = session.lake
+    if lake.manifest(asset) is None:
+        yield (
+            f"{asset.path}: its manifest, {lake.manifest_path(asset)} in the lake, is missing or "
+            f"damaged; `lakefall reload {asset.entity}` writes it again"
+        )
+    if asset.is_marker:
+        return
+    if fault := fault_of_original(lake, asset):
+        yield describe_fault(lake, asset, fault)
+    elif is_loaded and lake.storage.stat(lake.original(asset)):
+        yield from _about_rows(session, asset)
+    elif asset.state == "refused" and asset.reader < READER and _read_afresh(session, asset)[0]:
+        session.report.warnings.append(
+            f"{asset.path}: an earlier release refused it, and this one can read it; "
+            f"`lakefall reload {asset.entity}` takes it in"
+        )
+
+
+def _about_rows(session: Session, asset: Asset) -> Iterator[str]:
+    """Whether the typed copy, which the tables are built from, has the rows of the original."""
+    try:
+        if mend_copy(session, asset):
+            session.report.warnings.append(f"{asset.path}: its typed copy was lost, and made again")
+    except Damaged as error:
+        yield str(error)
+        return
+    digest, refusal = _read_afresh(session, asset)
+    if refusal:
+        yield f"{refusal} (it is loaded, as an earlier release read it)"
+    elif digest != rows_digest(session.lake.storage, session.lake.typed_copy(asset)):
+        yield (
+            f"{asset.path}: its original reads to other rows than were loaded; "
+            f"`lakefall reload {asset.entity}` loads those"
+        )
+
+
+def _read_afresh(session: Session, asset: Asset) -> tuple[str | None, Refusal | None]:
+    """The digest of the original's rows as this release reads them, or else its refusal."""
+    try:
+        with read_on_the_side(session, asset) as (draft, _):
+            return rows_digest(session.lake.storage, draft), None
+    except Refusal as refusal:
+        return None, refusal
+
+
+def _still_to_do(session: Session, pipeline: Pipeline) -> list[str]:
+    """Work that needs no trigger, and that the pipeline has not done."""
+    reloads = session.ledger.reloads.pending(pipeline.name)
+    lines = [f"{pipeline.name}.{r.name}: is to be built again" for r in reloads if r.required]
+    [standing] = read_window(session, [pipeline], EVER)
+    due = plan(pipeline, standing.facts, advance=False)
+    lines += [f"{pipeline.name} lacks {each.head.path}" for each in due.added]
+    lines += [f"{pipeline.name} should not have {each.head.path}" for each in due.repair.removed]
+    return [f"{line}; {_CATCH_UP}" for line in dict.fromkeys(lines[:ROWS_NAMED])]
+
+
+def _compare(session: Session, pipeline: Pipeline) -> list[str]:
+    """Builds the tables again, in a transaction that is rolled back."""
+    warehouse, lines = session.warehouse, []
     tables = tables_of(session, pipeline)
     compared = [t for t in tables if t.kind not in ("staging", "view") and not t.volatile]
-    for table in compared:
-        copy = f"SELECT * FROM {dialect.table(table.name)}"
-        warehouse.execute(dialect.select_into(f"before_{table.position}", copy))
-    load = Load(session, tables, reloads={table.id.name: False for table in compared})
-    load.entities()
-    Models(load).build()
-    return [line for table in compared for line in _compare(session, table)]
-
-
-def _compare(session: Session, table: Table) -> list[str]:
-    # An scd1 row may name any loaded file that delivered its values.
-    loose = table.system("_asset_id") if table.history == "scd1" else None
-    columns = [column for column in table.all_columns if column.name != loose]
-    dialect = session.warehouse.dialect
-    select = render("compare", dialect, table, columns=columns, before=f"before_{table.position}")
-    order = ", ".join(map(dialect.quote, table.key or [columns[0].name]))
-    rows = session.warehouse.execute(f"{select} ORDER BY {order}, 1 DESC {page(ROWS_NAMED + 1, 0)}")
-    lines = [
-        f"{table.name} {'should not have' if surplus > 0 else 'lacks'} the row: "
-        + ", ".join(f"{column.name}={value}" for column, value in zip(columns, values, strict=True))
-        for surplus, *values in rows[:ROWS_NAMED]
-    ]
-    if rows:
-        more = "more rows differ; " * (len(rows) > ROWS_NAMED)
-        lines.append(f"{table.name}: {more}`lakefall reload {table.id.name}` mends it")
+    with rolled_back(warehouse):
+        for table in compared:
+            keep_rows(warehouse, table)
+        rebuild(session, tables, [table.id.name for table in compared], judged=False)
+        for table in compared:
+            if rows := differing_rows(warehouse, table):
+                more = "more rows differ; " if len(rows) > ROWS_NAMED else ""
+                mend = f"{table.name}: {more}`lakefall reload {table.id.name}` mends it"
+                lines += [*rows[:ROWS_NAMED], mend]
     return lines

@@ -5,11 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from lakefall.ledger.choices import Chosen
 from lakefall.ledger.runs import Run
 from lakefall.readiness.assets import Asset, Delivery, in_order
-from lakefall.readiness.deliveries import deliveries
-from lakefall.readiness.plan import Facts, Plan, plan, takes
+from lakefall.readiness.plan import Facts, Plan, plan
 from lakefall.readiness.states import AssetStatus, asset_statuses, verdicts
+from lakefall.run.facts import as_facts
 from lakefall.run.pipeline import obstacle_to
 from lakefall.session import Session
 from lakefall.settings.project import Pipeline, Project
@@ -40,16 +41,13 @@ def read_window(session: Session, pipelines: Iterable[Pipeline], days: Days) -> 
         bounded = not project.has_undated_parts(pipeline)
         alike[around.get(pipeline.name, EVER) if bounded else EVER].append(pipeline)
     paused, last_runs = ledger.decisions.paused(), ledger.runs.last_of_each()
-    forced, changed = ledger.overview.forced(), ledger.changes.pipelines()
+    forced, changed = ledger.decisions.forced(), ledger.changes.pipelines()
 
-    def standing(pipeline: Pipeline, assets: list[Asset], loads: list[Row]) -> Standing:
-        name = pipeline.name
-        facts = Facts(
-            deliveries(project.entities, assets),
-            _loaded(assets, loads),
-            {head: reason for _, head, _, state, reason in loads if state == "held"},
-            {day for target, day in forced if target == name and takes(pipeline, day)},
-        )
+    def standing(
+        pipeline: Pipeline, assets: list[Asset], loads: list[Row], chosen: list[Chosen]
+    ) -> Standing:
+        name, loaded = pipeline.name, _loaded(assets, loads)
+        facts = as_facts(project, pipeline, assets, loaded, chosen, forced.get(name, ()))
         planned, last_run = plan(pipeline, facts), last_runs.get(name)
         blocked = obstacle_to(pipeline, ledger.changes.of(name) if name in changed else [], paused)
         if not blocked and last_run and last_run.error and planned.added:
@@ -83,7 +81,7 @@ def statuses_in(project: Project, window: Sequence[Standing], days: Days) -> lis
 
 def _read(
     session: Session, pipelines: Sequence[Pipeline], bounds: Days
-) -> list[tuple[Pipeline, list[Asset], list[Row]]]:
+) -> list[tuple[Pipeline, list[Asset], list[Row], list[Chosen]]]:
     assets: Mapping[str, list[Asset]] = defaultdict(list)
     loads: Mapping[str, list[Row]] = defaultdict(list)
     entities = list({entity for pipeline in pipelines for entity in pipeline.entities})
@@ -92,8 +90,11 @@ def _read(
         loads[row[0]].append(row)
     for asset in session.ledger.overview.assets(entities, *bounds):
         assets[asset.entity].append(asset)
+    chosen: Mapping[str, list[Chosen]] = defaultdict(list)
+    for found in session.ledger.choices.about(entities, *bounds):
+        chosen[found.choice.pipeline].append(found)
     return [
-        (each, [asset for entity in each.entities for asset in assets[entity]], loads[each.name])
+        (each, [a for e in each.entities for a in assets[e]], loads[each.name], chosen[each.name])
         for each in pipelines
     ]
 
@@ -101,8 +102,8 @@ def _read(
 def _loaded(assets: Sequence[Asset], loads: Sequence[Row]) -> list[Delivery]:
     by_id = {asset.id: asset for asset in assets}
     parts: dict[int, list[Asset]] = defaultdict(list)
-    for _, head, asset_id, state, _ in loads:
-        if state == "loaded" and asset_id in by_id and not by_id[asset_id].is_marker:
+    for _, head, asset_id in loads:
+        if asset_id in by_id and not by_id[asset_id].is_marker:
             parts[head].append(by_id[asset_id])
     found = (
         Delivery(by_id[head], tuple(sorted(own, key=lambda part: part.path)))

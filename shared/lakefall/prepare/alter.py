@@ -1,5 +1,9 @@
 """How a table gets from its last description to its next, and what could be lost on the way."""
 
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
 from lakefall.settings.types import Column
 from lakefall.sql.dialect import Dialect
 from lakefall.sql.objects import create_table
@@ -9,10 +13,11 @@ from lakefall.sql.tables import Table
 _UNTIL_RELOAD = {"_status": "1"}
 
 
-def losses(old: Table, new: Table) -> list[str]:
+def losses(old: Table, new: Table, renamed: Mapping[str, str]) -> list[str]:
     """The changes that could lose rows, values or surrogate keys."""
     if old.history is None:
         return []
+    old = _under_new_names(old, renamed)
     types = {column.name: column.type for column in new.columns}
     found = []
     for column in old.columns:
@@ -32,9 +37,8 @@ def losses(old: Table, new: Table) -> list[str]:
 
 
 def needs_refill(old: Table, new: Table) -> bool:
-    return (old.id, old.content, old.has_past) != (new.id, new.content, new.has_past) or reshaped(
-        old, new
-    )
+    before, after = ((t.id, t.content, t.edition, t.has_past) for t in (old, new))
+    return before != after or reshaped(old, new)
 
 
 def reshaped(old: Table, new: Table) -> bool:
@@ -60,7 +64,13 @@ def create_past(dialect: Dialect, table: Table) -> list[str]:
     return [drop, render("models/past", dialect, table.past)]
 
 
-def alter(dialect: Dialect, old: Table, new: Table) -> list[str]:
+def drop_working_tables(dialect: Dialect, table: Table) -> list[str]:
+    """For a table that gets another name. Its past would keep rows that no purge reaches."""
+    roles = (table.past.name, table.past.work("stage"), table.work("stage"), table.work("delta"))
+    return [f"DROP TABLE IF EXISTS {dialect.table(name)};" for name in roles]
+
+
+def alter(dialect: Dialect, old: Table, new: Table, renamed: Mapping[str, str]) -> list[str]:
     """New columns are added in place. Any other change makes the table again, with its rows."""
     if not reshaped(old, new):
         return []
@@ -69,9 +79,9 @@ def alter(dialect: Dialect, old: Table, new: Table) -> list[str]:
         added = (column for column in new.columns if column not in old.columns)
         return [f"ALTER TABLE {name} ADD {dialect.definitions([column])};" for column in added]
     drop = [] if old.kind == "view" else [f"DROP TABLE IF EXISTS {name};"]
-    kept = _kept_columns(dialect, old, new)
-    if not kept:
+    if not keeps_rows(old, new, renamed):
         return drop + create(dialect, new)
+    kept = _kept_columns(dialect, old, new, renamed)
     rows, f = dialect.temp("kept"), Fragments(dialect, new)
     return [
         dialect.select_into("kept", f"SELECT * FROM {name}") + ";",
@@ -85,17 +95,43 @@ def alter(dialect: Dialect, old: Table, new: Table) -> list[str]:
     ]
 
 
-def _kept_columns(dialect: Dialect, old: Table, new: Table) -> dict[Column, str]:
-    """The value of each column that carries over. Nothing does if rows lose their identity."""
+def keeps_rows(old: Table, new: Table, renamed: Mapping[str, str]) -> bool:
+    """Whether its rows keep their identity, so that they can be carried into the new table."""
+    old = _under_new_names(old, renamed)
+    same_key = set(old.key) == set(new.key) and set(new.key_columns) <= set(_fitting(old, new))
+    return bool(old.history and _form(old) == _form(new) and same_key)
+
+
+def _under_new_names(old: Table, renamed: Mapping[str, str]) -> Table:
+    """Conditions in `meaning` name columns too. Comparing the files' rows guards those."""
+    if not renamed:
+        return old
+    names = {was: name for name, was in renamed.items()}
+    meaning = {"load": old.meaning["load"]} if old.meaning else {}
+    if dating := old.meaning.get("effective_at"):
+        meaning["effective_at"] = names.get(dating, dating)
+    return replace(
+        old,
+        columns=tuple(Column(names.get(c.name, c.name), c.type) for c in old.columns),
+        key=tuple(names.get(name, name) for name in old.key),
+        untracked=tuple(names.get(name, name) for name in old.untracked),
+        meaning=meaning,
+    )
+
+
+def _fitting(old: Table, new: Table) -> list[Column]:
     types = {column.name: column.type for column in old.columns}
+    return [c for c in new.columns if c.name in types and c.type.holds(types[c.name])]
+
+
+def _kept_columns(
+    dialect: Dialect, old: Table, new: Table, renamed: Mapping[str, str]
+) -> dict[Column, str]:
+    """The value of each column that carries over."""
     kept = {
-        column: dialect.quote(column.name)
-        for column in new.columns
-        if column.name in types and column.type.holds(types[column.name])
+        column: dialect.quote(renamed.get(column.name, column.name))
+        for column in _fitting(_under_new_names(old, renamed), new)
     }
-    same_key = set(old.key) == set(new.key) and set(new.key_columns) <= kept.keys()
-    if not (old.history and _form(old) == _form(new) and same_key):
-        return {}
     before = Fragments(dialect, old)
     for standard, column in new.added_columns.items():
         had = old.added_columns.get(standard)

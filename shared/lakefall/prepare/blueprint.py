@@ -1,11 +1,12 @@
 """From a project, the tables that it needs and the SQL that makes them. No database is touched."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from lakefall.models.bound import BoundModel, Read
-from lakefall.models.catalog import DATED
+from lakefall.models.catalog import DATED, settings_of
 from lakefall.prepare.model_tables import common, ids_of, model_table, provide, reads_of
 from lakefall.prepare.table_checks import check_targets, table_checks, tests_of
 from lakefall.run.after_load import check_after_load
@@ -24,6 +25,9 @@ class Blueprint:
 
     table: Table
     code: list[str]
+    # The names that its entity or model had, and each renamed column with the name that it had.
+    formerly: tuple[str, ...] = ()
+    renamed: Mapping[str, str] = field(default_factory=dict)
 
 
 def bind_models(project: Project) -> dict[TableId, BoundModel]:
@@ -41,8 +45,10 @@ def bind_models(project: Project) -> dict[TableId, BoundModel]:
     return {TableId(model.pipeline, model.name): model for model in models}
 
 
-def draw(project: Project, dialect: Dialect) -> list[Blueprint]:
-    """In the order of building."""
+def draw(
+    project: Project, dialect: Dialect, former_names: Mapping[str, Sequence[str]]
+) -> list[Blueprint]:
+    """In the order of building. `former_names` are those that the lake has for each entity."""
     bound = bind_models(project)
     check_after_load(project, dialect)
     tables: dict[TableId, Table] = {}
@@ -64,8 +70,16 @@ def draw(project: Project, dialect: Dialect) -> list[Blueprint]:
         code = _code(project, writer, table, bound.get(table.id))
         content = table.content or fingerprint(code)
         table = replace(table, position=position, content=content, code=fingerprint(code))
-        blueprints.append(Blueprint(table, code))
+        settings = settings_of(project, Read(*table.id))
+        names = [settings.renamed_from, *former_names.get(table.id.name, ())]
+        formerly = tuple(name for name in names if name and name not in project.entities)
+        blueprints.append(Blueprint(table, code, formerly, settings.renamed_columns))
     return blueprints
+
+
+def entity_content(entity: Entity) -> str:
+    readings = [entity.reading, *((until, each.reading) for until, each in entity.eras)]
+    return fingerprint(readings, entity.load, entity.untracked, entity.complete_on)
 
 
 def _entity_table(project: Project, pipeline: Pipeline, entity: Entity) -> Table:
@@ -81,7 +95,7 @@ def _entity_table(project: Project, pipeline: Pipeline, entity: Entity) -> Table
         columns=entity.table_columns,
         key=entity.key,
         history=entity.history,
-        content=fingerprint(entity.reading, entity.load, entity.untracked, entity.complete_on),
+        content=entity_content(entity),
         meaning=meaning,
         max_deletes=entity.max_deletes,
         inputs=ids_of(check_targets(project, pipeline.name, checks)),

@@ -1,13 +1,22 @@
 """What preparing would do, as SQL for a DBA or as a plan for a person."""
 
-from lakefall.ledger.migrations import ledger_version, migration_script
+from dataclasses import replace
+
+from lakefall.ledger.migrations import as_if_migrated, ledger_version, migration_script
 from lakefall.prepare import alter
-from lakefall.prepare.apply import look_ahead, old_grants, refuse_losses, script
-from lakefall.prepare.script import TableChange
+from lakefall.prepare.apply import carry_out, reviewed_script, script
+from lakefall.prepare.guard import Objection
+from lakefall.prepare.rebuilding import Rebuilding
+from lakefall.prepare.review import Review, look_ahead, refuse, review
+from lakefall.prepare.script import Difference, TableChange
+from lakefall.report import Report
 from lakefall.session import Session
 from lakefall.settings.project import Project
 from lakefall.sql.tables import Table, TableId
 from lakefall.sql.tsql import TSQL
+from lakefall.warehouse.trial import rolled_back
+
+_OPTIONS = "SET ANSI_NULLS ON;\nSET QUOTED_IDENTIFIER ON;"  # Filtered indexes need both.
 
 
 def as_batches(statements: list[str]) -> str:
@@ -17,18 +26,40 @@ def as_batches(statements: list[str]) -> str:
 def script_for_dba(project: Project, session: Session | None) -> str:
     """T-SQL for the session's database, or for an empty one."""
     version = ledger_version(session.warehouse) if session else 0
-    prepared = session if version else None
-    tables, difference = look_ahead(project, TSQL, prepared.ledger.tables.all() if prepared else {})
-    if prepared:
-        refuse_losses(prepared, difference)
-    changes = script(project, TSQL, tables, difference, old_grants(prepared) if prepared else ())
-    options = "SET ANSI_NULLS ON;\nSET QUOTED_IDENTIFIER ON;"  # Filtered indexes need both.
-    return as_batches([options, *migration_script(TSQL, version), *changes])
+    if session is None or not version:
+        changes = script(project, TSQL, *look_ahead(project, TSQL, {}))
+    else:
+        with as_if_migrated(session.warehouse):
+            reviewed = review(session)
+            changes, rebuilding = reviewed_script(session, reviewed), Rebuilding.of(reviewed)
+            refuse(reviewed.objections or _try(session, reviewed, replace(rebuilding, emptied=[])))
+        emptied = (table for table in rebuilding.emptied if table.kind == "table")
+        changes += [f"EXEC {TSQL.table(table.work('build'))};" for table in emptied]
+    return as_batches([_OPTIONS, *migration_script(TSQL, version), *changes])
 
 
 def plan_lines(session: Session) -> list[str]:
-    stored = session.ledger.tables.all() if ledger_version(session.warehouse) else {}
-    tables, difference = look_ahead(session.project, session.warehouse.dialect, stored)
+    """Raises as applying the settings would, with the plan before the objections."""
+    project, warehouse = session.project, session.warehouse
+    if not ledger_version(warehouse):
+        return _lines(*look_ahead(project, warehouse.dialect, {}))
+    with as_if_migrated(warehouse):
+        reviewed = review(session)
+        lines = _lines(reviewed.tables, reviewed.difference)
+        refuse(reviewed.objections or _try(session, reviewed, Rebuilding.of(reviewed)), lines)
+    return lines
+
+
+def _try(session: Session, reviewed: Review, rebuilding: Rebuilding) -> list[Objection]:
+    """Some objections show only once the tables are built."""
+    if not (rebuilding.emptied or rebuilding.aged):
+        return []
+    with rolled_back(session.warehouse):
+        objections = carry_out(replace(session, report=Report()), reviewed, rebuilding)
+    return objections
+
+
+def _lines(tables: list[Table], difference: Difference) -> list[str]:
     lines = []
     for change in difference.changes:
         if what := _describe(change):
@@ -55,9 +86,12 @@ def _describe(change: TableChange) -> str | None:
     if old is None:
         return f"create {new.kind}"
     if change.losses:
-        return f"{'; '.join(change.losses)}; needs `lakefall reload {new.id.name}` if it has rows"
+        return "; ".join(change.losses)
     types = {column.name: column.type for column in old.columns}
-    steps = [
+    types |= {name: types[was] for name, was in change.renamed.items()}
+    steps = [f"take over {old.name}"] if old.name != new.name else []
+    steps += [f"rename {was} to {name}" for name, was in change.renamed.items()]
+    steps += [
         f"change {column.name} to {column.type}" if column.name in types else f"add {column.name}"
         for column in new.columns
         if types.get(column.name) != column.type

@@ -25,10 +25,33 @@ class TableChange:
     refill: bool
     # Each renamed column, with the name that it has in `old`.
     renamed: Mapping[str, str] = field(default_factory=dict)
+    is_same_entity: bool = False
 
     @property
     def losses(self) -> list[str]:
-        return alter.losses(self.old, self.new) if self.old else []
+        return alter.losses(self.old, self.new, self.renamed) if self.old else []
+
+    @property
+    def empties(self) -> bool:
+        """Whether a table that readers may be using loses all its rows until it is built again."""
+        if self.old is None or self.new.kind in ("view", "staging"):
+            return False
+        return alter.reshaped(self.old, self.new) and not alter.keeps_rows(
+            self.old, self.new, self.renamed
+        )
+
+    @property
+    def has_aged(self) -> bool:
+        """Whether a model's rows were built by a release that may have meant others."""
+        old, new = self.old, self.new
+        if old is None or not old.content or new.kind == "staging" or new.volatile:
+            return False
+        return old.edition < new.edition and not alter.reshaped(old, new)
+
+    @property
+    def keeps_loads(self) -> bool:
+        """Whether an entity's table gets another id, because it or its pipeline is renamed."""
+        return self.old is not None and self.old.id != self.new.id and self.is_same_entity
 
 
 @dataclass(frozen=True)
@@ -45,12 +68,32 @@ def compare(stored: Mapping[TableId, Table], blueprints: Sequence[Blueprint]) ->
     changes = []
     for blueprint in blueprints:
         new = blueprint.table
-        old = stored.get(new.id) or left.pop(str(new.name).lower(), None)
+        old = stored.get(new.id) or left.pop(_predecessor(blueprint, left), None)
         refill = alter.needs_refill(old, new) if old else any(root in stored for root in new.roots)
         # A view may stand on a table that is made again, so it is always made again too.
         if old != new or new.kind == "view":
-            changes.append(TableChange(old, new, blueprint.code, refill and new.kind != "staging"))
+            had = {column.name for column in old.columns} if old else set()
+            renamed = {
+                n: was for n, was in blueprint.renamed.items() if was in had and n not in had
+            }
+            is_same = old and old.kind == new.kind == "entity"
+            is_same = is_same and old and old.id.name in (new.id.name, *blueprint.formerly)
+            refill &= new.kind != "staging"
+            changes.append(TableChange(old, new, blueprint.code, refill, renamed, bool(is_same)))
     return Difference(changes, [table for table in left.values() if table.content])
+
+
+def _predecessor(blueprint: Blueprint, left: Mapping[str, Table]) -> str:
+    """The name of the table that a new one takes over: its own, or what `renamed_from` says."""
+    new = blueprint.table
+    renamed = (
+        name
+        for name, old in left.items()
+        if old.id.name in blueprint.formerly
+        and (old.id.pipeline == new.id.pipeline or old.name.schema == new.name.schema)
+    )
+    own = str(new.name).lower()
+    return own if own in left else next(renamed, own)
 
 
 def insert(
@@ -81,7 +124,11 @@ def object_script(dialect: Dialect, difference: Difference) -> list[str]:
         statements += drop_views(dialect, table)
     for change in changes:
         old, new = change.old, change.new
-        statements += alter.alter(dialect, old, new) if old else alter.create(dialect, new)
+        statements += (
+            alter.alter(dialect, old, new, change.renamed) if old else alter.create(dialect, new)
+        )
+        if old and old.name != new.name:
+            statements += alter.drop_working_tables(dialect, old)
         if (not old or change.refill) and (new.has_past or (old and old.has_past)):
             statements += alter.create_past(dialect, new)
     return statements + [statement for change in changes for statement in change.code]
@@ -92,19 +139,25 @@ def ledger_script(dialect: Dialect, difference: Difference) -> list[str]:
     text = dialect.text
     statements = []
 
-    def delete(ledger_table: str, column: str, table: Table, also: str = "") -> None:
-        where = f"pipeline = {text(table.id.pipeline)} AND {column} = {text(table.id.name)}"
-        statements.append(f"DELETE FROM lakefall.{ledger_table} WHERE {where}{also};")
+    def where(column: str, table: Table) -> str:
+        return f"pipeline = {text(table.id.pipeline)} AND {column} = {text(table.id.name)}"
+
+    def delete(ledger_table: str, column: str, table: Table) -> None:
+        statements.append(f"DELETE FROM lakefall.{ledger_table} WHERE {where(column, table)};")
 
     for table in difference.retired:
         delete("tables", "name", table)
     for change in difference.changes:
         if old := change.old:
             delete("tables", "name", old)
+            if change.keeps_loads:
+                pipeline, entity = map(text, change.new.id)
+                moved = f"UPDATE lakefall.loads SET pipeline = {pipeline}, entity = {entity}"
+                statements.append(f"{moved} WHERE {where('entity', old)};")
             if old.id != change.new.id:
                 delete("loads", "entity", old)
-            elif old.max_deletes != change.new.max_deletes or change.refill:
-                delete("loads", "entity", old, " AND state = 'held'")
+                delete("findings", "source", old)
+                delete("reloads", "name", old)
     # A retired table misses loads, so it is refilled if it returns.
     tables = [replace(table, content="") for table in difference.retired]
     tables += [change.new for change in difference.changes]

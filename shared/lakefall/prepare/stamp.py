@@ -2,21 +2,43 @@
 
 from functools import cache
 
+from lakefall.errors import Superseded
+from lakefall.session import Session
 from lakefall.settings.fingerprints import fingerprint
 from lakefall.settings.project import Project
 from lakefall.sql.render import TEMPLATES
 
 # The name under which the ledger keeps the stamp that it was last prepared with.
 PREPARED = "prepared"
+SUPERSEDED = (
+    "the warehouse is prepared for other settings, or by another release, so this work is left "
+    "alone; if these are the right ones, `lakefall prepare` applies them"
+)
 
 
 @cache
 def _generator() -> str:
-    """Changes with the code that writes the SQL, so that an upgrade prepares again."""
+    """Changes with the code that writes the SQL, so that an upgrade replaces its procedures.
+
+    It has no part in whether rows are built again.
+    """
     library = TEMPLATES.parents[1]
-    files = [*TEMPLATES.rglob("*.j2"), *library.glob("sql/*.py"), *library.glob("models/**/*.py")]
-    return fingerprint([file.read_text(encoding="utf-8") for file in sorted(files)])
+    patterns = ("sql/**/*.j2", "sql/*.py", "models/**/*.py", "prepare/*.py")
+    files = sorted(file for pattern in patterns for file in library.glob(pattern))
+    return fingerprint([file.read_text(encoding="utf-8") for file in files])
 
 
 def stamp_of(project: Project) -> str:
-    return fingerprint(project.fingerprint, _generator())
+    return f"{project.fingerprint} {_generator()}"
+
+
+def has_other_settings(stamp: str, project: Project) -> bool:
+    """False for a stamp of format 1, which does not tell the settings from the release."""
+    settings, _, generator = stamp.partition(" ")
+    return bool(generator) and settings != project.fingerprint
+
+
+def require_stamp(session: Session) -> None:
+    """Call it under a pipeline's lock, which whoever prepares other settings must hold too."""
+    if session.ledger.state.get(PREPARED) != stamp_of(session.project):
+        raise Superseded(SUPERSEDED)

@@ -1,41 +1,82 @@
-"""Makes sure that a warehouse is ready for the settings, before any other work."""
+"""Makes sure that a warehouse has the settings and follows the lake, before any writing."""
 
 from collections.abc import Collection
 from contextlib import ExitStack
+from enum import Enum, auto
+from typing import NamedTuple
 
-import msgspec
-
-from lakefall.clock import now
-from lakefall.operations.decisions import adopt_decisions
-from lakefall.prepare.stamp import PREPARED, stamp_of
+from lakefall.errors import Superseded, UsageError
+from lakefall.lake.lake import TIMER_MEMORY
+from lakefall.ledger.migrations import ledger_version, migrate
+from lakefall.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings, stamp_of
+from lakefall.reconcile.step import reconcile
 from lakefall.run.locks import LOCK_WAIT_SECONDS, lock_name
 from lakefall.session import Session
 from lakefall.sql.tables import TableId
 
-_RESTORED = "lake read"
+
+class Asker(Enum):
+    """Who asks decides whether settings that differ are applied. A new warehouse takes any."""
+
+    OWNER = auto()  # `prepare`, `reload` and the deployment always apply them.
+    RUN = auto()  # `run` and `watch` do, unless a Function App works on the warehouse.
+    OPERATOR = auto()  # Commands that steer or verify take on a new release, but no new settings.
+    WORKER = auto()  # The Function App never does.
 
 
-def prepare(session: Session, reloading: Collection[TableId] = ()) -> None:
-    """Costs two queries when nothing changed. Tables in `reloading` may lose what they must."""
-    ledger, warehouse = session.ledger, session.warehouse
-    stamp = stamp_of(session.project)
-    if not reloading and ledger.state.get(PREPARED) == stamp and ledger.state.get(_RESTORED):
-        return
+class Prepared(NamedTuple):
+    # Whether the ledger was behind the lake, and whether a warehouse in use took on a change.
+    behind: bool
+    changed: bool = False
+
+
+def prepare(
+    session: Session,
+    asker: Asker = Asker.RUN,
+    reloading: Collection[TableId] = (),
+    rereading: Collection[str] = (),
+) -> Prepared:
+    """It leaves to a run whatever the tables must do to catch up.
+
+    Tables in `reloading` may lose what they must, and the files of the entities in `rereading` are
+    read again by this release.
+    """
+    if not reloading and not _must_apply(session, asker):
+        return Prepared(reconcile(session))
+    from lakefall.prepare.apply import apply
+
+    warehouse = session.warehouse
     with warehouse.lock("prepare", LOCK_WAIT_SECONDS), ExitStack() as pipelines:
-        if reloading or ledger.state.get(PREPARED) != stamp:
-            from lakefall.prepare.apply import apply
+        if not reloading and not _must_apply(session, asker):
+            return Prepared(reconcile(session))
+        for name in sorted(session.project.pipelines):
+            pipelines.enter_context(warehouse.lock(lock_name(name), LOCK_WAIT_SECONDS))
+        migrate(warehouse)
+        in_use = session.ledger.state.get(PREPARED) is not None
+        behind = reconcile(session, thorough=bool(reloading))
+        apply(session, reloading, rereading)
+        reconcile(session)
+    return Prepared(behind, in_use)
 
-            for name in sorted(session.project.pipelines):
-                pipelines.enter_context(warehouse.lock(lock_name(name), LOCK_WAIT_SECONDS))
-            apply(session, reloading)
-        if not ledger.state.get(_RESTORED):
-            _restore(session)
 
-
-def _restore(session: Session) -> None:
-    """A new ledger learns from the lake what was delivered and decided. Intake does the rest."""
-    manifests = sorted(session.lake.manifests(), key=lambda asset: asset.registered_at)
-    session.ledger.assets.add([msgspec.structs.replace(a, state="registered") for a in manifests])
-    adopt_decisions(session)
-    with session.warehouse.transaction():
-        session.ledger.state.set(_RESTORED, now().isoformat())
+def _must_apply(session: Session, asker: Asker) -> bool:
+    """Raises if the settings differ, and the asker may not apply them."""
+    stamp = session.ledger.state.get(PREPARED) if ledger_version(session.warehouse) else None
+    if stamp == stamp_of(session.project):
+        return False
+    if stamp is None or asker is Asker.OWNER:
+        return True
+    if asker is Asker.WORKER:
+        raise Superseded(SUPERSEDED)
+    if session.lake.storage.stat(TIMER_MEMORY):
+        raise UsageError(
+            "these settings, or this release, differ from those that the deployed warehouse is "
+            "prepared for. Use the checkout that is deployed; or, to apply these, deploy them or "
+            "run `lakefall prepare`"
+        )
+    if asker is Asker.OPERATOR and has_other_settings(stamp, session.project):
+        raise UsageError(
+            "these settings differ from those that the warehouse is prepared for. Use the checkout "
+            "that it was prepared from; or, to apply these, run `lakefall prepare` first"
+        )
+    return True

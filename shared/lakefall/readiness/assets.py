@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from datetime import date, datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from lakefall.settings.project import Entity
 
 
 def lake_key(entity: str, path: str, version: str) -> str:
@@ -13,7 +16,7 @@ def lake_key(entity: str, path: str, version: str) -> str:
 
 
 class Asset(Struct, frozen=True, kw_only=True):
-    """`state` is how far intake got: registered, stored, refused or missed.
+    """`state` is how far intake got: registered, stored, refused, missed or unmatched.
 
     Until an undated file is read, its times are those of the event that announced it.
     """
@@ -43,6 +46,14 @@ class Asset(Struct, frozen=True, kw_only=True):
     is_snapshot: bool = False
     withdrawn: bool = False
     released: bool = False
+    # The entity's name when the file came, if it has been renamed since.
+    kept_under: str | None = None
+    # Once it is read: `modified_at`, or that of an earlier version of its path if that is later.
+    written_at: datetime | None = None
+    # The version of the reader that stored or refused it, and the typed copy that it wrote.
+    reader: int = 1
+    copy_name: str | None = None
+    copy_size: int | None = None
 
     def for_log(self) -> dict[str, object]:
         return {"asset_id": self.id, "entity": self.entity, "path": self.path}
@@ -52,10 +63,25 @@ class Asset(Struct, frozen=True, kw_only=True):
         return self.members is not None
 
     @property
+    def is_of_format_1(self) -> bool:
+        return self.read_at is not None and self.written_at is None
+
+    @property
     def age(self) -> tuple[datetime, datetime]:
         """Orders one path's versions. A version can be read only while it is the newest, so the
         time of reading settles those that were modified in the same second."""
-        return self.modified_at, self.read_at or datetime.min
+        return self.written_at or self.modified_at, self.read_at or datetime.min
+
+
+def dated_by(entity: Entity, asset: Asset) -> Asset:
+    """The asset with the time and date that the entity's `path` and `timezone` give it."""
+    match = entity.match(asset.path)
+    if match is None:
+        return asset
+    if match.time:
+        return replace(asset, dated=True, file_time=match.time, day=match.time.date())
+    modified = asset.modified_at
+    return replace(asset, dated=False, file_time=modified, day=entity.day_of(modified))
 
 
 @dataclass(frozen=True, slots=True)

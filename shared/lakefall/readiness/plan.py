@@ -1,7 +1,7 @@
 """Readiness: from a pipeline's settings and the ledger's facts, what loads and what is awaited."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import groupby
 
@@ -15,6 +15,8 @@ class Facts:
 
     delivered: Sequence[Delivery]
     loaded: Sequence[Delivery] = ()
+    # The ids of the heads of the deliveries that the pipeline has ever loaded.
+    taken: Collection[int] = ()
     # Why each held delivery is held, by the id of its head.
     held: Mapping[int, str] = field(default_factory=dict)
     forced: Collection[date] = ()
@@ -58,6 +60,8 @@ class Plan:
     repair: Step
     backlog: tuple[Step, ...]
     complete: frozenset[date]
+    # The deliveries in force whose dates may load, whether or not their turn has come.
+    ready: tuple[Delivery, ...]
     # The dates that are complete and loaded once the steps are done.
     settled: frozenset[date]
     waiting: tuple[Wait, ...]
@@ -70,15 +74,21 @@ class Plan:
 
 
 def plan(pipeline: Pipeline, facts: Facts, advance: bool = True) -> Plan:
-    """Without `advance`, only corrections and operators' decisions change what is loaded."""
+    """Without `advance`, it loads what the pipeline has taken before, and acts on decisions."""
     standing = in_force(pipeline, facts)
     by_day: dict[date, list[Delivery]] = {}
     for delivery in standing:
         by_day.setdefault(delivery.day, []).append(delivery)
-    missing = {day: missing_from(pipeline, arrived) for day, arrived in by_day.items()}
-    complete = frozenset(day for day in by_day if not missing[day]) | frozenset(facts.forced)
+    missing = {day: missing_from(pipeline, day, arrived) for day, arrived in by_day.items()}
+    # A forced date beyond all files would let every date before it load, as soon as it had any.
+    forced = {day for day in facts.forced if by_day and day <= max(by_day)}
+    complete = frozenset(day for day in by_day if not missing[day]) | forced
 
-    wanted = _wanted(pipeline, facts, standing, complete, advance)
+    ready = _ready(pipeline, standing, complete)
+    if advance:
+        wanted = _next(pipeline, facts, ready)
+    else:
+        wanted = _ready(pipeline, _decided(pipeline, facts, ready), complete)
     wanted_days = {delivery.day for delivery in wanted}
     last_wanted = max(wanted_days, default=date.min)
     repair, backlog = _steps(facts.loaded, wanted)
@@ -86,6 +96,7 @@ def plan(pipeline: Pipeline, facts: Facts, advance: bool = True) -> Plan:
         repair,
         backlog,
         complete,
+        tuple(ready),
         settled=complete & wanted_days,
         waiting=tuple(
             Wait(pipeline.name, day, missing[day], tuple(by_day[day]))
@@ -96,9 +107,9 @@ def plan(pipeline: Pipeline, facts: Facts, advance: bool = True) -> Plan:
     )
 
 
-def missing_from(pipeline: Pipeline, arrived: Iterable[Delivery]) -> tuple[str, ...]:
+def missing_from(pipeline: Pipeline, day: date, arrived: Iterable[Delivery]) -> tuple[str, ...]:
     present = {delivery.entity for delivery in arrived}
-    return tuple(entity for entity in pipeline.mandatory if entity not in present)
+    return tuple(entity for entity in pipeline.mandatory_on(day) if entity not in present)
 
 
 def takes(pipeline: Pipeline, day: date) -> bool:
@@ -116,30 +127,47 @@ def in_force(pipeline: Pipeline, facts: Facts) -> list[Delivery]:
     return sorted(newest.values(), key=in_order)
 
 
-def _wanted(
-    pipeline: Pipeline,
-    facts: Facts,
-    standing: list[Delivery],
-    complete: frozenset[date],
-    advance: bool,
+def _ready(
+    pipeline: Pipeline, standing: Iterable[Delivery], complete: frozenset[date]
 ) -> list[Delivery]:
     if pipeline.sync in ("pending_up_to_valid_date", "ignored"):
         horizon = max(complete, default=date.min)
-        ready = [delivery for delivery in standing if delivery.day <= horizon]
-    else:
-        ready = [delivery for delivery in standing if delivery.day in complete]
-    if advance and pipeline.sync in ("pending_up_to_valid_date", "all_new_dates"):
-        return ready
+        return [delivery for delivery in standing if delivery.day <= horizon]
+    return [delivery for delivery in standing if delivery.day in complete]
 
-    places = {delivery.place for delivery in facts.loaded}
-    days: set[date] = set()
-    if pipeline.sync != "ignored":
-        days = {delivery.day for delivery in ready if delivery.head.released}
-        last = max((delivery.day for delivery in facts.loaded), default=date.min)
-        new = [delivery.day for delivery in ready if delivery.day > last]
-        if advance and new:
-            days.add(min(new) if pipeline.sync == "first_new_date" else max(new))
+
+def _next(pipeline: Pipeline, facts: Facts, ready: list[Delivery]) -> list[Delivery]:
+    """What is loaded after one more run. A correction loads wherever its predecessor did."""
+    if pipeline.sync in ("pending_up_to_valid_date", "all_new_dates"):
+        return ready
+    had = [each for each in (*facts.loaded, *facts.delivered) if each.head.id in facts.taken]
+    places, days = {delivery.place for delivery in had}, _released_days(pipeline, facts, ready)
+    stay = [delivery for delivery in ready if delivery.place in places]
+    last = max((delivery.day for delivery in (*facts.loaded, *stay)), default=date.min)
+    new = [delivery.day for delivery in ready if delivery.day > last]
+    if new and pipeline.sync != "ignored":
+        days.add(min(new) if pipeline.sync == "first_new_date" else max(new))
     return [delivery for delivery in ready if delivery.place in places or delivery.day in days]
+
+
+def _decided(pipeline: Pipeline, facts: Facts, ready: list[Delivery]) -> list[Delivery]:
+    """What is in force among the deliveries that need no turn of the pipeline's: those it has
+    taken, those that a loaded one corrected, and the dates of those that were just released."""
+    loaded = {delivery.place: delivery for delivery in facts.loaded}
+    days = _released_days(pipeline, facts, ready)
+    admitted = [
+        delivery
+        for delivery in facts.delivered
+        if delivery.head.id in facts.taken
+        or delivery.day in days
+        or (delivery.place in loaded and delivery.order < loaded[delivery.place].order)
+    ]
+    return in_force(pipeline, replace(facts, delivered=admitted))
+
+
+def _released_days(pipeline: Pipeline, facts: Facts, ready: list[Delivery]) -> set[date]:
+    released = (each for each in ready if each.head.released and each.head.id not in facts.taken)
+    return set() if pipeline.sync == "ignored" else {delivery.day for delivery in released}
 
 
 def _steps(loaded: Sequence[Delivery], wanted: list[Delivery]) -> tuple[Step, tuple[Step, ...]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date, datetime
 
 from lakefall.readiness.assets import Asset, Delivery
-from lakefall.readiness.deliveries import parts_of, versions_by_path, without_repeats
+from lakefall.readiness.deliveries import Paths
 from lakefall.readiness.plan import Facts, Plan, in_force, takes
 from lakefall.settings.project import Entity, Pipeline
 
@@ -60,13 +60,13 @@ def asset_statuses(
     by_pipeline: Mapping[str, Mapping[int, Verdict]],
 ) -> list[AssetStatus]:
     """Oldest first. A version that only repeats the one before it is left out."""
-    paths = versions_by_path(assets)
+    paths = Paths(assets)
     outside = _outside_deliveries(entities, assets, paths)
     per_asset: dict[int, dict[str, Verdict]] = {}
     for pipeline, found in by_pipeline.items():
         for asset_id, verdict in found.items():
             per_asset.setdefault(asset_id, {})[pipeline] = verdict
-    news = {asset.id for versions in paths.values() for asset in without_repeats(versions)}
+    news = {asset.id for versions in paths.versions.values() for asset in paths.news(versions)}
     statuses = []
     for asset in sorted(assets, key=lambda each: (each.day, each.age, each.path)):
         seen = per_asset.get(asset.id, {})
@@ -87,16 +87,15 @@ def asset_statuses(
 def _outside_deliveries(
     entities: Mapping[str, Entity],
     assets: Sequence[Asset],
-    paths: Mapping[tuple[str, str], list[Asset]],
+    paths: Paths,
 ) -> dict[int, Verdict]:
     """Why each asset would be in no delivery."""
-    by_key = {asset.lake_key: asset for asset in assets}
     found: dict[int, Verdict] = {}
     for asset in assets:
         marker = entities[asset.entity].complete_on
         found[asset.id] = "stored", f"waiting for {marker} to be written after it"
     for marker_asset in sorted((a for a in assets if a.is_marker), key=lambda each: each.age):
-        parts = parts_of(marker_asset, by_key, paths)
+        parts = paths.parts_of(marker_asset)
         bad = next((part for part in parts if part.state != "stored"), None)
         reason = f"its part {bad.path} is {bad.state}" if bad else "its folder had no parts"
         verdict = ("withdrawn", None) if marker_asset.withdrawn else ("stored", reason)

@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Container, Iterable
 
+from msgspec.structs import replace
+
 from lakefall.clock import now
 from lakefall.ledger.assets import Version
-from lakefall.readiness.assets import Asset, lake_key
+from lakefall.readiness.assets import Asset, dated_by, lake_key
 from lakefall.session import Session
 from lakefall.settings.project import Project
 from lakefall.storage.port import Blob, Storage
@@ -19,40 +21,50 @@ def assets_for(project: Project, blob: Blob, known: Container[Version] = ()) -> 
     for entity in project.entities.values():
         if (entity.name, blob.path, blob.version) in known:
             continue
-        match = entity.match(blob.path)
-        if match is None or not (blob.size or entity.is_marker(blob.path)):
+        if entity.match(blob.path) is None or not (blob.size or entity.is_marker(blob.path)):
             continue
-        assets.append(
-            Asset(
-                lake_key=lake_key(entity.name, blob.path, blob.version),
-                entity=entity.name,
-                path=blob.path,
-                version=blob.version,
-                size=blob.size,
-                modified_at=blob.modified,
-                file_time=match.time or blob.modified,
-                day=match.time.date() if match.time else entity.day_of(blob.modified),
-                dated=match.time is not None,
-                registered_at=now(),
-            )
+        undated = Asset(
+            lake_key=lake_key(entity.name, blob.path, blob.version),
+            entity=entity.name,
+            path=blob.path,
+            version=blob.version,
+            size=blob.size,
+            modified_at=blob.modified,
+            file_time=blob.modified,
+            day=blob.modified.date(),
+            dated=False,
+            registered_at=now(),
         )
+        assets.append(dated_by(entity, undated))
     return assets
 
 
 def register(session: Session, blobs: Iterable[Blob]) -> list[Asset]:
-    """Records the blobs without reading them, and returns their assets that are still unread."""
-    assets = [asset for blob in blobs for asset in assets_for(session.project, blob)]
-    session.ledger.assets.add(assets)
-    return session.ledger.assets.unread([asset.lake_key for asset in assets])
+    """Records the blobs without reading them, and returns their assets as the ledger has them."""
+    assets = _add(session, [asset for blob in blobs for asset in assets_for(session.project, blob)])
+    return session.ledger.assets.get([asset.lake_key for asset in assets])
 
 
 def register_listing(session: Session, blobs: Collection[Blob]) -> None:
     """As `register`, for blobs of which most may be known already."""
     known = session.ledger.assets.versions() if len(blobs) > _MANY else set()
-    project = session.project
-    session.ledger.assets.add([new for blob in blobs for new in assets_for(project, blob, known)])
+    _add(session, [new for blob in blobs for new in assets_for(session.project, blob, known)])
 
 
 def list_landing(project: Project, landing: Storage) -> list[Blob]:
     """The files under the folders that entities' paths start with."""
     return [blob for folder in project.folders for blob in landing.list(folder)]
+
+
+def _add(session: Session, assets: list[Asset]) -> list[Asset]:
+    """A file that came before its entity was renamed is known by a key of the old name."""
+    former = session.ledger.decisions.former_names() if assets else {}
+    named = {
+        lake_key(name, asset.path, asset.version): asset
+        for asset in assets
+        for name in former.get(asset.entity, ())
+    }
+    old_keys = {named[key].lake_key: key for key in session.ledger.assets.known(list(named))}
+    assets = [replace(a, lake_key=old_keys.get(a.lake_key, a.lake_key)) for a in assets]
+    session.ledger.assets.add(assets)
+    return assets

@@ -21,7 +21,7 @@ def run_in_order(session: Session, names: Collection[str], cause: Cause = Cause.
     for pipeline in session.project.pipelines.values():
         if pipeline.name in causes:
             for name in run_pipeline(session, pipeline, causes[pipeline.name]):
-                causes.setdefault(name, Cause.TRIGGER)
+                causes.setdefault(name, cause if cause is Cause.CATCH_UP else Cause.TRIGGER)
 
 
 def check_deadlines(session: Session, now: datetime) -> None:
@@ -40,7 +40,8 @@ def check_deadlines(session: Session, now: datetime) -> None:
                 assets = ledger.assets.of(pipeline.entities, since)
                 facts = read_facts(session, pipeline, since, assets)
                 arrived = [each for each in in_force(pipeline, facts) if each.day == day]
-                missing = missing_from(pipeline, arrived) or (() if arrived else pipeline.entities)
+                anything = () if arrived else pipeline.entities
+                missing = missing_from(pipeline, day, arrived) or anything
                 if missing and day not in facts.forced:
                     wait = Wait(pipeline.name, day, missing, ())
                     ledger.outbox.add("DeadlineMissed", pipeline.name, **wait.for_log())

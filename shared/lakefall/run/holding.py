@@ -1,83 +1,119 @@
-"""`max_deletes`: holds a snapshot that would end too many keys, as a cut-off export would."""
+"""Holds a delivery that reads well but would do something drastic: one that is dated far ahead, as
+by a mistyped year, or a snapshot that would end too many keys, as a cut-off export would.
 
-import logging
+A delivery is judged when it would load, and never again once its pipeline has taken it.
+"""
 
-from lakefall.logs import log
+from collections.abc import Collection, Sequence
+from datetime import date, datetime
+
+from lakefall.clock import now
+from lakefall.intake.rows import Op
 from lakefall.readiness.assets import Delivery, in_order
-from lakefall.readiness.plan import Plan
+from lakefall.readiness.plan import Facts, Plan, in_force
+from lakefall.run.choices import note_held
 from lakefall.run.observations import Observations
 from lakefall.session import Session
-from lakefall.settings.project import Pipeline, share
+from lakefall.settings.project import Entity, Pipeline, share
 
 ALWAYS_ALLOWED = 10
+LONGEST_LEAP_DAYS = 366
+_WAY_ON = "if that is right, `lakefall release` it, and if not, `lakefall reject` it"
 
 
-def hold_first(session: Session, pipeline: Pipeline, plan: Plan, passed: set[int]) -> bool:
-    """Holds the first of the plan's snapshots that must be held, and says whether there was one.
+def hold_some(
+    session: Session, pipeline: Pipeline, facts: Facts, plan: Plan, passed: set[int]
+) -> bool:
+    """Says whether it held any of the plan's deliveries, after which the plan must be made again.
 
-    `passed` collects those found harmless, so that planning again does not judge them again.
+    `passed` collects the snapshots found harmless, so that the next plan does not judge them again.
     """
     added = sorted(plan.added, key=in_order)
-    for index, delivery in enumerate(added):
-        is_snapshot = session.project.entities[delivery.entity].load == "full"
-        if not is_snapshot or delivery.head.released or delivery.head.id in passed:
-            continue
-        before = _in_force_before(session, pipeline, plan, delivery, added[:index])
-        if before and (reason := _objection(session, before, delivery)):
-            _hold(session, pipeline, delivery, reason)
-            return True
+    new = [each for each in added if not each.head.released and each.head.id not in facts.taken]
+    if _hold_leaps(session, pipeline, facts, {each.head.id for each in new}):
+        return True
+    for delivery in (each for each in new if each.head.id not in passed):
+        entity = session.project.entities[delivery.entity]
+        if (entity.load == "full" or delivery.head.is_snapshot) and share(entity.max_deletes) < 1:
+            before = _before(session, pipeline, plan, delivery, added)
+            if before and (reason := _objection(session, entity, before, delivery)):
+                note_held(session, pipeline, delivery, reason, terms=entity.max_deletes)
+                return True
         passed.add(delivery.head.id)
     return False
 
 
-def _in_force_before(
-    session: Session, pipeline: Pipeline, plan: Plan, snapshot: Delivery, added: list[Delivery]
-) -> Delivery | None:
-    """The snapshot that holds the current keys: the one that it corrects, else the one before."""
-    for removed in plan.repair.removed:
-        if removed.place == snapshot.place:
-            return removed
-    loads, table = session.ledger.loads, (pipeline.name, snapshot.entity)
-    gone = [each for each in plan.repair.removed if each.entity == snapshot.entity]
-    start = min(each.time for each in (snapshot, *gone))
-    loaded = loads.reaching(*table, loads.reach_before(*table, start) or start)
+def _hold_leaps(session: Session, pipeline: Pipeline, facts: Facts, new: Collection[int]) -> bool:
+    """Holds each of the `new` that is in the future, and long after its entity's preceding file."""
+    corrected = {delivery.place for delivery in facts.loaded}
+    preceding: dict[str, date | None] = {}
+    found = False
+    for delivery in in_force(pipeline, facts):
+        entity = delivery.entity
+        if delivery.head.id in new and delivery.time > now() and delivery.place not in corrected:
+            if entity not in preceding:  # It may lie before the dates that `facts` cover.
+                first = min(each.day for each in (*facts.delivered, *facts.loaded))
+                preceding[entity] = session.ledger.loads.day_before(pipeline.name, entity, first)
+            last = preceding[entity]
+            if last and (leap := (delivery.day - last).days) > LONGEST_LEAP_DAYS:
+                reason = (
+                    f"{delivery.head.path}: is dated {delivery.day}, which is in the future and "
+                    f"{leap:,} days after the file before it, of {last}; {_WAY_ON}"
+                )
+                note_held(session, pipeline, delivery, reason)
+                found = True
+                continue
+        preceding[entity] = delivery.day
+    return found
+
+
+def _before(
+    session: Session, pipeline: Pipeline, plan: Plan, snapshot: Delivery, added: Sequence[Delivery]
+) -> list[Delivery]:
+    """The deliveries that give the keys in force, in order: those before the snapshot, back to the
+    last snapshot, and the one that it corrects."""
+    entity = session.project.entities[snapshot.entity]
+    loads, table = session.ledger.loads, (pipeline.name, entity.name)
+    removed = [each for each in plan.repair.removed if each.entity == entity.name]
+    corrected = [each for each in removed if each.place == snapshot.place]
+    since = datetime.min
+    if entity.load == "full":
+        start = min(each.time for each in (snapshot, *removed))
+        since = loads.reach_before(*table, start) or start
     earlier = [
         each
-        for each in (*loaded, *added)
-        if each.entity == snapshot.entity and each.order < snapshot.order and each not in gone
+        for each in (*loads.reaching(*table, since), *added)
+        if each.entity == entity.name and each.order < snapshot.order and each not in removed
     ]
-    return max(earlier, key=in_order, default=None)
+    found = [*sorted(earlier, key=in_order), *corrected]
+    if not entity.effective_at:
+        snapshots = (n for n, d in enumerate(found) if entity.load == "full" or d.head.is_snapshot)
+        found = found[max(snapshots, default=0) :]
+    return found
 
 
-def _objection(session: Session, before: Delivery, snapshot: Delivery) -> str | None:
-    entity = session.project.entities[snapshot.entity]
-    if before.row_count <= ALWAYS_ALLOWED or share(entity.max_deletes) == 1:
+def _objection(
+    session: Session, entity: Entity, before: Sequence[Delivery], snapshot: Delivery
+) -> str | None:
+    if not entity.key or sum(each.row_count for each in before) <= ALWAYS_ALLOWED:
         return None
-    if any(part.state != "stored" for part in before.parts):
-        return None  # The settings have changed, and it can no longer be read.
-    seen = Observations(session, entity, [before, snapshot])
+    seen = Observations(session, entity, [*before, snapshot])
+    if entity.load == "full":
+        in_force = seen.snapshot(before[-1])
+    else:
+        seen.keep("judged", f"SELECT DISTINCT {seen.keys} FROM ({seen.rows(before)})")
+        newest = seen.last_word(order="_time DESC, _rank DESC")
+        in_force = (
+            f"FROM (FROM ({seen.about('judged', before)}) QUALIFY {newest}) WHERE _op = {Op.ROW}"
+        )
+    kept = f"SELECT DISTINCT {seen.keys}, 1 AS _op FROM ({seen.snapshot(snapshot)})"
     [(current, ending)] = session.warehouse.workbench.rows(
-        f"SELECT count(*), count(*) - count(a._op) FROM ({seen.snapshot(before)}) "
-        f"LEFT JOIN ({seen.snapshot(snapshot)}) AS a USING ({seen.keys})"
+        f"SELECT count(*), count(*) - count(a._op) FROM ({in_force}) "
+        f"LEFT JOIN ({kept}) AS a USING ({seen.keys})"
     )
     if ending <= ALWAYS_ALLOWED or ending / current <= share(entity.max_deletes):
         return None
     return (
         f"{snapshot.head.path}: would end {ending:,} of {current:,} current keys, more than "
-        f"max_deletes ({entity.max_deletes}); if that is right, `lakefall release` it"
+        f"max_deletes ({entity.max_deletes}); {_WAY_ON}"
     )
-
-
-def _hold(session: Session, pipeline: Pipeline, delivery: Delivery, reason: str) -> None:
-    head = delivery.head
-    about = {
-        "asset_id": head.id,
-        "entity": head.entity,
-        "path": head.path,
-        "pipeline": pipeline.name,
-    }
-    with session.warehouse.transaction():
-        session.ledger.loads.record(pipeline.name, [delivery], None, held=reason)
-        session.ledger.outbox.add("FileHeld", head.path, **about)
-    session.report.held.append(reason)
-    log("file_held", logging.ERROR, head, pipeline)

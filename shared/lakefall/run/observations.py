@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import pairwise
 
+from lakefall.intake.mending import typed_copy_of
 from lakefall.intake.rows import Op
 from lakefall.lake.workbench import literal, quote
-from lakefall.readiness.assets import Delivery, in_order
+from lakefall.readiness.assets import Asset, Delivery, in_order
 from lakefall.session import Session
 from lakefall.settings.project import Entity
 
@@ -23,6 +24,7 @@ class Observations:
     def __init__(self, session: Session, entity: Entity, deliveries: Sequence[Delivery]) -> None:
         self._session, self._entity = session, entity
         self._ranks: dict[int, int] = {}
+        self._copies: dict[int, str] = {}
         rank = 0
         for delivery in sorted(deliveries, key=in_order):
             self._ranks[delivery.head.id] = rank
@@ -37,7 +39,7 @@ class Observations:
         lake, workbench = self._session.lake, self._session.warehouse.workbench
         files = [
             (
-                workbench.location(lake.storage, lake.typed_copy(part, self._entity.reading)),
+                workbench.location(lake.storage, self._copy_of(part)),
                 f"{literal(part.lake_key)}, TIMESTAMP '{delivery.time}', {part.id}::BIGINT, "
                 f"{self._ranks[delivery.head.id] + index}, DATE '{delivery.day}'",
             )
@@ -119,6 +121,11 @@ class Observations:
 
     def is_snapshot(self, delivery: Delivery) -> bool:
         return self._entity.load == "full" or delivery.head.is_snapshot
+
+    def _copy_of(self, part: Asset) -> str:
+        if part.id not in self._copies:
+            self._copies[part.id] = typed_copy_of(self._session, part)
+        return self._copies[part.id]
 
 
 def speaking(entity: Entity, deliveries: Sequence[Delivery]) -> list[Delivery]:

@@ -5,6 +5,7 @@ from enum import Enum, auto
 
 from lakefall.clock import now
 from lakefall.ledger.runs import Run
+from lakefall.prepare.stamp import require_stamp
 from lakefall.readiness.triggers import Change, awaited_trigger
 from lakefall.run import scaling
 from lakefall.run.locks import LOCK_WAIT_SECONDS, lock_name, parallel_place
@@ -17,6 +18,7 @@ class Cause(Enum):
     TRIGGER = auto()  # Runs only if its trigger has fired.
     MANUAL = auto()  # Runs whatever its trigger.
     DECISION = auto()  # Applies operators' decisions at once, even while paused.
+    CATCH_UP = auto()  # As DECISION, but never loads a new date.
 
 
 def run_pipeline(
@@ -28,13 +30,19 @@ def run_pipeline(
     """Returns the pipelines that run after this one, if it changed anything.
 
     A failed run is recorded and reported, not raised. Raises `Busy` if the pipeline's lock, or
-    a place under `max_parallel`, is not to be had in `wait` seconds.
+    a place under `max_parallel`, is not to be had in `wait` seconds, and `Superseded` if other
+    settings have been prepared meanwhile.
     """
     with session.warehouse.lock(lock_name(pipeline.name), wait), parallel_place(session, wait):
+        require_stamp(session)
         unfinished = session.ledger.runs.unfinished(pipeline.name)
+        if cause is Cause.CATCH_UP:  # A run that was asked for still gets its own turn.
+            unfinished = []
         changes = session.ledger.changes.of(pipeline.name)
         advance = _may_advance(session, pipeline, Cause.MANUAL if unfinished else cause, changes)
-        urgent = cause is Cause.DECISION or any(change.urgent for change in changes)
+        urgent = cause in (Cause.DECISION, Cause.CATCH_UP) or any(
+            change.urgent for change in changes
+        )
         run = unfinished[0] if unfinished else Run(pipeline=pipeline.name)
         if advance or unfinished or urgent:
             run = Running(session, pipeline, run, recorded=bool(unfinished)).go(changes, advance)
@@ -47,6 +55,8 @@ def run_pipeline(
 def _may_advance(
     session: Session, pipeline: Pipeline, cause: Cause, changes: Sequence[Change]
 ) -> bool:
+    if cause is Cause.CATCH_UP:
+        return False
     if cause is Cause.DECISION and pipeline.sync in ("first_new_date", "last_new_date"):
         return False
     obstacle = obstacle_to(pipeline, changes, session.ledger.decisions.paused(), cause)

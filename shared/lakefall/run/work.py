@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from lakefall.intake.step import needs_reading, take_in
+from lakefall.intake.outcomes import needs_reading
+from lakefall.intake.step import take_in
 from lakefall.ledger.work import Reload
 from lakefall.readiness.assets import Asset
 from lakefall.readiness.plan import Plan, Step, plan
 from lakefall.readiness.triggers import Change
 from lakefall.run.facts import read_facts, window_start
-from lakefall.run.holding import hold_first
+from lakefall.run.holding import hold_some
 from lakefall.session import Session
 from lakefall.settings.project import Pipeline
 
@@ -58,18 +59,19 @@ def find_work(
     since = window_start(session, pipeline, min(days, default=date.max))
     assets = _assets_as_read_today(session, pipeline, since)
     passed: set[int] = set()
-    while True:  # A held snapshot leaves its date incomplete, which changes the plan.
-        planned = plan(pipeline, read_facts(session, pipeline, since, assets), advance)
-        if not hold_first(session, pipeline, planned, passed):
+    while True:  # A held delivery leaves its date incomplete, which changes the plan.
+        facts = read_facts(session, pipeline, since, assets)
+        planned = plan(pipeline, facts, advance)
+        if not hold_some(session, pipeline, facts, planned, passed):
             session.report.waiting.extend(map(str, planned.waiting))
             return Work(changes, reloads, since, planned, advance)
 
 
 def _assets_as_read_today(session: Session, pipeline: Pipeline, since: date) -> list[Asset]:
-    """During a deployment, a worker that still had the old settings may have read some."""
+    """Reads those that only the lake had, and those that a worker read under older settings."""
     entities = session.project.entities
     assets = session.ledger.assets.of(pipeline.entities, since)
-    stale = [each for each in assets if each.reading and needs_reading(entities[each.entity], each)]
+    stale = [each for each in assets if each.digest and needs_reading(entities[each.entity], each)]
     for asset in stale:
-        take_in(session, asset.lake_key)
+        take_in(session, asset.lake_key, again=True)
     return session.ledger.assets.of(pipeline.entities, since) if stale else assets

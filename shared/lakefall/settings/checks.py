@@ -1,7 +1,7 @@
 """Checks that several sections of the settings share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import get_args
 from zoneinfo import ZoneInfo, available_timezones
@@ -40,6 +40,19 @@ def name(text: str, place: Place, document: Document) -> None:
             f"{text!r} must start with a letter, go on with letters, digits, - and single _, "
             f"and have at most {MAX_NAME_LENGTH} characters",
         )
+
+
+def renamed(
+    own: str, tables: Mapping[str, TableSettings], place: Place, document: Document
+) -> None:
+    """Check the `renamed_from` of one of the entities, or of one of a pipeline's models."""
+    old, here = tables[own].renamed_from, (*place, "renamed_from")
+    if old in tables:
+        document.report(
+            here, f"{old!r} is still in the settings; once a rename is done, remove this"
+        )
+    elif old and sum(each.renamed_from == old for each in tables.values()) > 1:
+        document.report(here, f"only one can be renamed from {old!r}")
 
 
 def timezone(zone: str, place: Place, document: Document) -> None:

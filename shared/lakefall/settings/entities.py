@@ -82,6 +82,7 @@ def resolve_entity(
     _check_columns(entity, place, document)
     _check_history(entity, bool(settings.key), place, document)
     _check_csv(entity, (*place, "csv"), document)
+    checks.renamed(name, project.entities, place, document)
     _check_footer(entity, (*place, "footer"), document)
     check_source(entity, place, document)
     return entity

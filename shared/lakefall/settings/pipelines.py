@@ -60,6 +60,7 @@ def _resolve(
     for model_name, model in given.models.items():
         here = (*place, "models", model_name)
         checks.name(model_name, here, document)
+        checks.renamed(model_name, given.models, here, document)
         if model.schema:
             _check_schema(model.schema, (*here, "schema"), document)
         text = None if model.flow else read(f"models/{model_name}.sql", here)

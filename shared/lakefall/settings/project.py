@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from lakefall.errors import NotFound
 from lakefall.settings.document import Document, suggest
 from lakefall.settings.fingerprints import chosen, fingerprint
+from lakefall.settings.format_1 import format_1_reading
 from lakefall.settings.paths import PathMatch, PathPattern, folder_of, is_temporary, outermost
 from lakefall.settings.shape import (
     EntitySettings,
@@ -99,6 +100,11 @@ class Entity(EntitySettings, frozen=True, kw_only=True, dict=True):
         appends = self.history == "append"
         return fingerprint(chosen(self, *_READING), chosen([outputs, checks]), appends, end)
 
+    @cached_property
+    def readings(self) -> tuple[str, ...]:
+        """`reading`, and what format 1 called the same settings."""
+        return self.reading, *filter(None, [format_1_reading(self)])
+
     def on(self, day: date) -> "Entity":
         """The entity with the settings that its files of that date are read by."""
         return next((entity for until, entity in self.eras if day <= until), self)
@@ -136,6 +142,12 @@ class Model(ModelSettings, frozen=True, kw_only=True):
     name: str
     text: str | None
 
+    @property
+    def renamed_columns(self) -> dict[str, str]:
+        """Each renamed column, with the name that it had."""
+        declared = {name: c for name, c in self.columns.items() if not isinstance(c, str)}
+        return {name: c.renamed_from for name, c in declared.items() if c.renamed_from}
+
 
 class Pipeline(PipelineSettings, frozen=True, kw_only=True):
     """An entity that no pipeline lists has one to itself, named `<schema>.<entity>`."""
@@ -150,6 +162,9 @@ class Pipeline(PipelineSettings, frozen=True, kw_only=True):
     @property
     def entities(self) -> tuple[str, ...]:
         return self.mandatory + self.optional
+
+    def mandatory_on(self, day: date) -> tuple[str, ...]:
+        return tuple(e for e in self.mandatory if self.mandatory_from.get(e, date.min) <= day)
 
     @property
     def upstream(self) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any, BinaryIO, cast
 
 from azure.core import MatchConditions
+from azure.core.exceptions import ResourceExistsError
 from azure.storage.blob import (
     BlobBlock,
     BlobClient,
@@ -66,6 +67,12 @@ class Container:
         with _Upload(self.client.get_blob_client(path)) as upload:
             yield cast(BinaryIO, upload)
             upload.commit()
+
+    def create(self, path: str, content: bytes) -> bool:
+        with _faults(client := self.client.get_blob_client(path)), suppress(ResourceExistsError):
+            client.upload_blob(content, overwrite=False)
+            return True
+        return False
 
     def delete(self, path: str) -> None:
         with suppress(Gone), _faults(client := self.client.get_blob_client(path)):

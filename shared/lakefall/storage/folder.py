@@ -1,7 +1,7 @@
 """Storage in a local folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -50,6 +50,19 @@ class Folder:
 
     @contextmanager
     def write(self, path: str) -> Iterator[BinaryIO]:
+        with self._drafted(path, Path.replace) as stream:
+            yield stream
+
+    def create(self, path: str, content: bytes) -> bool:
+        try:
+            with self._drafted(path, _link) as stream:
+                stream.write(content)
+        except FileExistsError:
+            return False
+        return True
+
+    @contextmanager
+    def _drafted(self, path: str, publish: Callable[[Path, Path], object]) -> Iterator[BinaryIO]:
         target = self.root / path
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
@@ -58,7 +71,7 @@ class Folder:
                 yield stream
                 stream.flush()
                 os.fsync(stream.fileno())
-            draft.replace(target)
+            publish(draft, target)
         finally:
             draft.unlink(missing_ok=True)
 
@@ -67,6 +80,16 @@ class Folder:
 
     def local_path(self, path: str) -> Path:
         return self.root / path
+
+
+def _link(draft: Path, target: Path) -> None:
+    """A link appears whole, and only where there is no file."""
+    try:
+        target.hardlink_to(draft)
+    except OSError as error:
+        if target.exists():
+            raise FileExistsError(target) from error
+        draft.rename(target)  # The disk has no links.
 
 
 def _version(status: os.stat_result) -> str:

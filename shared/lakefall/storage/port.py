@@ -33,6 +33,9 @@ class Storage(Protocol):
     def write(self, path: str) -> AbstractContextManager[BinaryIO]:
         """A stream that becomes the file, whole, only if the block ends without an error."""
 
+    def create(self, path: str, content: bytes) -> bool:
+        """Write a whole file, unless there is one. Of several writers, one alone gets True."""
+
     def delete(self, path: str) -> None:
         """Remove the file if it exists."""
 

@@ -9,10 +9,10 @@ from lakefall.ledger.messages import PoisonMessage
 from lakefall.ledger.runs import Run
 from lakefall.ledger.work import Reload
 from lakefall.logs import log
-from lakefall.operations.decisions import heads_at
+from lakefall.operations.steering import pipelines_of, versions_at
 from lakefall.session import Session
 from lakefall.web.backend import Backend
-from lakefall.web.shapes import ById, PathAsk, PipelineAsk, ReloadAsk, RunAsk
+from lakefall.web.shapes import ById, DateAsk, PathAsk, PipelineAsk, ReloadAsk, RunAsk, WithdrawAsk
 
 
 @dataclass(frozen=True)
@@ -40,18 +40,33 @@ def start_run(backend: Backend, ask: RunAsk) -> Started:
     return Started(run, f"{backend.root}/api/runs/{run.id}")
 
 
-def withdraw(backend: Backend, ask: PathAsk) -> Decided:
+def withdraw(backend: Backend, ask: WithdrawAsk) -> Decided:
     """Take a path's delivery out of the warehouse."""
     names = backend.lakefall.attempt(lambda session: _fed_from(session, ask.path))
-    backend.lakefall.withdraw(ask.path, wait=False)
+    backend.lakefall.withdraw(
+        ask.path, delivery=ask.delivery, correction=ask.correction, wait=False
+    )
     return _give_turns(backend, names)
 
 
 def release(backend: Backend, ask: PathAsk) -> Decided:
-    """Let a held or withdrawn delivery in."""
+    """Let a held delivery in, or undo a path's last withdrawal."""
     names = backend.lakefall.attempt(lambda session: _fed_from(session, ask.path))
-    backend.lakefall.release(ask.path, wait=False)
+    backend.lakefall.release(ask.path, delivery=ask.delivery, wait=False)
     return _give_turns(backend, names)
+
+
+def reject(backend: Backend, ask: PathAsk) -> Decided:
+    """Drop a held version of a path, and leave what is loaded."""
+    names = backend.lakefall.attempt(lambda session: _fed_from(session, ask.path))
+    backend.lakefall.reject(ask.path, delivery=ask.delivery, wait=False)
+    return _give_turns(backend, names)
+
+
+def unforce(backend: Backend, ask: DateAsk) -> Decided:
+    """Undo a forced date."""
+    backend.lakefall.unforce(ask.pipeline, ask.date, wait=False)
+    return _give_turns(backend, [ask.pipeline])
 
 
 def pause(backend: Backend, ask: PipelineAsk) -> Decided:
@@ -84,8 +99,7 @@ def retry_poison(backend: Backend, ask: ById) -> PoisonMessage:
 
 
 def _fed_from(session: Session, path: str) -> set[str]:
-    entities = {versions[0].entity for versions in heads_at(session, path)}
-    return {each.name for entity in entities for each in session.project.fed_by(entity)}
+    return pipelines_of(session, versions_at(session, path))
 
 
 def _give_turns(backend: Backend, pipelines: Iterable[str]) -> Decided:

@@ -1,6 +1,6 @@
 """What an action would affect. Each preview asks the readiness rule, and changes nothing."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal
@@ -8,19 +8,20 @@ from typing import Literal
 from msgspec import structs
 
 from lakefall.errors import UsageError
-from lakefall.operations.decisions import to_release, to_withdraw
 from lakefall.operations.reloads import find_tables
+from lakefall.operations.steering import Steer, to_reject, to_release, to_withdraw
 from lakefall.operations.window import read_pending, read_window
-from lakefall.readiness.assets import Asset, Delivery
+from lakefall.readiness.assets import Delivery
 from lakefall.readiness.deliveries import deliveries
 from lakefall.readiness.plan import Plan, plan, takes
+from lakefall.reconcile.step import FLAGS
 from lakefall.register import assets_for, list_landing
 from lakefall.session import Session
 from lakefall.settings.project import Pipeline, Project
 from lakefall.sql.tables import TableId
 from lakefall.web.backend import Backend
 from lakefall.web.project import lineage_of
-from lakefall.web.shapes import PathAsk, PipelineAsk, ReloadAsk, RunAsk
+from lakefall.web.shapes import DateAsk, PathAsk, PipelineAsk, ReloadAsk, RunAsk, WithdrawAsk
 
 MAX_FILES = 100
 WAITS_SHOWN = 5
@@ -75,18 +76,40 @@ def preview_run(backend: Backend, ask: RunAsk) -> Preview:
     return backend.lakefall.attempt(work)
 
 
-def preview_withdraw(backend: Backend, ask: PathAsk) -> Preview:
+def preview_withdraw(backend: Backend, ask: WithdrawAsk) -> Preview:
     """What withdrawing a path would take out."""
     return backend.lakefall.attempt(
-        lambda session: _decision(session, to_withdraw(session, ask.path), withdrawn=True)
+        lambda s: _decision(s, to_withdraw(s, ask.path, ask.delivery, ask.correction), ask)
     )
 
 
 def preview_release(backend: Backend, ask: PathAsk) -> Preview:
     """What releasing a path would let in."""
     return backend.lakefall.attempt(
-        lambda session: _decision(session, to_release(session, ask.path), withdrawn=False)
+        lambda session: _decision(session, to_release(session, ask.path, ask.delivery), ask)
     )
+
+
+def preview_reject(backend: Backend, ask: PathAsk) -> Preview:
+    """What rejecting a path's held version would change."""
+    return backend.lakefall.attempt(
+        lambda session: _decision(session, to_reject(session, ask.path, ask.delivery), ask)
+    )
+
+
+def preview_unforce(backend: Backend, ask: DateAsk) -> Preview:
+    """What would wait again if a forced date were undone."""
+    project = backend.lakefall.project
+    pipeline = project.pipeline(ask.pipeline)
+    [standing] = backend.lakefall.attempt(
+        lambda session: read_window(session, [pipeline], (ask.date, ask.date))
+    )
+    if ask.date not in standing.facts.forced:
+        raise UsageError(f"{pipeline.name} {ask.date} is not forced")
+    facts = replace(standing.facts, forced=set(standing.facts.forced) - {ask.date})
+    planned = plan(pipeline, facts, advance=not standing.blocked)
+    notes = [f"Afterwards, {wait}" for wait in planned.waiting[-WAITS_SHOWN:]]
+    return _preview(project, _changes(pipeline, planned), notes)
 
 
 def preview_pause(backend: Backend, ask: PipelineAsk) -> Preview:
@@ -121,19 +144,17 @@ def preview_reload(backend: Backend, ask: ReloadAsk) -> Preview:
     return _preview(project, [], notes, find_tables(project, ask.tables))
 
 
-def _decision(session: Session, chosen: Sequence[Asset], withdrawn: bool) -> Preview:
-    project = session.project
-    decided = {
-        a.id: structs.replace(a, withdrawn=withdrawn, released=not withdrawn) for a in chosen
-    }
+def _decision(session: Session, steer: Steer, ask: PathAsk) -> Preview:
+    project, chosen = session.project, steer.heads
+    decided = {asset.id: structs.replace(asset, **FLAGS[steer.action]) for asset in chosen}
     pipelines = {each.name: each for asset in chosen for each in project.fed_by(asset.entity)}
     days = [asset.day for asset in chosen] or [date.max]
     files = []
     notes = [
         f"This path has no date, so only its delivery of {asset.modified_at:%Y-%m-%d %H:%M} UTC "
-        f"is {'withdrawn' if withdrawn else 'released'}: the newest that can be."
+        f"is {'withdrawn' if steer.action == 'withdraw' else 'released'}."
         for asset in chosen
-        if not asset.dated
+        if not asset.dated and ask.delivery is None
     ]
     for standing in read_window(session, pipelines.values(), (min(days), max(days))):
         assets = [decided.get(asset.id, asset) for asset in standing.assets]

@@ -35,6 +35,20 @@ class RunAsk(PipelineAsk, frozen=True, kw_only=True):
 
 class PathAsk(Ask, frozen=True, kw_only=True):
     path: Annotated[Text, Meta(description="A file's path under landing.")]
+    delivery: Annotated[
+        Annotated[int, Meta(ge=1, le=2**62)] | None,
+        Meta(description="Only this version of the path, by its asset id."),
+    ] = None
+
+
+class WithdrawAsk(PathAsk, frozen=True, kw_only=True):
+    correction: Annotated[
+        bool, Meta(description="Only the version in force, so that the one before returns.")
+    ] = False
+
+
+class DateAsk(PipelineAsk, frozen=True, kw_only=True):
+    date: date
 
 
 class ReloadAsk(Ask, frozen=True, kw_only=True):

@@ -67,12 +67,12 @@ def _as_tsql(condition: str) -> str:
     import sqlglot
     from sqlglot import exp
 
-    def plain(node: exp.Expression) -> exp.Expression:
+    def plain(node: exp.Expr) -> exp.Expr:
         while isinstance(node, exp.Cast | exp.Paren | exp.Collate):
             node = node.this
         return node
 
-    def spell(node: exp.Expression) -> str:
+    def spell(node: exp.Expr) -> str:
         node = plain(node)
         if isinstance(node, exp.And):
             return f"{spell(node.left)} AND {spell(node.right)}"

@@ -50,7 +50,7 @@ def _permission(remade: Remade, permission: Permission, others: Sequence[Permiss
     if permission.column:
         on += f" ({_quoted(remade, permission.column)})"
         whole = ("W", permission.name, permission.grantee, None)
-        if not ending and whole in ((p.state, p.name, p.grantee, p.column) for p in others):
+        if not ending and any(whole == (p.state, p.name, p.grantee, p.column) for p in others):
             verb, ending = "REVOKE GRANT OPTION FOR" if verb == "GRANT" else verb, " CASCADE"
     if verb == "GRANT" and (grantors := _grantors(permission, others)):
         ending += f" AS {TSQL.quote(grantors[0])}"

@@ -1,0 +1,59 @@
+"""The journal: all that was delivered, decided and chosen, in numbered entries with no gaps.
+
+A ledger remembers the number that it has read up to. So one request tells whether the lake holds
+anything that the ledger lacks, however large the lake is, and no clock has a part in it.
+"""
+
+from collections.abc import Iterable, Iterator
+from itertools import count
+
+import msgspec
+
+from lakefall.errors import Damaged
+from lakefall.lake.records import Entry, read_record
+from lakefall.storage.port import Storage
+
+_FOLDER = "journal/"
+
+
+def entry_path(number: int) -> str:
+    return f"{_FOLDER}{number:012}.json"
+
+
+class Journal:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._written = 0
+
+    def has(self, number: int) -> bool:
+        return self._storage.stat(entry_path(number)) is not None
+
+    def append(self, entry: Entry, after: int) -> None:
+        """`after` is a number that is known to be taken. Others may be writing at the same time."""
+        content = msgspec.json.encode(entry)
+        numbers = count(max(after, self._written) + 1)
+        self._written = next(n for n in numbers if self._storage.create(entry_path(n), content))
+
+    def put_back(self, number: int, entry: Entry) -> None:
+        """Closes the gap that a lost entry has left."""
+        self._storage.create(entry_path(number), msgspec.json.encode(entry))
+
+    def numbers(self) -> list[int]:
+        """Those of all the entries, even beyond a gap that a lost one has left."""
+        names = (blob.path.removeprefix(_FOLDER) for blob in self._storage.list(_FOLDER))
+        stems = (name.removesuffix(".json") for name in names)
+        return sorted(int(stem) for stem in stems if stem.isdecimal())
+
+    def read(self, numbers: Iterable[int]) -> Iterator[tuple[int, Entry]]:
+        """Stops at the first number that has no entry."""
+        for number in numbers:
+            try:
+                entry = read_record(self._storage, entry_path(number), Entry)
+            except Damaged as error:
+                raise Damaged(
+                    f"{error}. Put it back from a backup of the lake; or delete it, which loses "
+                    "any decision that it held, and run `lakefall reload`"
+                ) from error
+            if entry is None:
+                return
+            yield number, entry

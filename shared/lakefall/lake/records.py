@@ -1,0 +1,111 @@
+"""The records that the lake keeps as JSON. Each carries the format that it was written in."""
+
+from datetime import datetime
+from typing import Literal, TypeVar
+
+import msgspec
+
+from lakefall.errors import Damaged, Gone, StorageError
+from lakefall.intake.rows import Finding
+from lakefall.readiness.assets import Asset
+from lakefall.settings.types import Column
+from lakefall.storage.port import Storage
+
+FORMAT = 2
+Action = Literal[
+    "withdraw",
+    "reinstate",
+    "release",
+    "force",
+    "unforce",
+    "pause",
+    "resume",
+    "purge",
+    "rename",
+    "rename_column",
+]
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT
+
+
+class Decision(Record, frozen=True, kw_only=True):
+    """What an operator decided about the entity or pipeline `target`.
+
+    `detail` holds lake keys, a date, a key's digest, the old name of an entity, or the old and the
+    new name of a column. A purge also has the columns of the `key` that it erased.
+    """
+
+    id: str
+    action: Action
+    target: str
+    detail: tuple[str, ...] = ()
+    key: tuple[Column, ...] = ()
+    made_at: datetime
+
+    def for_log(self) -> dict[str, object]:
+        return {"decision_id": self.id, "action": self.action, "target": self.target}
+
+
+class Choice(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A pipeline took the delivery whose head has `lake_key`, or holds it for the reason `held`.
+
+    A hold with `terms` lasts only while its entity's `max_deletes` is that.
+    """
+
+    pipeline: str
+    lake_key: str
+    held: str | None = None
+    terms: str | None = None
+
+
+class Entry(Record, frozen=True, kw_only=True):
+    """One entry of the journal. Its parts apply in this order."""
+
+    files: tuple[Asset, ...] = ()
+    decisions: tuple[Decision, ...] = ()
+    choices: tuple[Choice, ...] = ()
+
+
+class Manifest(Record, frozen=True, kw_only=True):
+    """The asset as it was when its bytes were kept, or found missing, before any parsing."""
+
+    asset: Asset
+    # What a purge has done to the original. While it is `rewriting`, either digest may be right.
+    purge: Literal["rewriting", "rewritten", "deleted"] | None = None
+    rewritten_digest: str | None = None
+
+
+class Outcome(Record, frozen=True, kw_only=True):
+    """What intake made of a file under one set of reading settings."""
+
+    asset: Asset
+    findings: tuple[Finding, ...] = ()
+    warnings: tuple[str, ...] = ()
+    # The digest of the typed copy's rows, and that of the purged keys which it lacks.
+    rows_digest: str | None = None
+    purged: str = ""
+
+
+R = TypeVar("R", bound=Record)
+
+
+def write_record(storage: Storage, path: str, record: Record) -> None:
+    with storage.write(path) as stream:
+        stream.write(msgspec.json.encode(record))
+
+
+def read_record(storage: Storage, path: str, kind: type[R]) -> R | None:
+    """None if there is no such file."""
+    try:
+        with storage.read(path) as stream:
+            content = stream.read()
+    except Gone:
+        return None
+    try:
+        if msgspec.json.decode(content, type=Record).format > FORMAT:
+            raise StorageError(f"{path} in the lake was written by a newer Lakefall; upgrade")
+        return msgspec.json.decode(content, type=kind)
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Damaged(f"{path} in the lake is damaged: {error}") from error

@@ -1,0 +1,56 @@
+"""Builds, in the transaction that changes their definitions, the tables that cannot wait for a run.
+
+One that the change empties must never be seen empty. And a model whose meaning a release has
+changed must not get other rows unasked, which only building it can tell.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from lakefall.prepare.guard import Objection
+from lakefall.prepare.review import Review
+from lakefall.run.comparing import ROWS_NAMED, differing_rows, keep_rows
+from lakefall.run.rebuild import rebuild
+from lakefall.session import Session
+from lakefall.sql.tables import Table, TableId
+
+
+@dataclass(frozen=True)
+class Rebuilding:
+    emptied: list[Table]
+    # Models with the same columns as before, that were built under an earlier edition.
+    aged: list[Table]
+
+    @classmethod
+    def of(cls, review: Review, reloading: Collection[TableId] = ()) -> "Rebuilding":
+        changes = review.difference.changes
+        return cls(
+            [change.new for change in changes if change.empties],
+            [c.new for c in changes if c.has_aged and c.new.id not in reloading],
+        )
+
+    def begin(self, session: Session) -> None:
+        """Call it before the definitions change."""
+        for table in self.aged:
+            keep_rows(session.warehouse, table)
+
+    def finish(self, session: Session, tables: Sequence[Table]) -> list[Objection]:
+        """`tables` are all those of the settings, in building order."""
+        ledger = session.ledger
+        wanted = {table.id for table in (*self.emptied, *self.aged)}
+        needed = set(wanted)
+        for table in reversed([*tables, *tables]):  # An entity's check may point at a later table.
+            if table.id in needed:
+                needed |= table.needs
+        stale = {TableId(r.pipeline, r.name) for r in ledger.reloads.pending() if r.required}
+        for pipeline in session.project.pipelines:
+            own = [each for each in tables if each.id in needed and each.id.pipeline == pipeline]
+            if names := [each.id.name for each in own if each.id in wanted | stale]:
+                rebuild(session, own, names, judged=not self.aged)
+        return [objection for table in self.aged if (objection := _compare(session, table))]
+
+
+def _compare(session: Session, table: Table) -> Objection | None:
+    lines = differing_rows(session.warehouse, table)
+    what = f"{table.name}: this release gives the model other rows than it has"
+    return Objection(table.id, what, files=lines[:ROWS_NAMED]) if lines else None

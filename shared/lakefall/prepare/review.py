@@ -1,0 +1,107 @@
+"""All that applying the settings would do to a warehouse, found before anything is changed."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from lakefall.errors import UsageError
+from lakefall.prepare import guard
+from lakefall.prepare.blueprint import draw, entity_content
+from lakefall.prepare.carry_over import carry_over
+from lakefall.prepare.guard import LoadedFiles, Objection
+from lakefall.prepare.renames import Renames, find_renames, require_purges_kept
+from lakefall.prepare.revisions import Revision, renamed, revise
+from lakefall.prepare.script import Difference, compare
+from lakefall.session import Session
+from lakefall.settings.format_1 import format_1_content
+from lakefall.settings.project import Project
+from lakefall.sql.dialect import Dialect
+from lakefall.sql.tables import Table, TableId
+
+
+@dataclass(frozen=True)
+class Review:
+    tables: list[Table]
+    difference: Difference
+    renames: Renames
+    revisions: dict[int, Revision]
+    # Tables that are being reloaded, and that someone has dropped.
+    dropped: list[Table]
+    # Tables whose loaded files change, so that they must be built again.
+    restated: set[TableId]
+    # What stands in the way. Those that a reload under way answers are left out.
+    objections: list[Objection]
+    # The statements that give tables back what a DBA had added.
+    carried: list[str]
+
+
+def look_ahead(
+    project: Project,
+    dialect: Dialect,
+    stored: Mapping[TableId, Table],
+    former_names: Mapping[str, Sequence[str]] | None = None,
+) -> tuple[list[Table], Difference]:
+    blueprints = draw(project, dialect, former_names or {})
+    return [blueprint.table for blueprint in blueprints], compare(stored, blueprints)
+
+
+def review(
+    session: Session, reloading: Collection[TableId] = (), rereading: Collection[str] = ()
+) -> Review:
+    project, ledger, warehouse = session.project, session.ledger, session.warehouse
+    stored = {t.id: _with_todays_content(project, t) for t in ledger.tables.all().values()}
+    dropped = [stored.pop(each) for each in reloading if _is_dropped(session, stored.get(each))]
+    former = ledger.decisions.former_names()
+    tables, difference = look_ahead(project, warehouse.dialect, stored, former)
+    require_purges_kept(session)
+    renames = find_renames(session, difference)
+    names = [*project.entities, *renames.entities]
+    assets = {asset.id: renamed(asset, renames.entities) for asset in ledger.assets.of(names)}
+    objections = [
+        *guard.about_structure(session, difference),
+        *guard.about_vanished_entities(session, stored, renames),
+        *guard.about_reused_names(session, list(assets.values())),
+    ]
+    revisions = revise(session, assets.values(), rereading)
+    by_id, restated = {table.id: table for table in tables}, set()
+    reshaped = {each.table for each in objections}
+    for pipeline in project.pipelines.values():
+        loaded = LoadedFiles(session, pipeline, assets, revisions, renames)
+        restated |= loaded.with_other_copies()
+        for objection in loaded.objections(by_id):
+            restated.add(objection.table)
+            old = stored.get(renames.tables.get(objection.table, objection.table))
+            is_told = objection.table in reshaped and not objection.final
+            if old and not is_told and guard.row_count(session, old):
+                objections.append(objection)
+    objections = [each for each in objections if each.final or each.table not in reloading]
+    carried = carry_over(warehouse, difference)
+    return Review(tables, difference, renames, revisions, dropped, restated, objections, carried)
+
+
+def refuse(objections: Iterable[Objection], before: Sequence[str] = ()) -> None:
+    """Raises if there are any, naming each way on. The lines `before` come first."""
+    found = list(objections)
+    if not found:
+        return
+    lines = [line for told in dict.fromkeys(tuple(o.lines()) for o in found) for line in told]
+    last = "Nothing has changed."
+    if not any(each.final for each in found):
+        names = " ".join(dict.fromkeys(each.table.name for each in found))
+        last += f" To go ahead, and build them again from the lake, run `lakefall reload {names}`"
+    raise UsageError("\n".join([*before, *lines, last]))
+
+
+def _is_dropped(session: Session, table: Table | None) -> bool:
+    return (
+        table is not None and table.kind != "view" and not session.warehouse.has_table(table.name)
+    )
+
+
+def _with_todays_content(project: Project, table: Table) -> Table:
+    """Format 1 has another fingerprint for the same settings, which is no reason to rebuild."""
+    entity = project.entities.get(table.id.name)
+    if entity and not entity.eras and table.content == format_1_content(entity):
+        return replace(table, content=entity_content(entity))
+    return table

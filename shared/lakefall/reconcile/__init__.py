@@ -1,0 +1,1 @@
+"""Reconcile: the ledger learns from the lake whatever it lacks."""

@@ -1,0 +1,106 @@
+"""Takes a lake from format 1 to format 2. What only its ledger knew is written to it.
+
+Format 1 has no journal, so no record of holds or of what each pipeline took. Nor does it say what
+intake made of a file, or what digest a purge left an original with. Every part may be done again.
+"""
+
+from collections.abc import Iterator
+from datetime import date
+
+from msgspec.structs import replace
+
+from lakefall.clock import new_id, now
+from lakefall.intake.copies import measured
+from lakefall.lake.records import (
+    FORMAT,
+    Choice,
+    Decision,
+    Entry,
+    Manifest,
+    Outcome,
+    Record,
+    read_record,
+    write_record,
+)
+from lakefall.ledger.runs import Run
+from lakefall.ledger.store import batches
+from lakefall.session import Session
+from lakefall.settings.types import Column
+from lakefall.sql.tables import TableId
+
+_UPGRADED = "format.json"
+
+
+def upgrade_lake(session: Session) -> None:
+    lake, ledger = session.lake, session.ledger
+    if read_record(lake.storage, _UPGRADED, Record):
+        return
+    manifests = list(lake.manifests(lake.manifest_paths().values()))
+    old = [manifest for manifest in manifests if manifest.format < FORMAT]
+    decided = list(_decisions(session))
+    purged = {decision.target for decision in decided if decision.action == "purge"}
+    for manifest in session.progress(old, "Upgrading the lake"):
+        lake.write_manifest(_with_deletion(session, lake.upgraded(manifest), purged))
+    read = [a for a in ledger.assets.of(sorted(ledger.assets.entities())) if a.reading]
+    for asset in session.progress(read, "Recording what was read"):
+        outcome = Outcome(asset=asset, findings=tuple(ledger.findings.of(asset)))
+        lake.write_outcome(measured(lake, outcome) if asset.state == "stored" else outcome)
+    files = sorted((manifest.asset for manifest in manifests), key=lambda a: a.registered_at)
+    for some_files in batches(files):
+        session.write_journal(Entry(files=tuple(some_files)))
+    if decisions := (*decided, *_forces(session)):
+        session.write_journal(Entry(decisions=decisions))
+    for some_choices in batches(list(_choices(session))):
+        session.write_journal(Entry(choices=tuple(some_choices)))
+    if files and not ledger.tables.all():
+        # Nothing says what the lost warehouse held, so it does not wait for triggers.
+        for name in session.project.pipelines:
+            ledger.runs.add(Run(pipeline=name))
+    write_record(lake.storage, _UPGRADED, Record())
+
+
+def _with_deletion(session: Session, manifest: Manifest, purged: set[str]) -> Manifest:
+    """A purge deletes an original whose keys cannot be read, and such a file has no typed copy."""
+    asset, lake = manifest.asset, session.lake
+    if asset.entity not in purged or asset.is_marker or not asset.digest:
+        return manifest
+    names = [blob.path.rpartition("/")[2] for blob in lake.storage.list(lake.folder(asset))]
+    is_kept = any(name == "original" or name.startswith("rows-") for name in names)
+    return manifest if is_kept else replace(manifest, purge="deleted")
+
+
+def _decisions(session: Session) -> Iterator[Decision]:
+    storage = session.lake.storage
+    paths = sorted(blob.path for blob in storage.list("decisions/") if blob.path.endswith(".json"))
+    for decision in filter(None, (read_record(storage, path, Decision) for path in paths)):
+        key = _key_of(session, decision.target) if decision.action == "purge" else ()
+        yield replace(decision, key=key)
+
+
+def _key_of(session: Session, name: str) -> tuple[Column, ...]:
+    """As it was last prepared. The settings may already have another."""
+    for table in session.ledger.tables.all().values():
+        if (table.kind, table.id.name) == ("entity", name):
+            return table.key_columns
+    entity = session.project.entities.get(name)
+    return entity.key_columns if entity else ()
+
+
+def _forces(session: Session) -> Iterator[Decision]:
+    """In format 1, a forced date beyond all files let the dates before it load. They stay."""
+    for pipeline, forced in session.ledger.decisions.forced().items():
+        loaded = session.ledger.loads.since_day(pipeline, date.min)
+        last = max((delivery.day for delivery in loaded), default=date.max)
+        if last < max(forced) and last not in forced:
+            yield Decision(
+                id=new_id(), action="force", target=pipeline, detail=(str(last),), made_at=now()
+            )
+
+
+def _choices(session: Session) -> Iterator[Choice]:
+    """The ledger's migration has found them among its loads."""
+    ledger = session.ledger
+    limits = {table.id: table.max_deletes for table in ledger.tables.all().values()}
+    for choice, _, entity in ledger.choices.about(sorted(ledger.assets.entities())):
+        terms = limits.get(TableId(choice.pipeline, entity))
+        yield replace(choice, terms=terms) if choice.held else choice

@@ -1,0 +1,46 @@
+"""The fingerprints of format 1, which are in the names of its typed copies and in its ledger."""
+
+from typing import TYPE_CHECKING, Any
+
+from lakefall.settings.fingerprints import chosen, fingerprint
+
+if TYPE_CHECKING:
+    from lakefall.settings.project import Entity
+
+# All that format 1 hashed of each of these, in its order.
+_FIELD = ("name", "type", "aliases", "optional", "format")
+_CSV = ("delimiter", "encoding", "decimal", "header")
+_CHECK = ("not_null", "unique", "accepted_values", "range", "relationship", "condition", "action")
+
+
+def format_1_reading(entity: "Entity") -> str | None:
+    """None if the entity reads its files by a setting that format 1 did not have."""
+    if entity.footer or entity.sheet:
+        return None
+    return fingerprint(
+        [_as_it_was(field, _FIELD) for field in entity.fields],
+        [(output.name, output.type, output.field, output.sql) for output in entity.outputs],
+        entity.filters,
+        entity.key,
+        entity.history == "append",
+        entity.effective_at,
+        entity.deleted_when,
+        entity.null_values,
+        entity.extra_columns,
+        entity.timezone,
+        entity.bad_rows,
+        _as_it_was(entity.csv, _CSV),
+        [_as_it_was(check, _CHECK) for check in entity.checks],
+        entity.effective_at and entity.open_end,
+    )
+
+
+def format_1_content(entity: "Entity") -> str:
+    return fingerprint(format_1_reading(entity), entity.load, entity.untracked, entity.complete_on)
+
+
+def _as_it_was(section: Any, names: tuple[str, ...]) -> dict[str, object]:
+    """A newer setting that is in use is added, so that the fingerprint matches none."""
+    given: Any = chosen(section)
+    newer = {name: value for name, value in given.items() if name not in names}
+    return {name: getattr(section, name) for name in names} | newer
