@@ -26,7 +26,7 @@ def host(local_host):
 def wakings(monkeypatch):
     """One entry for each time that the app has opened the database."""
     real, calls = app.open_session, []
-    monkeypatch.setattr(app, "open_session", lambda *given: calls.append(1) or real(*given))
+    monkeypatch.setattr(app, "open_session", lambda *a, **k: calls.append(1) or real(*a, **k))
     return calls
 
 
@@ -160,7 +160,7 @@ def test_a_missed_deadline_is_logged_once(host, logged):
 
 
 def test_a_source_is_extracted_at_its_tick_though_the_database_is_down(host, monkeypatch, logged):
-    def paused(*given):
+    def paused(*given, **options):
         raise TransientError("the database is paused")
 
     source = {"connection": "SHOP", "table": "dbo.item", "schedule": "0 * * * *"}
