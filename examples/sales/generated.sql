@@ -38,6 +38,29 @@ INSERT INTO lakefall.counters (name, last_sk) SELECT N'sales.detail', 0
 WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'sales.detail');
 GO
 
+DROP TABLE IF EXISTS [lakefall_sales].[detail__past];
+GO
+
+CREATE TABLE [lakefall_sales].[detail__past] (
+    [order_id] bigint NOT NULL,
+    [line] bigint NOT NULL,
+    [sku] nvarchar(24) COLLATE Latin1_General_100_BIN2,
+    [quantity] bigint,
+    [unit_price] decimal(9,2),
+    [_asset_id] bigint NOT NULL,
+    [_sk] bigint NOT NULL PRIMARY KEY,
+    [_valid_from] datetime2(6) NOT NULL,
+    [_valid_to] datetime2(6),
+    [_is_current] bit NOT NULL
+);
+CREATE UNIQUE INDEX one_current_row ON [lakefall_sales].[detail__past] ([order_id], [line]) WHERE _is_current = 1;
+CREATE UNIQUE INDEX versions ON [lakefall_sales].[detail__past] ([order_id], [line], _valid_from) INCLUDE (_valid_to);
+GO
+
+INSERT INTO lakefall.counters (name, last_sk) SELECT N'lakefall_sales.detail__past', 0
+WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'lakefall_sales.detail__past');
+GO
+
 CREATE TABLE [sales].[customer] (
     [customer_id] nvarchar(16) COLLATE Latin1_General_100_BIN2 NOT NULL,
     [name] nvarchar(200) COLLATE Latin1_General_100_BIN2,
@@ -516,16 +539,225 @@ SELECT (SELECT COUNT(*) FROM #added) AS added, (SELECT COUNT(*) FROM #changed) A
     (SELECT COUNT(*) FROM #gone) AS ended, 0 AS removed;
 GO
 
-DROP TABLE IF EXISTS [lakefall_sales].[detail__delta];
-CREATE TABLE [lakefall_sales].[detail__delta] (
+DROP TABLE IF EXISTS [lakefall_sales].[detail__past__stage];
+CREATE TABLE [lakefall_sales].[detail__past__stage] (
     [order_id] bigint,
     [line] bigint,
     [sku] nvarchar(24) COLLATE Latin1_General_100_BIN2,
     [quantity] bigint,
     [unit_price] decimal(9,2),
-    [_day] date
+    [_time] datetime2(6),
+    [_op] bigint,
+    [_asset_id] bigint
 );
-CREATE INDEX lookup ON [lakefall_sales].[detail__delta] ([_day]);
+CREATE INDEX lookup ON [lakefall_sales].[detail__past__stage] ([order_id], [line], [_time]);
+GO
+
+DROP PROCEDURE IF EXISTS [lakefall_sales].[detail__past__merge];
+GO
+
+CREATE PROCEDURE [lakefall_sales].[detail__past__merge] @whole bigint AS
+SET NOCOUNT ON;
+SET XACT_ABORT ON;
+
+-- Replaces the timeline of each staged key from its first staged time on, and writes only the
+-- rows that differ. With "whole" = 1 the stage replaces every timeline.
+-- A staged row's _op is 0 for values, 1 for a delete, and 2 where it only marks a time.
+
+-- Has a row if the table is empty and the stage has one time. Then no timeline needs working out.
+SELECT * INTO #first FROM (
+    SELECT MIN(_time) AS _time FROM [lakefall_sales].[detail__past__stage]
+    HAVING MIN(_time) = MAX(_time) AND NOT EXISTS (SELECT 1 FROM [lakefall_sales].[detail__past] WHERE _sk <> -1)
+) AS q;
+
+-- The versions that may change. A seed was in force just before the key's first staged time.
+SELECT * INTO #old FROM (
+    SELECT t.[order_id] AS _key1, t.[line] AS _key2, t._sk AS _sk, t._valid_from AS _valid_from,
+        CASE WHEN t._valid_from < s._since THEN t._sk END AS _seed
+    FROM [lakefall_sales].[detail__past] AS t
+    JOIN (
+        SELECT [order_id], [line], MIN(_time) AS _since FROM [lakefall_sales].[detail__past__stage]
+        WHERE NOT EXISTS (SELECT 1 FROM #first) GROUP BY [order_id], [line]
+    ) AS s ON s.[order_id] = t.[order_id] AND s.[line] = t.[line]
+    WHERE @whole = 0 AND t._valid_to >= s._since
+    UNION ALL
+    SELECT t.[order_id], t.[line], t._sk, t._valid_from, NULL
+    FROM [lakefall_sales].[detail__past] AS t
+    WHERE @whole = 1 AND t._sk <> -1
+) AS q;
+CREATE INDEX lookup ON #old (_key1, _key2, _valid_from);
+
+-- Each key's timeline: its seed, then its observations.
+SELECT * INTO #points FROM (
+    SELECT [order_id], [line], _time, _op, _asset_id,
+        LAG(_time) OVER (PARTITION BY [order_id], [line] ORDER BY _time) AS _before,
+        LAG(_seed) OVER (PARTITION BY [order_id], [line] ORDER BY _time) AS _after_seed
+    FROM (
+        SELECT [order_id], [line], _time, _op, _asset_id, NULL AS _seed FROM [lakefall_sales].[detail__past__stage]
+        WHERE _op < 2 AND NOT EXISTS (SELECT 1 FROM #first)
+        UNION ALL
+        SELECT _key1, _key2, _valid_from, 0, NULL, _seed FROM #old WHERE _seed IS NOT NULL
+    ) AS timeline
+) AS q;
+
+-- Observations whose tracked values equal those before them open no version.
+SELECT * INTO #repeats FROM (
+    SELECT p.[order_id] AS _key1, p.[line] AS _key2, p._time
+    FROM #points AS p
+    JOIN [lakefall_sales].[detail__past__stage] AS s ON s.[order_id] = p.[order_id] AND s.[line] = p.[line] AND s._time = p._time AND s._op = 0
+    JOIN [lakefall_sales].[detail__past] AS b ON b._sk = p._after_seed
+    WHERE p._after_seed IS NOT NULL AND NOT (CASE WHEN (s.[sku] = b.[sku] AND DATALENGTH(s.[sku]) = DATALENGTH(b.[sku]) OR s.[sku] IS NULL AND b.[sku] IS NULL)
+        AND (s.[quantity] = b.[quantity] OR s.[quantity] IS NULL AND b.[quantity] IS NULL)
+        AND (s.[unit_price] = b.[unit_price] OR s.[unit_price] IS NULL AND b.[unit_price] IS NULL) THEN 0 ELSE 1 END = 1)
+    UNION ALL
+    SELECT p.[order_id], p.[line], p._time
+    FROM #points AS p
+    JOIN [lakefall_sales].[detail__past__stage] AS s ON s.[order_id] = p.[order_id] AND s.[line] = p.[line] AND s._time = p._time AND s._op = 0
+    JOIN [lakefall_sales].[detail__past__stage] AS b ON b.[order_id] = p.[order_id] AND b.[line] = p.[line] AND b._time = p._before AND b._op = 0
+    WHERE p._before IS NOT NULL AND p._after_seed IS NULL AND NOT (CASE WHEN (s.[sku] = b.[sku] AND DATALENGTH(s.[sku]) = DATALENGTH(b.[sku]) OR s.[sku] IS NULL AND b.[sku] IS NULL)
+        AND (s.[quantity] = b.[quantity] OR s.[quantity] IS NULL AND b.[quantity] IS NULL)
+        AND (s.[unit_price] = b.[unit_price] OR s.[unit_price] IS NULL AND b.[unit_price] IS NULL) THEN 0 ELSE 1 END = 1)
+) AS q;
+CREATE INDEX lookup ON #repeats (_key1, _key2, _time);
+
+-- The versions as they must be. Each takes its values from the observation at _values_at, and
+-- keeps the _sk of the version that had its key and start.
+SELECT * INTO #versions FROM (
+    SELECT v.[order_id], v.[line], v._valid_from, COALESCE(v._next, CAST('9999-12-31' AS datetime2(6))) AS _valid_to,
+        CAST(CASE WHEN v._next IS NULL THEN 1 ELSE 0 END AS bit) AS _is_current,
+        v._values_at, v._asset_id, o._sk
+    FROM (
+        SELECT p.[order_id], p.[line], p._op, p._asset_id, p._time AS _valid_from,
+            LEAD(p._time) OVER (PARTITION BY p.[order_id], p.[line] ORDER BY p._time) AS _next,
+            p._time AS _values_at
+        FROM #points AS p
+        WHERE NOT EXISTS (SELECT 1 FROM #repeats AS r WHERE r._key1 = p.[order_id] AND r._key2 = p.[line] AND r._time = p._time)
+    ) AS v
+    LEFT JOIN (SELECT _key1, _key2, _valid_from, MIN(_sk) AS _sk FROM #old GROUP BY _key1, _key2, _valid_from) AS o
+        ON o._key1 = v.[order_id] AND o._key2 = v.[line] AND o._valid_from = v._valid_from
+    WHERE v._op = 0
+) AS q;
+CREATE INDEX lookup ON #versions (_sk);
+
+-- Versions that stand with other values. A seed that was not staged again keeps its own.
+SELECT * INTO #revalued FROM (
+    SELECT v._sk, s.[sku], s.[quantity], s.[unit_price]
+    FROM #versions AS v
+    JOIN [lakefall_sales].[detail__past__stage] AS s ON s.[order_id] = v.[order_id] AND s.[line] = v.[line] AND s._time = v._values_at AND s._op = 0
+    JOIN [lakefall_sales].[detail__past] AS t ON t._sk = v._sk
+    WHERE v._sk IS NOT NULL AND CASE WHEN (s.[sku] = t.[sku] AND DATALENGTH(s.[sku]) = DATALENGTH(t.[sku]) OR s.[sku] IS NULL AND t.[sku] IS NULL)
+        AND (s.[quantity] = t.[quantity] OR s.[quantity] IS NULL AND t.[quantity] IS NULL)
+        AND (s.[unit_price] = t.[unit_price] OR s.[unit_price] IS NULL AND t.[unit_price] IS NULL) THEN 0 ELSE 1 END = 1
+) AS q;
+CREATE INDEX lookup ON #revalued (_sk);
+
+-- Versions that stand but differ in any way.
+SELECT * INTO #changed FROM (
+    SELECT v._sk, v._valid_to, v._is_current,
+        COALESCE(v._asset_id, t._asset_id) AS _asset_id,
+        CASE WHEN t._is_current = 1 AND v._is_current = 0 THEN 1 ELSE 0 END AS _ends
+    FROM #versions AS v
+    JOIN [lakefall_sales].[detail__past] AS t ON t._sk = v._sk
+    LEFT JOIN #revalued AS r ON r._sk = v._sk
+    WHERE v._sk IS NOT NULL AND (
+        CASE WHEN (t._valid_to = v._valid_to OR t._valid_to IS NULL AND v._valid_to IS NULL) THEN 0 ELSE 1 END = 1
+        OR t._is_current <> v._is_current
+        OR t._asset_id <> v._asset_id
+        OR r._sk IS NOT NULL)
+) AS q;
+
+-- New versions are numbered in (time, key) order.
+SELECT * INTO #added FROM (
+    SELECT [order_id], [line], _valid_from, _valid_to, _is_current, _values_at, _asset_id,
+        (SELECT last_sk FROM lakefall.counters WHERE name = N'lakefall_sales.detail__past')
+            + ROW_NUMBER() OVER (ORDER BY _valid_from, [order_id], [line]) AS _sk
+    FROM (
+        SELECT [order_id], [line], _valid_from, _valid_to, _is_current, _values_at, _asset_id
+        FROM #versions WHERE _sk IS NULL
+        UNION ALL
+        SELECT [order_id], [line], _time, CAST('9999-12-31' AS datetime2(6)), CAST(1 AS bit), _time, _asset_id
+        FROM [lakefall_sales].[detail__past__stage] WHERE _op = 0 AND EXISTS (SELECT 1 FROM #first)
+    ) AS opened
+) AS q;
+
+DELETE FROM [lakefall_sales].[detail__past] WHERE _sk IN (
+    SELECT o._sk FROM #old AS o WHERE NOT EXISTS (SELECT 1 FROM #versions AS v WHERE v._sk = o._sk));
+
+UPDATE t SET
+    _asset_id = c._asset_id,
+    _valid_to = c._valid_to,
+    _is_current = c._is_current
+FROM [lakefall_sales].[detail__past] AS t, #changed AS c
+WHERE t._sk = c._sk;
+
+UPDATE t SET
+    [sku] = r.[sku],
+    [quantity] = r.[quantity],
+    [unit_price] = r.[unit_price]
+FROM [lakefall_sales].[detail__past] AS t, #revalued AS r
+WHERE t._sk = r._sk;
+
+INSERT INTO [lakefall_sales].[detail__past] ([order_id], [line], [sku], [quantity], [unit_price], [_asset_id], [_sk], [_valid_from], [_valid_to], [_is_current])
+SELECT s.[order_id], s.[line], s.[sku], s.[quantity], s.[unit_price], a._asset_id, a._sk, a._valid_from, a._valid_to, a._is_current
+FROM #added AS a
+JOIN [lakefall_sales].[detail__past__stage] AS s ON s.[order_id] = a.[order_id] AND s.[line] = a.[line] AND s._time = a._values_at AND s._op = 0;
+
+UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
+WHERE name = N'lakefall_sales.detail__past';
+
+SELECT (SELECT COUNT(*) FROM #added) AS added,
+    (SELECT COUNT(*) FROM #changed WHERE _ends = 0) AS changed,
+    (SELECT COUNT(*) FROM #changed WHERE _ends = 1) AS ended,
+    (SELECT COUNT(*) FROM #old) - (SELECT COUNT(_sk) FROM #versions) AS removed;
+GO
+
+DROP PROCEDURE IF EXISTS [lakefall_sales].[detail__past__merge_next];
+GO
+
+CREATE PROCEDURE [lakefall_sales].[detail__past__merge_next] AS
+SET NOCOUNT ON;
+SET XACT_ABORT ON;
+
+-- Does what the merge would, in fewer steps, for a stage whose one time follows all in the table.
+-- A staged row's _op is 0 for values and 1 for a delete.
+
+-- The current version of each staged key, and whether it ends.
+SELECT * INTO #met FROM (
+    SELECT s.[order_id] AS _key1, s.[line] AS _key2, s._time, t._sk AS _sk,
+        CASE WHEN s._op = 0 AND (s.[sku] = t.[sku] AND DATALENGTH(s.[sku]) = DATALENGTH(t.[sku]) OR s.[sku] IS NULL AND t.[sku] IS NULL)
+        AND (s.[quantity] = t.[quantity] OR s.[quantity] IS NULL AND t.[quantity] IS NULL)
+        AND (s.[unit_price] = t.[unit_price] OR s.[unit_price] IS NULL AND t.[unit_price] IS NULL) THEN 0 ELSE 1 END AS _ends
+    FROM [lakefall_sales].[detail__past__stage] AS s
+    JOIN [lakefall_sales].[detail__past] AS t ON t.[order_id] = s.[order_id] AND t.[line] = s.[line] AND t._is_current = 1
+) AS q;
+CREATE INDEX lookup ON #met (_key1, _key2);
+
+-- New versions are numbered in key order.
+SELECT * INTO #added FROM (
+    SELECT s.[order_id], s.[line],
+        (SELECT last_sk FROM lakefall.counters WHERE name = N'lakefall_sales.detail__past')
+            + ROW_NUMBER() OVER (ORDER BY s.[order_id], s.[line]) AS _sk
+    FROM [lakefall_sales].[detail__past__stage] AS s
+    WHERE s._op = 0 AND NOT EXISTS (SELECT 1 FROM #met AS m WHERE m._key1 = s.[order_id] AND m._key2 = s.[line] AND m._ends = 0)
+) AS q;
+
+UPDATE t SET
+    _valid_to = m._time,
+    _is_current = 0
+FROM [lakefall_sales].[detail__past] AS t, #met AS m
+WHERE t._sk = m._sk AND m._ends = 1;
+
+INSERT INTO [lakefall_sales].[detail__past] ([order_id], [line], [sku], [quantity], [unit_price], [_asset_id], [_sk], [_valid_from], [_valid_to], [_is_current])
+SELECT s.[order_id], s.[line], s.[sku], s.[quantity], s.[unit_price], s._asset_id, a._sk, s._time, CAST('9999-12-31' AS datetime2(6)), 1
+FROM [lakefall_sales].[detail__past__stage] AS s
+JOIN #added AS a ON a.[order_id] = s.[order_id] AND a.[line] = s.[line];
+
+UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
+WHERE name = N'lakefall_sales.detail__past';
+
+SELECT (SELECT COUNT(*) FROM #added) AS added,
+    0 AS changed,
+    (SELECT COUNT(*) FROM #met WHERE _ends = 1) AS ended, 0 AS removed;
 GO
 
 CREATE VIEW [sales].[customer_current] AS
@@ -1280,33 +1512,49 @@ CREATE INDEX lookup ON #result ([BK_customer]);
 
 DELETE FROM lakefall.findings WHERE pipeline = N'sales' AND source = N'dim_customer' AND day = @day;
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, row_text)
-SELECT N'sales', N'dim_customer', @day, 'fail', N'BK_customer is null', row_text
+INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count)
+SELECT N'sales', N'dim_customer', @day, 'set_aside', N'BK_customer is null',
+    CAST('9999-12-31' AS date), row_text,
+    1
 FROM (
-    SELECT ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS n,
+    SELECT
         N'BK_customer=' + COALESCE(CAST(r.[BK_customer] AS nvarchar(max)), 'NULL') +
         N', name=' + COALESCE(CAST(r.[name] AS nvarchar(max)), 'NULL') +
         N', city=' + COALESCE(CAST(r.[city] AS nvarchar(max)), 'NULL') AS row_text
     FROM #result AS r WHERE r._op < 2 AND (r.[BK_customer] IS NULL)
-) AS q WHERE n <= 100;
+) AS q;
+UPDATE r SET
+    _op = 2
+FROM #result AS r
+WHERE r._op < 2 AND (r.[BK_customer] IS NULL);
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, row_text)
-SELECT N'sales', N'dim_customer', @day, 'fail', N'BK_customer is not unique', row_text
+INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count)
+SELECT N'sales', N'dim_customer', @day, 'set_aside', N'BK_customer is not unique',
+    CAST('9999-12-31' AS date), row_text,
+    1
 FROM (
-    SELECT ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS n,
+    SELECT
         N'BK_customer=' + COALESCE(CAST(r.[BK_customer] AS nvarchar(max)), 'NULL') +
         N', name=' + COALESCE(CAST(r.[name] AS nvarchar(max)), 'NULL') +
         N', city=' + COALESCE(CAST(r.[city] AS nvarchar(max)), 'NULL') AS row_text
     FROM #result AS r WHERE r._op < 2 AND (EXISTS (SELECT 1 FROM (SELECT [BK_customer] FROM (SELECT * FROM #result WHERE _op < 2) AS u GROUP BY [BK_customer], DATALENGTH([BK_customer]) HAVING COUNT(*) > 1) AS o WHERE r.[BK_customer] = o.[BK_customer] AND (r.[BK_customer] = o.[BK_customer] AND DATALENGTH(r.[BK_customer]) = DATALENGTH(o.[BK_customer]) OR r.[BK_customer] IS NULL AND o.[BK_customer] IS NULL)))
-) AS q WHERE n <= 100;
+) AS q;
+UPDATE r SET
+    _op = 2
+FROM #result AS r
+WHERE r._op < 2 AND (EXISTS (SELECT 1 FROM (SELECT [BK_customer] FROM (SELECT * FROM #result WHERE _op < 2) AS u GROUP BY [BK_customer], DATALENGTH([BK_customer]) HAVING COUNT(*) > 1) AS o WHERE r.[BK_customer] = o.[BK_customer] AND (r.[BK_customer] = o.[BK_customer] AND DATALENGTH(r.[BK_customer]) = DATALENGTH(o.[BK_customer]) OR r.[BK_customer] IS NULL AND o.[BK_customer] IS NULL)));
 
--- The result is every member, so those that left it end too. One that is set aside stays as it was.
+-- This result takes the place of what failed on earlier dates.
+UPDATE lakefall.findings SET fails_until = @day
+WHERE pipeline = N'sales' AND source = N'dim_customer' AND fails_until = CAST('9999-12-31' AS date) AND day < @day;
+
+-- The result is every row, so those that left it end too. One that is set aside stays as it was.
 UPDATE t SET
     _valid_to = CAST(@day AS datetime2(6))
 FROM [lakefall_sales].[dim_customer__past] AS t
 WHERE t._valid_to = CAST('9999-12-31' AS datetime2(6)) AND NOT EXISTS (
     SELECT 1 FROM #result AS r
-    WHERE r.[BK_customer] = t.[BK_customer] AND (r._op = 2 OR (r.[name] = t.[name] AND DATALENGTH(r.[name]) = DATALENGTH(t.[name]) OR r.[name] IS NULL AND t.[name] IS NULL)
+    WHERE r.[BK_customer] = t.[BK_customer] AND (r._op = 2 OR r._op = 0 AND (r.[name] = t.[name] AND DATALENGTH(r.[name]) = DATALENGTH(t.[name]) OR r.[name] IS NULL AND t.[name] IS NULL)
         AND (r.[city] = t.[city] AND DATALENGTH(r.[city]) = DATALENGTH(t.[city]) OR r.[city] IS NULL AND t.[city] IS NULL)));
 
 INSERT INTO [lakefall_sales].[dim_customer__past] ([BK_customer], [name], [city], _valid_from, _valid_to)
@@ -1476,33 +1724,49 @@ CREATE INDEX lookup ON #result ([BK_sku]);
 
 DELETE FROM lakefall.findings WHERE pipeline = N'sales' AND source = N'dim_product' AND day = @day;
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, row_text)
-SELECT N'sales', N'dim_product', @day, 'fail', N'BK_sku is null', row_text
+INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count)
+SELECT N'sales', N'dim_product', @day, 'set_aside', N'BK_sku is null',
+    CAST('9999-12-31' AS date), row_text,
+    1
 FROM (
-    SELECT ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS n,
+    SELECT
         N'BK_sku=' + COALESCE(CAST(r.[BK_sku] AS nvarchar(max)), 'NULL') +
         N', name=' + COALESCE(CAST(r.[name] AS nvarchar(max)), 'NULL') +
         N', category=' + COALESCE(CAST(r.[category] AS nvarchar(max)), 'NULL') AS row_text
     FROM #result AS r WHERE r._op < 2 AND (r.[BK_sku] IS NULL)
-) AS q WHERE n <= 100;
+) AS q;
+UPDATE r SET
+    _op = 2
+FROM #result AS r
+WHERE r._op < 2 AND (r.[BK_sku] IS NULL);
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, row_text)
-SELECT N'sales', N'dim_product', @day, 'fail', N'BK_sku is not unique', row_text
+INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count)
+SELECT N'sales', N'dim_product', @day, 'set_aside', N'BK_sku is not unique',
+    CAST('9999-12-31' AS date), row_text,
+    1
 FROM (
-    SELECT ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS n,
+    SELECT
         N'BK_sku=' + COALESCE(CAST(r.[BK_sku] AS nvarchar(max)), 'NULL') +
         N', name=' + COALESCE(CAST(r.[name] AS nvarchar(max)), 'NULL') +
         N', category=' + COALESCE(CAST(r.[category] AS nvarchar(max)), 'NULL') AS row_text
     FROM #result AS r WHERE r._op < 2 AND (EXISTS (SELECT 1 FROM (SELECT [BK_sku] FROM (SELECT * FROM #result WHERE _op < 2) AS u GROUP BY [BK_sku], DATALENGTH([BK_sku]) HAVING COUNT(*) > 1) AS o WHERE r.[BK_sku] = o.[BK_sku] AND (r.[BK_sku] = o.[BK_sku] AND DATALENGTH(r.[BK_sku]) = DATALENGTH(o.[BK_sku]) OR r.[BK_sku] IS NULL AND o.[BK_sku] IS NULL)))
-) AS q WHERE n <= 100;
+) AS q;
+UPDATE r SET
+    _op = 2
+FROM #result AS r
+WHERE r._op < 2 AND (EXISTS (SELECT 1 FROM (SELECT [BK_sku] FROM (SELECT * FROM #result WHERE _op < 2) AS u GROUP BY [BK_sku], DATALENGTH([BK_sku]) HAVING COUNT(*) > 1) AS o WHERE r.[BK_sku] = o.[BK_sku] AND (r.[BK_sku] = o.[BK_sku] AND DATALENGTH(r.[BK_sku]) = DATALENGTH(o.[BK_sku]) OR r.[BK_sku] IS NULL AND o.[BK_sku] IS NULL)));
 
--- The result is every member, so those that left it end too. One that is set aside stays as it was.
+-- This result takes the place of what failed on earlier dates.
+UPDATE lakefall.findings SET fails_until = @day
+WHERE pipeline = N'sales' AND source = N'dim_product' AND fails_until = CAST('9999-12-31' AS date) AND day < @day;
+
+-- The result is every row, so those that left it end too. One that is set aside stays as it was.
 UPDATE t SET
     _valid_to = CAST(@day AS datetime2(6))
 FROM [lakefall_sales].[dim_product__past] AS t
 WHERE t._valid_to = CAST('9999-12-31' AS datetime2(6)) AND NOT EXISTS (
     SELECT 1 FROM #result AS r
-    WHERE r.[BK_sku] = t.[BK_sku] AND (r._op = 2 OR (r.[name] = t.[name] AND DATALENGTH(r.[name]) = DATALENGTH(t.[name]) OR r.[name] IS NULL AND t.[name] IS NULL)
+    WHERE r.[BK_sku] = t.[BK_sku] AND (r._op = 2 OR r._op = 0 AND (r.[name] = t.[name] AND DATALENGTH(r.[name]) = DATALENGTH(t.[name]) OR r.[name] IS NULL AND t.[name] IS NULL)
         AND (r.[category] = t.[category] AND DATALENGTH(r.[category]) = DATALENGTH(t.[category]) OR r.[category] IS NULL AND t.[category] IS NULL)));
 
 INSERT INTO [lakefall_sales].[dim_product__past] ([BK_sku], [name], [category], _valid_from, _valid_to)
@@ -1676,17 +1940,19 @@ SELECT
     [h].[ordered_at] AS [ordered_at],
     [d].[quantity] AS [quantity],
     CAST(CAST([d].[quantity] * [d].[unit_price] AS decimal(29,2)) + 0 AS decimal(18,2)) AS [amount]
-FROM (SELECT [order_id], [line], [sku], [quantity], [unit_price] FROM [lakefall_sales].[detail__delta] WHERE _day = @day) AS [d]
+FROM (SELECT p.[order_id], p.[line], p.[sku], p.[quantity], p.[unit_price] FROM [lakefall_sales].[detail__past] AS p WHERE p._valid_from < CAST(DATEADD(day, 1, @day) AS datetime2(6)) AND p._valid_to >= CAST(DATEADD(day, 1, @day) AS datetime2(6))) AS [d]
 INNER JOIN (SELECT p.[order_id], p.[customer_id], p.[ordered_at] FROM [sales].[header] AS p WHERE p._valid_from < CAST(DATEADD(day, 1, @day) AS datetime2(6)) AND p._valid_to >= CAST(DATEADD(day, 1, @day) AS datetime2(6))) AS [h] ON [h].[order_id] = [d].[order_id]
 ) AS m;
 CREATE INDEX lookup ON #result ([order_id], [line]);
 
 DELETE FROM lakefall.findings WHERE pipeline = N'sales' AND source = N'fact_sale' AND day = @day;
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, row_text)
-SELECT N'sales', N'fact_sale', @day, 'fail', N'order_id or line is null', row_text
+INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count, key_text)
+SELECT N'sales', N'fact_sale', @day, 'set_aside', N'order_id or line is null',
+    CAST('9999-12-31' AS date), row_text,
+    1, key_text
 FROM (
-    SELECT ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS n,
+    SELECT REPLACE(CAST(r.[order_id] AS nvarchar(max)), ',', ',,') + ',.' + REPLACE(CAST(r.[line] AS nvarchar(max)), ',', ',,') + ',.' AS key_text,
         N'order_id=' + COALESCE(CAST(r.[order_id] AS nvarchar(max)), 'NULL') +
         N', line=' + COALESCE(CAST(r.[line] AS nvarchar(max)), 'NULL') +
         N', customer_id=' + COALESCE(CAST(r.[customer_id] AS nvarchar(max)), 'NULL') +
@@ -1695,12 +1961,18 @@ FROM (
         N', quantity=' + COALESCE(CAST(r.[quantity] AS nvarchar(max)), 'NULL') +
         N', amount=' + COALESCE(CAST(r.[amount] AS nvarchar(max)), 'NULL') AS row_text
     FROM #result AS r WHERE r._op < 2 AND (r.[order_id] IS NULL OR r.[line] IS NULL)
-) AS q WHERE n <= 100;
+) AS q;
+UPDATE r SET
+    _op = 2
+FROM #result AS r
+WHERE r._op < 2 AND (r.[order_id] IS NULL OR r.[line] IS NULL);
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, row_text)
-SELECT N'sales', N'fact_sale', @day, 'fail', N'order_id, line is not unique', row_text
+INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count, key_text)
+SELECT N'sales', N'fact_sale', @day, 'set_aside', N'order_id, line is not unique',
+    CAST('9999-12-31' AS date), row_text,
+    1, key_text
 FROM (
-    SELECT ROW_NUMBER() OVER (ORDER BY (SELECT NULL)) AS n,
+    SELECT REPLACE(CAST(r.[order_id] AS nvarchar(max)), ',', ',,') + ',.' + REPLACE(CAST(r.[line] AS nvarchar(max)), ',', ',,') + ',.' AS key_text,
         N'order_id=' + COALESCE(CAST(r.[order_id] AS nvarchar(max)), 'NULL') +
         N', line=' + COALESCE(CAST(r.[line] AS nvarchar(max)), 'NULL') +
         N', customer_id=' + COALESCE(CAST(r.[customer_id] AS nvarchar(max)), 'NULL') +
@@ -1709,17 +1981,27 @@ FROM (
         N', quantity=' + COALESCE(CAST(r.[quantity] AS nvarchar(max)), 'NULL') +
         N', amount=' + COALESCE(CAST(r.[amount] AS nvarchar(max)), 'NULL') AS row_text
     FROM #result AS r WHERE r._op < 2 AND (EXISTS (SELECT 1 FROM (SELECT [order_id], [line] FROM (SELECT * FROM #result WHERE _op < 2) AS u GROUP BY [order_id], [line] HAVING COUNT(*) > 1) AS o WHERE r.[order_id] = o.[order_id] AND r.[line] = o.[line]))
-) AS q WHERE n <= 100;
+) AS q;
+UPDATE r SET
+    _op = 2
+FROM #result AS r
+WHERE r._op < 2 AND (EXISTS (SELECT 1 FROM (SELECT [order_id], [line] FROM (SELECT * FROM #result WHERE _op < 2) AS u GROUP BY [order_id], [line] HAVING COUNT(*) > 1) AS o WHERE r.[order_id] = o.[order_id] AND r.[line] = o.[line]));
 
+-- This result takes the place of what failed on earlier dates.
+UPDATE lakefall.findings SET fails_until = @day
+WHERE pipeline = N'sales' AND source = N'fact_sale' AND fails_until = CAST('9999-12-31' AS date) AND day < @day;
+
+-- The result is every row, so those that left it end too. One that is set aside stays as it was.
 UPDATE t SET
     _valid_to = CAST(@day AS datetime2(6))
-FROM [lakefall_sales].[fact_sale__past] AS t, #result AS r
-WHERE t._valid_to = CAST('9999-12-31' AS datetime2(6)) AND r.[order_id] = t.[order_id] AND r.[line] = t.[line]
-    AND (r._op = 1 OR r._op = 0 AND CASE WHEN (r.[customer_id] = t.[customer_id] AND DATALENGTH(r.[customer_id]) = DATALENGTH(t.[customer_id]) OR r.[customer_id] IS NULL AND t.[customer_id] IS NULL)
+FROM [lakefall_sales].[fact_sale__past] AS t
+WHERE t._valid_to = CAST('9999-12-31' AS datetime2(6)) AND NOT EXISTS (
+    SELECT 1 FROM #result AS r
+    WHERE r.[order_id] = t.[order_id] AND r.[line] = t.[line] AND (r._op = 2 OR r._op = 0 AND (r.[customer_id] = t.[customer_id] AND DATALENGTH(r.[customer_id]) = DATALENGTH(t.[customer_id]) OR r.[customer_id] IS NULL AND t.[customer_id] IS NULL)
         AND (r.[sku] = t.[sku] AND DATALENGTH(r.[sku]) = DATALENGTH(t.[sku]) OR r.[sku] IS NULL AND t.[sku] IS NULL)
         AND (r.[ordered_at] = t.[ordered_at] OR r.[ordered_at] IS NULL AND t.[ordered_at] IS NULL)
         AND (r.[quantity] = t.[quantity] OR r.[quantity] IS NULL AND t.[quantity] IS NULL)
-        AND (r.[amount] = t.[amount] OR r.[amount] IS NULL AND t.[amount] IS NULL) THEN 0 ELSE 1 END = 1);
+        AND (r.[amount] = t.[amount] OR r.[amount] IS NULL AND t.[amount] IS NULL)));
 
 INSERT INTO [lakefall_sales].[fact_sale__past] ([order_id], [line], [customer_id], [sku], [ordered_at], [quantity], [amount], _valid_from, _valid_to)
 SELECT r.[order_id], r.[line], r.[customer_id], r.[sku], r.[ordered_at], r.[quantity], r.[amount], CAST(@day AS datetime2(6)), CAST('9999-12-31' AS datetime2(6)) FROM #result AS r

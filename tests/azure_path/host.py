@@ -47,7 +47,12 @@ class Host:
         self.ahead = timedelta()
 
     def deploy(self, files=None, **settings):
-        """Starts the app afresh. Its one entity is `item`, unless the settings say otherwise."""
+        """Starts the app afresh, and prepares its warehouse as a deployment does. Its one entity
+        is `item`, unless the settings say otherwise."""
+        self.start(files, **settings)
+        self.app.lakefall.prepare()
+
+    def start(self, files=None, **settings):
         text = yaml.safe_dump({"entities": {"item": ITEM}} | settings, sort_keys=False)
         for name, content in {"lakefall.yml": text, **(files or {})}.items():
             (self.folder / name).parent.mkdir(exist_ok=True)
@@ -141,7 +146,7 @@ def running_host(folder, monkeypatch, env):
     monkeypatch.setattr(handlers, "DELAY_SECONDS", (0, 0))
     monkeypatch.setattr(handlers, "BUSY_DELAY_SECONDS", 0)
     host = Host(folder, monkeypatch)
-    host.deploy()
+    host.start()
     queues = [host.app.queues.client(name) for name in LISTENERS]
     for queue in queues:
         queue.create_queue()
