@@ -55,7 +55,8 @@ class Subject(Protocol):
 
 
 def log(event: Happening, level: int, *about: Subject | Exception, **figures: Figure) -> None:
-    if event not in get_args(Happening) or not all(isinstance(f, Figure) for f in figures.values()):
+    is_safe = event in get_args(Happening) and all(isinstance(f, Figure) for f in figures.values())
+    if not is_safe or not all(isinstance(each, Subject | Exception) for each in about):
         raise TypeError("the log takes no text, which could hold a row's values")
     line: dict[str, object] = {"event": event}
     for each in about:

@@ -6,7 +6,7 @@ import sys
 import msgspec
 import pytest
 
-from harness import ITEM
+from harness import ITEM, day
 from lakefall.clock import now
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.web.routes import ROUTES
@@ -79,6 +79,26 @@ def test_withdraw_and_release_take_effect_at_the_turn_that_they_start(api):
     api.post("release", path="item/2031-01-01.csv")
     api.take_turns()
     assert api.box.versions() == [("x", "1", 1, None)]
+
+
+def test_one_exact_delivery_is_withdrawn_however_often_it_is_asked(local_api):
+    api, box = local_api, local_api.box
+    box.item(path="item.csv")
+    for number in (1, 2, 3):
+        box.put("item.csv", f"k,v\nA,{number}\n", at=day(number))
+        box.lakefall.run()
+    second = {"path": "item.csv", "delivery": api.get("assets")["items"][1]["id"]}
+    [file] = api.get("previews/withdraw", **second)["files"]
+    assert (file["effect"], file["date"]) == ("unload", "2031-01-02")
+    for _ in range(2):
+        api.post("withdraw", **second)
+        api.take_turns()
+        assert box.versions() == [("A", "1", 1, 3), ("A", "3", 3, None)]
+    assert "no delivery 99" in api.post("withdraw", 404, path="item.csv", delivery=99)["detail"]
+    assert "is not held" in api.post("reject", 409, **second)["detail"]
+    api.post("release", **second)
+    api.take_turns()
+    assert len(box.versions()) == 3
 
 
 def test_resuming_loads_what_arrived_during_the_pause(api):

@@ -208,6 +208,18 @@ def test_a_file_is_withdrawn_and_released_after_a_preview(page, shop):
     expect(cell(page, "customer", 3, "loaded")).to_be_visible()
 
 
+def test_a_held_file_is_rejected_and_a_forced_date_undone(page, shop):
+    page.goto("/")
+    cell(page, "customer", 3, "held").click()
+    act(page, "Reject", "customer/2031-01-03/all.csv")
+    expect(cell(page, "customer", 3, "withdrawn")).to_be_visible()
+    shop.command("run", "--force", "2031-01-03")
+    page.get_by_role("button", name="Refresh").click()
+    cell(page, "sale", 3, "loaded").click()
+    act(page, "Unforce", "sale/2031-01-03.csv", "comes out")
+    expect(cell(page, "sale", 3, "waiting")).to_be_visible()
+
+
 def test_a_choice_that_is_made_during_a_redraw_stands(page):
     page.goto("/")
     cell(page, "customer", 2, "loaded").click()

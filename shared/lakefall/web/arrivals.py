@@ -93,6 +93,9 @@ class Cell:
     files: list[AssetStatus]
     incomplete: bool
     awaits: list[str]
+    forced: bool
+    # Whether the entity's paths have dates, so that a path's versions correct each other.
+    dated: bool
 
 
 def arrivals(backend: Backend, ask: GridAsk) -> Grid:
@@ -176,12 +179,14 @@ class _Cells:
 
     def explain(self, entity: str, day: date) -> Cell:
         state, files = self._state(entity, day), self._files[entity, day]
-        wanted = self._pipeline.mandatory and takes(self._pipeline, day)
-        incomplete = bool(wanted) and day not in self._standing.plan.complete
+        forced = day in self._standing.facts.forced
+        wanted = self._pipeline.mandatory_on(day) and takes(self._pipeline, day)
+        incomplete = bool(wanted) and not forced and day not in self._standing.plan.complete
         reason = None if files else self._why_empty(entity, day, state)
         waits = (wait for wait in self._standing.plan.waiting if wait.day == day)
         awaits = [name for wait in waits for name in wait.missing]
-        return Cell(state, reason, files[::-1], incomplete, awaits)
+        dated = self._project.entities[entity].dated
+        return Cell(state, reason, files[::-1], incomplete, awaits, forced, dated)
 
     def _state(self, entity: str, day: date) -> State:
         if files := self._files.get((entity, day)):
@@ -191,7 +196,8 @@ class _Cells:
                 return "missed"  # A later version of an undated path does not make up for it.
             return next((shown for state, shown in _SHOWN.items() if state in states), "none")
         pipeline = self._pipeline
-        needed = entity in pipeline.mandatory if pipeline.mandatory else day not in self._started
+        mandatory = pipeline.mandatory_on(day)
+        needed = entity in mandatory if mandatory else day not in self._started
         if not (needed and takes(pipeline, day)):
             return "none"
         if day in self._standing.facts.forced:
@@ -203,13 +209,14 @@ class _Cells:
     def _why_empty(self, entity: str, day: date, state: State) -> str:
         pipeline, due = self._pipeline, deadline(self._pipeline, day)
         waits = any(wait.day == day for wait in self._standing.plan.waiting)
-        path = self._project.entities[entity].path
+        path = " or ".join(self._project.entities[entity].path)
+        is_mandatory = entity in pipeline.mandatory_on(day)
         sentences = {
             f"No file of this date has been seen at {path}.": True,
             f"{pipeline.name} does not take this date.": not takes(pipeline, day),
-            "It is optional, so nothing waits for it.": entity in pipeline.optional,
+            "It is optional, so nothing waits for it.": not is_mandatory,
             "An operator forced this date to count as complete.": state == "forced",
-            "The date's other files wait for it.": waits and entity in pipeline.mandatory,
+            "The date's other files wait for it.": waits and is_mandatory,
         }
         told = [sentence for sentence, holds in sentences.items() if holds]
         if due and state in ("late", "missing"):

@@ -29,7 +29,7 @@ _FIELDS: dict[type, str] = {
     Visitor: "name may_act sees_values",
     Activity: "busy done total turns",
     Run: "id pipeline state requested_at started_at finished_at first_day last_day "
-    "steps steps_done files added changed ended removed",
+    "steps steps_done files added changed ended removed set_aside warned",
     Reload: "id pipeline name from_empty required requested_at",
     PoisonMessage: "id queue created_at",
     SetAside: "pipeline source path date line",
@@ -41,7 +41,7 @@ _FIELDS: dict[type, str] = {
     actions.Reloads: "reloads",
     arrivals.Grid: "dates items next total",
     arrivals.GridRow: "pipeline entity mandatory paused cells",
-    arrivals.Cell: "state reason files incomplete awaits",
+    arrivals.Cell: "state reason files incomplete awaits forced dated",
     health.Health: "ok database storage odbc_driver schema_version",
     health.Check: "ok",
     previews.Preview: "files file_count tables notes",

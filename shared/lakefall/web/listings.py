@@ -16,7 +16,15 @@ from lakefall.web.backend import Backend
 from lakefall.web.shapes import ById, Page, Paged, Text, cut_page, fetch_page
 
 AssetState = Literal[
-    "registered", "stored", "loaded", "refused", "held", "replaced", "withdrawn", "missed"
+    "registered",
+    "stored",
+    "loaded",
+    "refused",
+    "held",
+    "replaced",
+    "withdrawn",
+    "missed",
+    "unmatched",
 ]
 
 

@@ -23,11 +23,21 @@ export function force(pipeline, date) {
     ...run(pipeline),
     verb: "Force",
     subject: `a date of ${pipeline}`,
-    about: "Counts the date as complete, whatever files it lacks, and runs. It cannot be undone.",
+    about: "Counts the date as complete, whatever files it lacks, and runs.",
     controls: field("Date", input),
     body: () => ({ pipeline, force: input.value }),
   };
 }
+
+export const unforce = (pipeline, date) => ({
+  verb: "Unforce",
+  subject: `${date} of ${pipeline}`,
+  about: "The date waits for its files again, and so does what loaded only because of it.",
+  route: "unforce",
+  body: () => ({ pipeline, date }),
+  startsWork: true,
+  dangerous: true,
+});
 
 export const pause = (pipeline) => ({
   verb: "Pause",
@@ -46,22 +56,32 @@ export const resume = (pipeline) => ({
   startsWork: true,
 });
 
-export const withdraw = (path) => ({
+// `which` is empty for the whole path, or names one `delivery` of it.
+export const withdraw = (path, which) => ({
   verb: "Withdraw",
   subject: path,
   about: "The warehouse becomes as if this was never delivered. Release brings it back.",
   route: "withdraw",
-  body: () => ({ path }),
+  body: () => ({ path, ...which }),
   startsWork: true,
   dangerous: true,
 });
 
-export const release = (path) => ({
+export const release = (path, which) => ({
   verb: "Release",
   subject: path,
-  about: "Lets this delivery in, however many keys it ends.",
+  about: "Lets a held delivery in, whatever it does, or puts a withdrawn one back as it was.",
   route: "release",
-  body: () => ({ path }),
+  body: () => ({ path, ...which }),
+  startsWork: true,
+});
+
+export const reject = (path, which) => ({
+  verb: "Reject",
+  subject: path,
+  about: "Drops this held version alone. What is loaded stays.",
+  route: "reject",
+  body: () => ({ path, ...which }),
   startsWork: true,
 });
 

@@ -1,6 +1,6 @@
 // The grid of dates by entities, and the story of the chosen cell.
 
-import { force, offer, release, withdraw } from "./actions.js";
+import { force, offer, reject, release, unforce, withdraw } from "./actions.js";
 import { get } from "./api.js";
 import { h, put } from "./dom.js";
 import * as ui from "./parts.js";
@@ -172,12 +172,15 @@ async function story({ pipeline, entity, date }, project) {
     !project.visitor.sees_values && // The files' own reasons, which say this, are withheld.
       cell.awaits.length > 0 &&
       h("p.reason", {}, `This date waits for ${cell.awaits.join(", ")}.`),
-    cell.files.map((file) => fileStory(file, newest(file), project)),
+    cell.files.map((file) => fileStory(file, newest(file), cell.dated, project)),
     cell.incomplete && offer(project, "Force this date…", () => force(pipeline, date), "force"),
+    cell.forced && offer(project, "Unforce…", () => unforce(pipeline, date), "unforce"),
   ];
 }
 
-function fileStory({ id, path, state, reason, rows, modified_at }, isNewest, project) {
+function fileStory({ id, path, state, reason, rows, modified_at }, isNewest, dated, project) {
+  const exactly = { delivery: id };
+  const which = dated ? {} : exactly; // A dated path comes and goes with all its versions.
   const counted = ["loaded", "stored", "held"].includes(state);
   const size = counted && ` ${ui.count(rows, "row")}`;
   return h(
@@ -190,9 +193,14 @@ function fileStory({ id, path, state, reason, rows, modified_at }, isNewest, pro
     h(
       "div.controls",
       {},
-      (state === "held" || (state === "withdrawn" && isNewest)) &&
-        offer(project, "Release…", () => release(path), `release-${id}`),
-      counted && offer(project, "Withdraw…", () => withdraw(path), `withdraw-${id}`),
+      state === "held" && [
+        offer(project, "Release…", () => release(path, exactly), `release-${id}`),
+        offer(project, "Reject…", () => reject(path, exactly), `reject-${id}`),
+      ],
+      state === "withdrawn" &&
+        (isNewest || !dated) &&
+        offer(project, "Release…", () => release(path, which), `release-${id}`),
+      counted && offer(project, "Withdraw…", () => withdraw(path, which), `withdraw-${id}`),
     ),
   );
 }

@@ -82,7 +82,7 @@ function pendingReloads(page, settings, project) {
     "Asked (UTC)": (each) => ui.time(each.requested_at),
     "#Actions": (each) =>
       each.required
-        ? h("span.quiet", {}, "the settings require it")
+        ? h("span.quiet", {}, "the settings or a purge require it")
         : act.offer(project, "Cancel…", () => act.cancelReload(each), each.id),
   };
   const pager = ui.pager(page, ROWS, settings, "reloads");
