@@ -17,12 +17,13 @@ from lakefall.settings.document import read_document
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "shared" / "lakefall"
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 SECTIONS = {
     "Project": shape.ProjectSettings,
     "Entity": shape.EntitySettings,
     "Column": shape.ColumnSettings,
     "Csv": shape.Csv,
+    "Earlier": shape.Earlier,
     "Pipeline": shape.PipelineSettings,
     "Trigger": shape.Trigger,
     "ScaleUp": shape.ScaleUp,
