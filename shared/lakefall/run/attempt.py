@@ -10,8 +10,7 @@ from lakefall.errors import CheckFailed, WarehouseError
 from lakefall.ledger.runs import Run
 from lakefall.readiness.assets import Delivery
 from lakefall.readiness.plan import Step
-from lakefall.run.after_load import after_load
-from lakefall.run.faults import Fault, blaming
+from lakefall.run.faults import Fault
 from lakefall.run.load import Load, tables_of
 from lakefall.run.models import Models
 from lakefall.run.purged_parents import PurgedParents
@@ -82,9 +81,7 @@ class Attempt:
             self._apply(self._steps[self.taken : self.taken + 1])
 
     def conclude(self) -> None:
-        """Does what is left before a state that passes can be committed."""
-        with blaming(None):
-            after_load(self._session, self.loader.pipeline)
+        """Records what is left before a state that passes can be committed."""
         ledger, work = self._session.ledger, self.loader.work
         if not self.loader.has_committed:
             ledger.reloads.remove(work.reloads)

@@ -68,8 +68,12 @@ class Models:
         elif table.kind == "staging":
             self._stage(table, since)
         elif table.kind == "table":
-            with self._calls(table) as call:
-                call("build")
+            if table.roots and not self._has_files(table):  # As before its first file.
+                self._warehouse.execute(f"DELETE FROM {self._warehouse.dialect.table(table.name)}")
+                self._findings.forget(table.id)
+            else:
+                with self._calls(table) as call:
+                    call("build")
             if table.checked:
                 self._judged(table, date.min)
         elif table.id.name in self._load.reloads:

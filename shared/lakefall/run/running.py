@@ -17,9 +17,10 @@ from lakefall.logs import log
 from lakefall.readiness.plan import Step
 from lakefall.readiness.triggers import Change
 from lakefall.run import scaling
+from lakefall.run.after_load import after_load
 from lakefall.run.attempt import Attempt, Loader, joined, loaded_of
 from lakefall.run.choices import note_taken
-from lakefall.run.faults import Fault
+from lakefall.run.faults import Fault, blaming
 from lakefall.run.load import COUNTS
 from lakefall.run.tally import Tally
 from lakefall.run.work import Work, find_work
@@ -124,6 +125,9 @@ class Running:
             attempt.conclude()
             run, tally = self._counted(_after(self.run, attempt), attempt)
             run = self._finish(attempt.loader.work, run) if attempt.ends_run else self._save(run)
+            # A stored procedure may commit. By now, that could only commit the whole load.
+            with blaming(None):
+                after_load(self.session, self.pipeline)
             note_taken(self.session, self.pipeline, joined(attempt.applied).added)
         self.run, self._tally = run, tally
         attempt.committed()
