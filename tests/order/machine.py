@@ -1,257 +1,327 @@
-"""Delivers, duplicates, reorders, corrects, withdraws and releases files, and checks each step."""
+"""Does random things to a pipeline and to its model, and compares the two after each."""
 
-from collections import Counter
-from datetime import date, datetime, timedelta
-from itertools import pairwise
+import random
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
 
-from hypothesis import HealthCheck, Phase, assume, note, seed, settings
-from hypothesis import strategies as st
-from hypothesis.stateful import (
-    RuleBasedStateMachine,
-    initialize,
-    precondition,
-    rule,
-    run_state_machine_as_test,
-)
+from lakefall.errors import UsageError
+from order.comparing import Comparer, expect
+from order.model.files import KEYS, Refused
+from order.model.pipeline import Pipeline
+from order.project import PIPELINE, content, file_for, name_of
+from order.worlds import DATES, FAR_AHEAD, UNREADABLE, draw_edit, draw_moment, draw_rows
 
-from order import model
-from order.model import KEYS, OPEN, Feed, Row
-from order.worlds import content, file_for
-
-DATES = [date(2031, 1, number) for number in range(1, 5)]
-MOMENTS = st.sampled_from([datetime(2031, 1, each.day, h) for each in DATES for h in (0, 20)])
-LETTERS = st.sampled_from("pq")
-ANY = st.integers(0, 59)  # Picks from whatever there is by then.
-ROWS = st.lists(
-    st.builds(
-        Row,
-        st.sampled_from(KEYS + KEYS[0]),
-        st.sampled_from(["a", "a", "b", "b", None]),
-        st.sampled_from([0, 0, 0, 1]),
-        st.sampled_from([*DATES, None]),
-        st.sampled_from(["values"] * 6 + ["delete", "bad"] * 2),
-    ),
-    max_size=4,
-)
-FILES = st.tuples(ANY, MOMENTS, LETTERS, ROWS)
-UNREADABLE = (Row("a", at=DATES[0], kind="bad"),)
-AT = '"at"'  # A word that DuckDB reserves.
-ONE_SEQUENCE = settings(
-    max_examples=1,
-    stateful_step_count=6,
-    deadline=None,
-    database=None,
-    phases=[Phase.generate],  # Sequences are short already, and shrinking one takes minutes.
-    suppress_health_check=list(HealthCheck),
-)
+STEPS = 9
 
 
-def run_sequence(lakefall, world, number):
-    """Returns how many steps were checked. Each sequence has a seed of its own, because within
-    one run Hypothesis spends most examples on small changes to the one before."""
-    machines = []
+class Machine:
+    """One sequence. `story` tells its steps so far."""
 
-    @seed(number)
-    def start():
-        machines.append(Deliveries(lakefall, world))
-        return machines[-1]
+    def __init__(self, rig, number):
+        self.rig, self.chance = rig, random.Random(number)
+        self.model = Pipeline(rig.first_world)
+        self.comparer = Comparer(rig, self.model)
+        self.story, self.rules_used = [str(rig.first_world)], []
+        self.blobs, self.unannounced = {}, []
+        # The settings before the last edit, and those that the backup is prepared for.
+        self.before_edit = self.backed_up = None
 
-    run_state_machine_as_test(start, settings=ONE_SEQUENCE)
-    return machines[-1].steps
+    @property
+    def lakefall(self):
+        return self.rig.lakefall
 
+    def play(self):
+        self.rig.reset()
+        self.announce([file for _ in range(self.chance.randint(2, 4)) for file in self.land()])
+        self.back_up()
+        # A few rules are far likelier than usual, so that rare ones meet each other.
+        favoured = self.chance.sample(list(self.weights()), 6)
+        for _ in range(STEPS):
+            weights = {r: w * (5 if r in favoured else 1) for r, w in self.weights().items()}
+            [rule] = self.chance.choices(list(weights), list(weights.values()))
+            self.rules_used.append(rule.__name__)
+            rule()
+        if not self.model.failed and self.model.is_settled:
+            expect("verify", self.lakefall.verify().differences, [])
 
-class Deliveries(RuleBasedStateMachine):
-    def __init__(self, lakefall, world):
-        super().__init__()
-        self.lakefall, self.world = lakefall, world
-        self.feeds = {role: Feed(shape) for role, shape in world.shapes.items()}
-        self.written = datetime(2031, 2, 1)
-        self.events, self.unannounced = [], []
-        # For each table, the `_sk` of each version that stands, and all that it ever had.
-        self.standing, self.used = {}, {}
-        self.steps, self.sound = 0, False
+    def weights(self):
+        """How likely each rule is. One that has nothing to act on has no weight."""
+        model = self.model
+        known, held, settled = bool(self.heads()), bool(self.heads(self.is_held)), model.is_settled
+        return {
+            self.deliver: 8,
+            self.lose_the_event: 2,
+            self.announce_late: 6 if self.unannounced else 0,
+            self.duplicate: 2,
+            self.correct: 6,
+            self.withdraw: 3 if known else 0,
+            self.withdraw_one: 1 if known else 0,
+            self.take_back_correction: 4 if self.heads(self.is_corrected) else 0.2 * known,
+            self.release: 6 if held or self.heads(self.is_withdrawn) else 0.2 * known,
+            self.reject: 3 if held else 0.2 * known,
+            self.force: 3 if model.world.mandatory else 0.3,
+            self.unforce: 3 if model.forced else 0.1,
+            self.pause_or_resume: 3 if model.paused else 2,
+            self.purge: 1.2,
+            self.reload: 1,
+            self.edit: 3 if settled else 0,
+            self.undo_edit: 3 if settled and self.before_edit else 0,
+            self.redate: 0.4
+            if model.world.item.layout == "daily" and model.has_rows("item")
+            else 0,
+            self.lose_the_warehouse: 1.5 if settled else 0,
+            self.back_up: 1,
+            self.restore: 2.5 if settled and self.backed_up else 0,
+        }
 
-    @initialize(files=st.lists(FILES, min_size=2, max_size=4))
-    def start_with_a_backlog(self, files):
-        assume(all(rows for *_, rows in files[:2]))  # Passes over the simplest examples.
-        note(self.world)
-        self.lakefall.enter(self.world)
-        self.announce([event for file in files for event in self.land(*file)])
+    # Files arrive.
 
-    @rule(file=FILES)
-    def deliver(self, file):
-        self.announce(self.land(*file))
+    def deliver(self):
+        self.announce(self.land())
 
-    @rule(file=FILES, marked=st.booleans())
-    def lose_the_event(self, file, marked):
-        self.unannounced += self.land(*file, marked)
+    def lose_the_event(self):
+        self.unannounced += self.land(marked=self.toss())
 
-    @precondition(lambda self: self.unannounced)
-    @rule(which=ANY, together=st.booleans())
-    def announce_late(self, which, together):
-        late = self.unannounced[:] if together else [pick(self.unannounced, which)]
-        self.unannounced = [event for event in self.unannounced if event not in late]
+    def announce_late(self):
+        late = self.unannounced[:] if self.toss() else [self.chance.choice(self.unannounced)]
+        self.unannounced = [file for file in self.unannounced if file not in late]
         self.announce(late[::-1])
 
-    @rule(which=ANY, upload_again=st.booleans())
-    def duplicate(self, which, upload_again):
-        event = role, file, _ = pick(self.events, which)
-        self.announce(self.overwrite(role, file, file.rows) if upload_again else [event])
+    def duplicate(self):
+        file = self.chance.choice(list(self.blobs))
+        self.announce(self.overwrite(file, file.rows) if self.toss() else [file])
 
-    @rule(which=ANY, rows=st.one_of(ROWS, ROWS, st.just(UNREADABLE)), marked=st.booleans())
-    def correct(self, which, rows, marked):
-        role, file, _ = pick([event for event in self.events if event[1].rows is not None], which)
-        self.announce(self.overwrite(role, file, self.fitted(role, rows), marked))
+    def correct(self):
+        file = self.chance.choice([file for file in self.blobs if file.rows is not None])
+        rows = UNREADABLE if self.chance.random() < 0.2 else self.rows_for(file.role)
+        self.announce(self.overwrite(file, rows, marked=self.toss()))
 
-    @precondition(lambda self: self.heads())
-    @rule(which=ANY)
-    def withdraw(self, which):
-        feed, path = pick(self.heads(), which)
-        note(f"withdraw {path}")
-        feed.withdraw(path)
-        self.check(self.lakefall.withdraw(path))
+    # Operators decide.
 
-    @precondition(lambda self: self.withdrawn())
-    @rule(which=ANY)
-    def release(self, which):
-        feed, path = pick(self.withdrawn(), which)
-        note(f"release {path}")
-        feed.release(path)
-        self.check(self.lakefall.release(path))
+    def withdraw(self):
+        feed, path = self.chance.choice(self.heads())
+        self.decide(lambda: feed.withdraw(path), "withdraw", path)
 
-    def teardown(self):
-        if self.sound:
-            assert self.lakefall.verify().differences == []
+    def withdraw_one(self):
+        feed, path = self.chance.choice(self.heads())
+        file = self.chance.choice(feed.versions(path))
+        sql = "SELECT id FROM lakefall.assets WHERE path = ? AND version = ?"
+        [(asset_id,)] = self.rig.warehouse.execute(sql, path, self.blobs[file].version)
+        self.story.append(f"delivery {asset_id} is that of {file.modified}")
+        self.decide(lambda: feed.take_out([file]), "withdraw", path, delivery=asset_id)
 
-    def heads(self):
-        return [(feed, path) for feed in self.feeds.values() for path in feed.heads()]
+    def take_back_correction(self):
+        feed, path = self.chance.choice(self.heads(self.is_corrected) or self.heads())
+        held = self.model.held
+        self.decide(
+            lambda: feed.take_back_correction(path, held), "withdraw", path, correction=True
+        )
 
-    def withdrawn(self):
-        return [(feed, p) for feed, p in self.heads() if any(f.withdrawn for f in feed.news(p))]
+    def release(self):
+        likely = self.heads(self.is_held) + self.heads(self.is_withdrawn)
+        feed, path = self.chance.choice(likely or self.heads())
+        self.decide(lambda: feed.release(path, self.model.held), "release", path)
 
-    def fitted(self, role, rows):
-        """The rows, as a source with the entity's settings would send them."""
-        shape = self.world.shapes[role]
-        if rows is UNREADABLE:
-            return rows
-        allowed = {"values": True, "delete": shape.deleted_when, "bad": shape.bad_rows}
-        rows = [row if allowed[row.kind] else row._replace(kind="values") for row in rows]
-        if shape.effective_at:
-            return tuple({(r.k, r.at): r for r in rows if r.at}.values())
-        if role == "item":  # Fewer columns that vary give more repeats.
-            rows = [row._replace(at=None) for row in rows]
-        return tuple(rows if shape.history == "append" else {r.k: r for r in rows}.values())
+    def reject(self):
+        feed, path = self.chance.choice(self.heads(self.is_held) or self.heads())
+        self.decide(lambda: feed.reject(path, self.model.held), "reject", path)
 
-    def land(self, which, moment, letter, rows, marked=True):
-        role = pick(list(self.feeds), which)
-        return self.write(role, moment, letter, self.fitted(role, rows), marked)
+    def force(self):
+        day = self.chance.choice([*DATES, *DATES, FAR_AHEAD.date()])
+        if self.model.world.takes(day):
+            self.model.forced.add(day)
+            self.run(PIPELINE, force=day)
+        else:
+            self.refused("run", PIPELINE, force=day)
 
-    def overwrite(self, role, file, rows, marked=False):
-        return self.write(role, file.time, file.path[-len("p.csv")], rows, marked)
+    def unforce(self):
+        if self.model.forced:
+            day = self.chance.choice(sorted(self.model.forced))
+            self.decide(lambda: self.model.forced.remove(day), "unforce", PIPELINE, day)
+        else:
+            self.refused("unforce", PIPELINE, DATES[0])
+
+    def pause_or_resume(self):
+        self.model.paused = not self.model.paused
+        self.compare(self.call("pause" if self.model.paused else "resume", PIPELINE))
+
+    def purge(self):
+        role, key = self.chance.choice(list(self.model.feeds)), self.chance.choice(KEYS)
+        if self.model.world.shapes[role].history == "append":
+            self.refused("purge", name_of(self.model.world, role), [key])
+            return
+        self.model.purge(role, key)
+        self.model.turn(advance=False)
+        self.model.act_on_decision()
+        self.check(self.call("purge", name_of(self.model.world, role), [key]))
+
+    def reload(self):
+        # A reload that fails stays pending, so the keys would change at some later step.
+        truncate = self.model.is_settled and self.chance.random() < 0.3
+        if truncate:
+            self.comparer.expect_new_numbers()
+        self.decide(lambda: None, "reload", truncate=truncate)
+
+    # Settings change.
+
+    def edit(self):
+        self.change_to(draw_edit(self.chance, self.model.world))
+
+    def undo_edit(self):
+        world, before = self.model.world, self.before_edit
+        renames = world.renames + (before.renames != world.renames)
+        self.change_to(replace(before, renames=renames))
+
+    def redate(self):
+        world = self.model.world
+        with self.trying(replace(world, item=replace(world.item, layout="undated"))):
+            self.refused("load", [])
+
+    def change_to(self, world):
+        before, restates = self.model.world, self.model.would_restate(world)
+        with self.trying(world):
+            self.refused("pause", PIPELINE)
+            if restates:
+                self.refused(*self.chance.choice([("prepare",), ("load", [])]))
+        if restates and self.chance.random() < 0.3:
+            self.story.append("take the edit back")
+            self.announce([])
+            return
+        self.rig.configure(world)
+        self.model.configure(world)
+        self.before_edit = before
+        if world.renames != before.renames and not self.rig.restores_structure:
+            self.backed_up = None
+        if restates:
+            self.decide(lambda: None, "reload")
+        else:
+            self.announce([])
+
+    @contextmanager
+    def trying(self, world):
+        changed = {k: v for k, v in vars(world).items() if v != getattr(self.model.world, k)}
+        self.story.append(f"edit {changed}")
+        self.rig.configure(world)
+        yield
+        self.rig.configure(self.model.world)
+
+    # The warehouse is lost. The model is told nothing, as the same tables must return.
+
+    def lose_the_warehouse(self):
+        self.story.append("lose the warehouse")
+        self.rig.lose()
+        self.recover()
+
+    def back_up(self):
+        self.story.append("back up")
+        self.rig.back_up()
+        self.backed_up = self.model.world
+
+    def restore(self):
+        self.story.append("restore the backup")
+        self.rig.restore()
+        self.recover(has_other_settings=self.backed_up != self.model.world)
+
+    def recover(self, has_other_settings=False):
+        self.comparer.forget_numbers()
+        way = "reload" if has_other_settings else self.chance.choice(["reload", "run", "switch"])
+        if way == "reload":
+            self.decide(lambda: None, "reload")
+        elif way == "run":
+            self.run()
+        else:
+            self.pause_or_resume()
+
+    # What the rules share.
+
+    def toss(self):
+        return self.chance.random() < 0.5
+
+    def heads(self, condition=lambda feed, path: True):
+        feeds = self.model.feeds.values()
+        return [(feed, path) for feed in feeds for path in feed.heads() if condition(feed, path)]
+
+    def is_held(self, feed, path):
+        return feed.waiting(path, self.model.held)
+
+    def is_withdrawn(self, feed, path):
+        return any(file.withdrawn for file in feed.versions(path))
+
+    def is_corrected(self, feed, path):
+        return feed.shape.dated and len(feed.standing(path)) > 1
+
+    def rows_for(self, role):
+        return draw_rows(self.chance, role, self.model.world.shapes[role])
+
+    def land(self, marked=True):
+        role, letter = self.chance.choice(list(self.model.feeds)), self.chance.choice("pq")
+        return self.write(role, draw_moment(self.chance), letter, self.rows_for(role), marked)
+
+    def overwrite(self, file, rows, marked=False):
+        return self.write(file.role, file.time, file.path[-len("p.csv")], rows, marked)
 
     def write(self, role, moment, letter, rows, marked):
-        """Returns the events of the write, which are not yet delivered."""
-        feed, entity = self.feeds[role], self.world.entity(role)
-        self.written += timedelta(seconds=1)
-        file = file_for(entity, feed.shape.layout, moment, letter, rows, self.written)
+        """Returns the files, which are not yet announced. A copy may bring an old time along."""
+        feed = self.model.feeds[role]
+        written = datetime(2031, 2, 1) + timedelta(hours=self.chance.randrange(100))
+        file = file_for(role, feed.shape.layout, moment, letter, rows, written)
         while any((f.path, f.modified) == (file.path, file.modified) for f in feed.files):
-            file.time = file.modified = file.modified + timedelta(minutes=1)
-        note(f"write {file.path} at {file.modified}: {content(file)!r}")
+            file.modified += timedelta(minutes=1)
+        if not feed.shape.dated:
+            file.time = file.modified
+        self.story.append(f"write {file.path} at {file.modified}: {content(file)!r}")
         feed.put(file)
-        self.lakefall.box.put(file.path, content(file), file.modified)
-        self.events.append(event := (role, file, self.lakefall.storage[0].stat(file.path)))
+        self.rig.box.put(file.path, content(file), file.modified)
+        self.blobs[file] = self.lakefall.storage[0].stat(file.path)
         if marked and feed.shape.layout == "parts":
-            return [event, *self.write(role, moment, letter, None, marked=False)]
-        return [event]
+            return [file, *self.write(role, moment, letter, None, marked=False)]
+        return [file]
 
-    def announce(self, events):
-        note(f"announce {[(file.path, str(file.modified)) for _, file, _ in events]}")
-        for role, file, _ in events:
-            self.feeds[role].announce(file)
-        self.check(self.lakefall.load([blob for *_, blob in events]))
+    def announce(self, files):
+        self.story.append(f"load {[f'{file.path} of {file.modified}' for file in files]}")
+        for file in files:
+            self.model.feeds[file.role].announce(file)
+        self.model.run()
+        self.check(self.lakefall.load([self.blobs[file] for file in files]))
+
+    def run(self, *arguments, **options):
+        for feed in self.model.feeds.values():
+            for file in feed.landing.values():
+                feed.announce(file)
+        self.model.run()
+        self.check(self.call("run", *arguments, **options))
+
+    def decide(self, in_the_model, *command, **options):
+        try:
+            in_the_model()
+        except Refused:
+            self.refused(*command, **options)
+        else:
+            self.model.act_on_decision()
+            self.check(self.call(*command, **options))
+
+    def refused(self, *command, **options):
+        try:
+            self.call(*command, **options)
+        except UsageError:
+            self.story[-1] += ", which is refused"
+        else:
+            raise AssertionError("the command was not refused")
+        self.comparer.compare(commits=0)
+
+    def call(self, command, *arguments, **options):
+        self.story.append(" ".join(map(str, [command, *arguments, *options.items()])))
+        return getattr(self.lakefall, command)(*arguments, **options)
 
     def check(self, report):
-        self.sound = False
-        assert [run.error for run in report.runs if run.state != "completed"] == []
-        self.commits = sum(run.steps_done for run in report.runs)
-        world = self.world
-        delivered = {role: feed.deliveries() for role, feed in self.feeds.items()}
-        loaded = model.loaded(delivered, world.mandatory, world.sync)
-        held = {role: self.check_entity(role, loaded[role]) for role in self.feeds}
-        if world.dimension:
-            lines = model.by_date(world.item, loaded["item"])
-            members = self.check_table("dim", ["BK_k", "v", "n"], world.dimension, lines, "vn")
-            sales = model.latest(model.timelines(world.sale, loaded["sale"]))
-            self.check_facts(sales, [members, held["item"]])
-        self.steps += 1
-        self.sound = True
+        """After a command that gives the pipeline a turn."""
+        errors = [run.error for run in report.runs[-1:] if run.state != "completed"]
+        assert bool(errors) == self.model.failed, f"the run failed: {errors or 'no'}"
+        assert all("failed a check" in error for error in errors), errors
+        self.story[-1] += ", which fails" if errors else ""
+        self.compare(report)
 
-    def check_entity(self, role, loaded):
-        shape, columns = self.world.shapes[role], ["k", "v", "n", AT]
-        if shape.history == "append":
-            expected = Counter(row[:4] for row in model.appended(loaded))
-            assert Counter(self.select(role, columns)) == expected
-            return None
-        tracked = ["v", *["n"] * (not shape.untracked), *["at"] * (not shape.effective_at)]
-        lines = model.timelines(shape, loaded)
-        return self.check_table(role, columns, shape.history, lines, tracked)
-
-    def check_table(self, role, columns, history, lines, tracked):
-        """Returns each version as the model has it, with its `_sk`."""
-        width = len(columns)
-        if history == "scd1":
-            every = [model.Version(row, datetime.min, OPEN) for row in model.latest(lines).values()]
-            expected = [each.row[:width] for each in every]
-        else:
-            every = model.versions(lines, tracked)
-            expected = [(*v.row[:width], v.start, v.end, v.end == OPEN) for v in every]
-            columns = [*columns, "_valid_from", "_valid_to", "_is_current"]
-        if history == "versioned":
-            statuses = [model.status(each, every) for each in every]
-            expected = [(*row, status) for row, status in zip(expected, statuses, strict=True)]
-            columns = [*columns, "_status"]
-        order = "1" if history == "scd1" else "1, _valid_from"
-        rows = self.select(role, [*columns, "_sk"], f"WHERE _sk <> -1 ORDER BY {order}")
-        if history != "scd1":
-            check_no_overlap([(row[0], *row[width : width + 3]) for row in rows])
-        assert [row[:-1] for row in rows] == expected
-        numbered = {version: row[-1] for version, row in zip(every, rows, strict=True)}
-        self.check_numbers(role, {(each.row.k, each.start): sk for each, sk in numbered.items()})
-        return numbered
-
-    def check_numbers(self, role, numbers):
-        before, used = self.standing.get(role, {}), self.used.setdefault(role, set())
-        assert len(set(numbers.values())) == len(numbers)
-        for version, sk in numbers.items():
-            if before.get(version) != sk:
-                assert sk not in used, f"{role} {version} reuses an _sk"
-                # Between two commits, it may have gone and come back.
-                assert version not in before or self.commits > 1, f"{role} {version} lost its _sk"
-        self.standing[role] = numbers
-        used.update(numbers.values())
-
-    def check_facts(self, sales, targets):
-        def pointer(sale, target):
-            return target.get(model.look_up(list(target), sale.v, sale.at), -1)
-
-        expected = [
-            (sale.k, sale.v, sale.at, *(pointer(sale, target) for target in targets))
-            for sale in sales.values()
-        ]
-        columns = ["k", "v", AT, "dim_sk", "item_sk"]
-        assert self.select("fact", columns, "ORDER BY k") == expected
-
-    def select(self, role, columns, rest=""):
-        sql = f"SELECT {', '.join(columns)} FROM {self.world.table(role)} {rest}"
-        return self.lakefall.session.warehouse.execute(sql)
-
-
-def check_no_overlap(versions):
-    """Each is a key, start, end and whether it is current, in order."""
-    assert all(start < end for _, start, end, _ in versions)
-    for (key, _, end, current), (next_key, next_start, *_) in pairwise(versions):
-        assert key != next_key or (end <= next_start and not current)
-
-
-def pick(among, which):
-    return among[which % len(among)]
+    def compare(self, report):
+        expect("the report", report.differences, [])
+        self.comparer.compare(commits=sum(run.steps_done for run in report.runs))

@@ -1,32 +1,47 @@
-"""The warehouse depends on which files were delivered, never on their order, timing or number.
+"""The tables depend on files, decisions and settings, never on the path that led to them.
 
-LAKEFALL_SEQUENCES sets how many sequences run on each engine. They come in batches, each with
-pipelines of its own; `pytest -s` counts those that matched.
+LAKEFALL_FIRST_SEQUENCE and LAKEFALL_SEQUENCES choose the sequences that run on each engine. A
+number always gives the same sequence, and `pytest -s` prints the outcome of each.
 """
 
+import logging
 import os
-from itertools import cycle
+import traceback
+from itertools import groupby
 
 import pytest
 
-from order.machine import run_sequence
-from order.worlds import Connected, configure, worlds
+from lakefall.lake.engines import OPTIONS
+from lakefall.run import holding
+from order.machine import Machine
+from order.model.pipeline import ALWAYS_ALLOWED
+from order.rigs import open_rig
+from order.worlds import draw_world
 
-SEQUENCES = int(os.environ.get("LAKEFALL_SEQUENCES", 12))
-BATCH = 48
+FIRST = int(os.environ.get("LAKEFALL_FIRST_SEQUENCE", 0))
+NUMBERS = range(FIRST, FIRST + int(os.environ.get("LAKEFALL_SEQUENCES", 16)))
+SEQUENCES_PER_WORLD = 2
 
 
-@pytest.mark.parametrize("first", range(0, SEQUENCES, BATCH))
-def test_every_step_matches_the_model(box, first):
-    chosen = worlds(first)
-    configure(box, chosen)
-    box.lakefall.prepare()
+@pytest.mark.parametrize("engine", ["duckdb", "tsql"])
+def test_every_step_matches_the_model(engine, tmp_path, monkeypatch, caplog):
+    caplog.set_level(logging.CRITICAL, "lakefall")  # A sequence tells its own story.
+    monkeypatch.setattr(holding, "ALWAYS_ALLOWED", ALWAYS_ALLOWED)
+    monkeypatch.setitem(OPTIONS, "threads", 1)  # More only slow a few rows down.
+    failed = []
+    for world, numbers in groupby(NUMBERS, lambda number: number // SEQUENCES_PER_WORLD):
+        with open_rig(engine, tmp_path / str(world), draw_world(world)) as rig:
+            failed += [number for number in numbers if not matches(rig, number)]
+    assert failed == []
 
-    def explore(session):
-        lakefall = Connected(box, session)
-        for number, world in zip(range(first, min(first + BATCH, SEQUENCES)), cycle(chosen)):
-            steps = run_sequence(lakefall, world, number)
-            assert steps
-            print(f"sequence {number} matched at {steps} steps", flush=True)
 
-    box.lakefall.attempt(explore)
+def matches(rig, number):
+    machine = Machine(rig, number)
+    try:
+        machine.play()
+    except Exception:
+        lines = [*machine.story, traceback.format_exc(limit=-3)]
+        print(f"sequence {number} FAILED", *lines, sep="\n  ", flush=True)
+        return False
+    print(f"sequence {number} matched: {' '.join(machine.rules_used)}", flush=True)
+    return True

@@ -31,6 +31,7 @@ class Ledger:
     mandatory: str
     assets: list = field(default_factory=list)
     loaded: list = field(default_factory=list)
+    taken: set = field(default_factory=set)
 
     def arrive(self, number, entity, day_number):
         names = dict.fromkeys(("lake_key", "version", "digest"), str(number))
@@ -43,13 +44,14 @@ class Ledger:
         optional = tuple(name for name in ENTITIES if name not in self.mandatory)
         entities = {"mandatory": tuple(self.mandatory), "optional": optional}
         pipeline = Pipeline(name="p", schema="p", models={}, sync=self.sync, **entities)
-        facts = Facts(deliveries(ENTITIES, self.assets), self.loaded, forced=forced)
+        facts = Facts(deliveries(ENTITIES, self.assets), self.loaded, self.taken, forced=forced)
         return plan(pipeline, facts, advance)
 
     def run(self, **options):
         planned = self.plan(**options)
         kept = [each for each in self.loaded if each not in planned.repair.removed]
         self.loaded = kept + planned.added
+        self.taken |= {each.head.id for each in self.loaded}
         return planned
 
     def play(self, numbered, runs):
@@ -110,22 +112,29 @@ def test_an_ignored_pipeline_loads_nothing(files, mandatory, runs):
     assert Ledger("ignored", mandatory).play(enumerate(files), runs).run().added == []
 
 
-@pytest.mark.parametrize("advance", [True, False])
 @pytest.mark.parametrize("sync", MODES)
 @seeded
 @given(FILES, MANDATORY, RUNS)
-def test_a_correction_loads_wherever_its_predecessor_did(sync, advance, files, mandatory, runs):
+def test_a_correction_loads_wherever_its_predecessor_did(sync, files, mandatory, runs):
     ledger = Ledger(sync, mandatory).play(enumerate(files), runs)
     places, last = {each.place for each in ledger.loaded}, max(ledger.days, default=0)
-    planned = ledger.run(advance=advance)
+    planned = ledger.run()
     after = [each.place for each in ledger.loaded]
     assert len(after) == len(set(after))
-    assert places <= set(after) if advance else places == set(after)
+    assert places <= set(after)
     assert {each.head.id for each in ledger.loaded} <= set(newest(files, range(5)))
     assert all(each.day <= last for each in planned.repair.days)
     backlog = [each.day for step in planned.backlog for each in step.days]
     assert backlog == sorted({each for each in backlog if each > last})
     assert len(backlog) == len(planned.backlog)
+
+
+@pytest.mark.parametrize("sync", MODES)
+@seeded
+@given(FILES, MANDATORY, RUNS)
+def test_without_its_turn_a_pipeline_loads_nothing_new(sync, files, mandatory, runs):
+    planned = Ledger(sync, mandatory).play(enumerate(files), runs).run(advance=False)
+    assert (planned.added, planned.repair.removed) == ([], ())
 
 
 @pytest.mark.parametrize("sync", ORDER_FREE + ONE_DATE)

@@ -1,173 +1,98 @@
-"""Pipelines of every kind, in one project that is prepared once and emptied for each sequence."""
+"""Draws the settings, edits and rows that sequences are made of."""
 
 import random
-import shutil
-from dataclasses import dataclass, replace
-from datetime import timedelta
+from dataclasses import replace
+from datetime import date, datetime
 
-from lakefall import Lakefall
-from order.model import MARKER, File, Shape
+from order.model.files import KEYS, Row
+from order.model.settings import Shape, World
+from order.project import CHECKS, PATHS
 
-PATHS = {
-    "daily": "{date}.csv",
-    "several": "{date}/*.csv",
-    "timed": "{date}T{time}.csv",
-    "parts": "{date}/*.csv",
-    "undated": "*.csv",
-    "undated in Tokyo": "*.csv",
-}
-DIMENSION = "SELECT k AS BK_k, v, n FROM {item}"
-FACT = """SELECT k, v, [at], 0 AS _deleted FROM delta.{sale}
-UNION ALL SELECT k, NULL, NULL, 1 FROM deleted.{sale}"""
-LEDGER = ("assets", "decisions", "changes", "loads", "settled_days", "runs", "findings", "outbox")
-
-
-@dataclass(frozen=True)
-class World:
-    """A pipeline of the entity `item`, perhaps with `sale` beside it and a star on the two."""
-
-    name: str
-    item: Shape
-    sale: Shape | None = None
-    mandatory: tuple[str, ...] = ()
-    sync: str = "pending_up_to_valid_date"
-    # The dimension's history, if there is a star.
-    dimension: str | None = None
-
-    @property
-    def shapes(self):
-        return {"item": self.item} | ({"sale": self.sale} if self.sale else {})
-
-    def entity(self, role):
-        return f"{self.name}_{role}"
-
-    def table(self, role):
-        return f"{self.name}.{self.entity(role)}"
+DATES = [date(2031, 1, number) for number in range(1, 5)]
+MOMENTS = [datetime(2031, 1, each.day, hour) for each in DATES for hour in (0, 20)]
+FAR_AHEAD = datetime(2200, 1, 1)
+UNREADABLE = (Row("a", at=DATES[0], kind="bad"),)
+SYNCS = ["pending_up_to_valid_date"] * 3 + ["all_new_dates"] * 2
+SYNCS += ["first_new_date", "last_new_date"]
+MAX_DELETES = [0, 50, 50, 100]
+KEYED = [(h, load) for h in ("scd2", "versioned", "scd1") for load in ("full", "incremental")]
+# The history and load of `item`, and whether it has `effective_at`.
+KINDS = [
+    *((*kind, False) for kind in KEYED),
+    ("append", "incremental", False),
+    *((history, "incremental", True) for history in ("scd2", "versioned", "scd1")),
+    ("scd2", "full", False),
+    ("scd2", "incremental", False),
+]
 
 
-def worlds(seed):
-    """Twelve that between them have every history with every load, and every layout."""
-    chance = random.Random(seed)
-    kinds = [(h, load) for h in ("scd2", "versioned", "scd1") for load in ("incremental", "full")]
-    kinds += [*kinds[::2], ("scd2", "full"), ("scd2", "incremental"), ("append", "incremental")]
-    layouts = chance.sample([*PATHS] * 2, len(kinds))
-    stars = chance.sample(range(len(kinds) - 1), 4)
-    found = []
-    for number, ((history, load), layout) in enumerate(zip(kinds, layouts, strict=True)):
-        item = _shape(chance, history, load, layout, effective_at=number in (6, 7, 8))
-        world = World(f"w{number}", item)
-        if number in stars or chance.random() < 0.2:
-            world = replace(
-                world,
-                sale=_shape(chance, *chance.choice(kinds[:6]), chance.choice([*PATHS])),
-                mandatory=chance.choice([(), (), ("item",), ("sale",), ("item", "sale")]),
-                sync=chance.choice([world.sync, world.sync, "all_new_dates"]),
-            )
-        if number in stars:
-            world = replace(world, dimension=chance.choice(["scd2", "scd2", "versioned", "scd1"]))
-        found.append(world)
-    return found
+def draw_world(number):
+    """Any twelve running have every history with every load, and every layout."""
+    chance, layouts = random.Random(f"world {number}"), list(PATHS)
+    layout = layouts[(number + number // len(KINDS)) % len(layouts)]
+    item = _shape(chance, *KINDS[number % len(KINDS)], layout)
+    world = World(item, sync=chance.choice(SYNCS))
+    if item.history == "append" or chance.random() < 0.3:
+        return world
+    history, load = chance.choice(KEYED)
+    is_feed = load == "incremental" and chance.random() < 0.4
+    sale = _shape(chance, history, load, is_feed, chance.choice(layouts))
+    roles = chance.choice([(), (), ("item",), ("sale",), ("item", "sale")])
+    world = replace(world, sale=sale, mandatory=tuple((role, date.min) for role in roles))
+    if chance.random() < 0.25:
+        return replace(world, checks=chance.choice([(), ("sale has its item",)]))
+    return replace(
+        world,
+        dimension=chance.choice(["scd2", "scd2", "versioned", "scd1"]),
+        fact_reads_delta=chance.random() < 0.6,
+        checks=tuple(chance.sample(list(CHECKS), chance.choice([0, 1, 1, 2]))),
+    )
 
 
-def _shape(chance, history, load, layout, effective_at=False):
+def _shape(chance, history, load, effective_at, layout):
     deleted_when = history != "append" and chance.random() < (0.3 if load == "full" else 0.8)
     untracked = history in ("scd2", "versioned") and chance.random() < 0.5
     bad_rows = chance.random() < 0.5
-    return Shape(history, load, layout, effective_at, deleted_when, untracked, bad_rows)
+    max_deletes = chance.choice(MAX_DELETES) if load == "full" else 100
+    return Shape(
+        history, load, layout, effective_at, deleted_when, untracked, bad_rows, max_deletes
+    )
 
 
-def configure(box, worlds):
-    entities, pipelines, files = {}, {}, {}
-    for world in worlds:
-        names = {role: world.entity(role) for role in world.shapes}
-        entities |= {names[role]: _entity(names[role], s) for role, s in world.shapes.items()}
-        pipelines[world.name] = {
-            "mandatory": [names[role] for role in world.mandatory],
-            "optional": [name for role, name in names.items() if role not in world.mandatory],
-            "sync": world.sync,
-        }
-        if world.dimension:
-            pipelines[world.name]["models"] = _star(world)
-            files[f"models/{world.entity('dim')}.sql"] = DIMENSION.format(**names)
-            files[f"models/{world.entity('fact')}.sql"] = FACT.format(**names)
-    box.configure(files, entities=entities, pipelines=pipelines)
-
-
-def _entity(name, shape):
-    columns = {"k": "text(5)", "v": "text(5)", "n": "int", "at": "date", "op": "text(1)"}
-    wanted = {
-        "key": shape.history != "append" and ["k"],
-        "effective_at": shape.effective_at and "at",
-        "deleted_when": shape.deleted_when and {"op": "D"},
-        "untracked": shape.untracked and ["n"],
-        "bad_rows": shape.bad_rows and "50%",
-        "complete_on": shape.layout == "parts" and MARKER,
-        "timezone": shape.layout.endswith("Tokyo") and "Asia/Tokyo",
-    }
-    return {
-        "path": f"{name}/{PATHS[shape.layout]}",
-        "columns": columns,
-        "history": shape.history,
-        "load": shape.load,
-    } | {setting: value for setting, value in wanted.items() if value}
-
-
-def _star(world):
-    lookups = {
-        "dim_sk": {"dimension": world.entity("dim"), "match": {"v": "BK_k"}},
-        "item_sk": {"dimension": world.entity("item"), "match": {"v": "k"}},
-    }
-    return {
-        world.entity("dim"): {"kind": "dimension", "history": world.dimension},
-        world.entity("fact"): {"kind": "fact", "key": ["k"], "at": "at", "dimensions": lookups},
-    }
-
-
-def file_for(entity, layout, moment, letter, rows, written):
-    """The file of a moment, as far as the layout tells it. `written` only ever moves on."""
-    if layout.startswith("undated"):
-        local = moment + timedelta(hours=9 * layout.endswith("Tokyo"))
-        return File(f"{entity}/{letter}.csv", rows, moment, moment, local.date())
-    time = moment if layout == "timed" else moment.replace(hour=0)
-    name = PATHS[layout].format(date=time.date(), time=f"{time:%H%M}").replace("*", letter)
-    path = f"{time.date()}/{MARKER}" if rows is None else name
-    return File(f"{entity}/{path}", rows, written, time, time.date())
-
-
-def content(file):
-    if file.rows is None:
-        return ""
-    lines = [
-        f"{r.k},{r.v or ''},{'x' if r.kind == 'bad' else r.n},{r.at or ''},"
-        + "D" * (r.kind == "delete")
-        for r in file.rows
+def draw_edit(chance, world):
+    """The settings with one thing changed."""
+    role, day = chance.choice(list(world.shapes)), chance.choice(DATES)
+    others = tuple(each for each in world.mandatory if each[0] != role)
+    edits = [
+        {"valid_from": chance.choice(DATES[1:])},
+        {"valid_until": chance.choice(DATES[:-1])},
+        {"sync": chance.choice(SYNCS)},
+        {"mandatory": chance.choice([others, (*others, (role, date.min)), (*others, (role, day))])},
+        {"item": replace(world.item, nulls_after=date.min)},
+        {"item": replace(world.item, nulls_after=day)},
+        {"renames": world.renames + 1},
     ]
-    return "\n".join(["k,v,n,at,op", *lines, ""])
+    if (shape := world.shapes[role]).load == "full":
+        edits += [{role: replace(shape, max_deletes=share)} for share in (0, 100)]
+    edited = (replace(world, **edit) for edit in edits)
+    return chance.choice([each for each in edited if each != world])
 
 
-class Connected(Lakefall):
-    """Keeps one session for all its calls, as connecting costs more than a small run."""
+def draw_moment(chance):
+    return FAR_AHEAD if chance.random() < 0.06 else chance.choice(MOMENTS)
 
-    def __init__(self, box, session):
-        super().__init__(box.folder, box.env)
-        self.box, self.session = box, session
-        session.warehouse.workbench.execute("SET threads = 1")  # More only slow a few rows down.
 
-    def attempt(self, work, report=None, migrate=True):
-        return work(replace(self.session, report=report or self.session.report))
-
-    def enter(self, world):
-        """Sees only this world from now on, with nothing delivered."""
-        pipelines = {world.name: self.project.pipelines[world.name]}
-        self.session = replace(self.session, project=replace(self.project, pipelines=pipelines))
-        for storage in self.storage:
-            shutil.rmtree(storage.root, ignore_errors=True)
-        emptying = [f"DELETE FROM lakefall.{name}" for name in LEDGER]
-        warehouse = self.session.warehouse
-        for table in self.session.ledger.tables.of(world.name):
-            keep = " WHERE _sk <> -1" * (table.kind == "dimension")
-            emptying.append(f"DELETE FROM {warehouse.dialect.table(table.name)}{keep}")
-            if table.has_past:
-                emptying.append(f"DELETE FROM {warehouse.dialect.table(table.past.name)}")
-        with warehouse.transaction():
-            warehouse.execute("; ".join(emptying))
+def draw_rows(chance, role, shape):
+    """Rows as a source with the entity's settings would send them. A sale's `v` names an item."""
+    kinds = ["values"] * 6 + ["delete"] * 2 * shape.deleted_when + ["bad"] * 2 * shape.bad_rows
+    # Fewer columns that vary give more repeats.
+    days = DATES if shape.effective_at else [None] if role == "item" else [*DATES, None]
+    rows = []
+    for _ in range(chance.choice([0, 1, 2, 2, 3, 3, 4, 4])):
+        kind = chance.choice(kinds)
+        v = chance.choice(["a", "a", "b", "z" if (role, kind) == ("item", "values") else "b", None])
+        n = int(kind != "bad" and chance.random() < 0.2)
+        rows.append(Row(chance.choice(KEYS + KEYS[0]), v, n, chance.choice(days), kind))
+    if shape.history == "append":
+        return tuple(rows)
+    return tuple({(row.k, shape.effective_at and row.at): row for row in rows}.values())

@@ -1,158 +1,17 @@
-"""What the warehouse must hold, worked out from scratch in plain Python after every step.
+"""The rows of each kind of table, from the deliveries that are loaded, in order."""
 
-It shares no code with Lakefall, and knows nothing of ledgers, stages or repairs.
-"""
-
-from dataclasses import dataclass, field
-from datetime import date, datetime, time
+from datetime import datetime, time
 from typing import NamedTuple
 
-KEYS = "abc"
-MARKER = "_SUCCESS"
+from order.model.files import KEYS, Row
+
 OPEN = datetime(9999, 12, 31)
-
-
-@dataclass(frozen=True)
-class Shape:
-    """An entity's settings. `layout` is how its paths tell the time."""
-
-    history: str = "scd2"
-    load: str = "incremental"
-    layout: str = "daily"
-    effective_at: bool = False
-    deleted_when: bool = False
-    untracked: bool = False
-    bad_rows: bool = False
-
-    @property
-    def dated(self):
-        return not self.layout.startswith("undated")
-
-
-class Row(NamedTuple):
-    k: str
-    v: str | None = None
-    n: int = 0
-    at: date | None = None
-    # Or "delete", or "bad" for a row whose `n` is no number.
-    kind: str = "values"
-
-
-@dataclass
-class File:
-    """One version of a landing path. A marker has no `rows`, and finds its `parts` when read."""
-
-    path: str
-    rows: tuple[Row, ...] | None
-    modified: datetime
-    time: datetime
-    day: date
-    read: bool = False
-    withdrawn: bool = False
-    parts: list["File"] = field(default_factory=list)
-
-
-class Delivery(NamedTuple):
-    time: datetime
-    path: str
-    day: date
-    rows: list[Row]
 
 
 class Version(NamedTuple):
     row: Row
     start: datetime
     end: datetime
-
-
-class Feed:
-    """The files of one entity."""
-
-    def __init__(self, shape):
-        self.shape = shape
-        self.files = []
-        self.landing = {}
-
-    def put(self, file):
-        self.files.append(file)
-        self.landing[file.path] = file
-
-    def announce(self, file):
-        """What was overwritten before its first event is never read."""
-        if file.read or self.landing[file.path] is not file:
-            return
-        file.read = True
-        if file.rows is None:
-            folder = file.path.removesuffix(MARKER)
-            file.parts = [
-                each
-                for path, each in sorted(self.landing.items())
-                if path.startswith(folder) and each is not file
-            ]
-            for part in file.parts:
-                part.read = True
-
-    def refuses(self, file):
-        rows = file.rows or ()
-        bad = sum(row.kind == "bad" for row in rows)
-        return bad > len(rows) * (0.5 if self.shape.bad_rows else 0)
-
-    def heads(self):
-        """The paths that can be withdrawn."""
-        in_parts = self.shape.layout == "parts"
-        return sorted({f.path for f in self.files if f.read and (f.rows is None) == in_parts})
-
-    def news(self, path):
-        """A path's versions, oldest first. At a dated path, the same content again is none."""
-        found = []
-        for file in sorted(self.files, key=lambda each: each.modified):
-            if file.path == path and file.read:
-                may_repeat = found and self.shape.dated and file.rows is not None
-                if not (may_repeat and found[-1].rows == file.rows):
-                    found.append(file)
-        return found
-
-    def withdraw(self, path):
-        standing = [file for file in self.news(path) if not file.withdrawn]
-        if not self.shape.dated:
-            standing = [file for file in standing if not self.refuses(file)][-1:]
-        for file in standing:
-            file.withdrawn = True
-
-    def release(self, path):
-        withdrawn = [file for file in self.news(path) if file.withdrawn]
-        for file in withdrawn if self.shape.dated else withdrawn[-1:]:
-            file.withdrawn = False
-
-    def deliveries(self):
-        found = []
-        for path in self.heads():
-            good = [
-                Delivery(file.time, path, file.day, rows)
-                for file in self.news(path)
-                if not file.withdrawn and (rows := self._rows(file)) is not None
-            ]
-            found += good[-1:] if self.shape.dated else good
-        return sorted(found)
-
-    def _rows(self, file):
-        if file.rows is not None:
-            return None if self.refuses(file) else list(file.rows)
-        parts = [self._mended(part) for part in file.parts]
-        return [row for part in parts for row in part.rows] if parts and all(parts) else None
-
-    def _mended(self, part):
-        since = (f for f in self.files if f.path == part.path and f.modified >= part.modified)
-        return next((file for file in since if file.read and not self.refuses(file)), None)
-
-
-def loaded(deliveries, mandatory, sync):
-    """Of each entity's deliveries, those that a pipeline loads."""
-    days = {name: {each.day for each in found} for name, found in deliveries.items()}
-    complete = set().union(*days.values()).intersection(*(days[name] for name in mandatory))
-    if sync == "pending_up_to_valid_date":
-        complete = {d for found in days.values() for d in found if complete and d <= max(complete)}
-    return {name: [d for d in found if d.day in complete] for name, found in deliveries.items()}
 
 
 def timelines(shape, deliveries):

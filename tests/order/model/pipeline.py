@@ -1,0 +1,213 @@
+"""Which deliveries a pipeline holds back, loads and commits."""
+
+from dataclasses import replace
+from datetime import date, timedelta
+
+from order.model import history
+from order.model.files import Feed
+
+# A snapshot may end this many keys whatever its share. The product's own number is patched to it.
+ALWAYS_ALLOWED = 0
+LONGEST_LEAP = timedelta(days=366)
+
+
+class Pipeline:
+    """`loaded` is what it last committed, with the rows that those deliveries had then."""
+
+    def __init__(self, world):
+        self.world = world
+        self.feeds = {role: Feed(shape) for role, shape in world.shapes.items()}
+        self.loaded, self.taken, self.forced = [], set(), set()
+        self.paused = self.failed = False
+        # The `max_deletes` under which each file was held, or None for a leap in time.
+        self._holds = {}
+
+    @property
+    def held(self):
+        return {
+            file
+            for file, terms in self._holds.items()
+            if terms in (None, self.world.shapes[file.role].max_deletes)
+            if not (file.released or file in self._ever_taken())
+        }
+
+    @property
+    def is_settled(self):
+        """Whether its tables follow every decision. Only a failed run leaves them behind."""
+        return self._wanted(advance=False) == self.loaded and self._passes(self.loaded)
+
+    def configure(self, world):
+        self.world = world
+        for role, feed in self.feeds.items():
+            feed.shape = world.shapes[role]
+
+    def would_restate(self, world):
+        """Whether the settings remove loaded rows from a table, or give them other values."""
+        before = self.world
+        self.configure(world)
+        places = {each.place for each in self._ready(self._in_force(self._delivered()))}
+        rows = {each.head: each.rows for each in self._delivered()}
+        self.configure(before)
+        harmed = (d for d in self.loaded if d.place not in places or rows[d.head] != d.rows)
+        return any(self.has_rows(each.head.role) for each in harmed)
+
+    def purge(self, role, key):
+        self.feeds[role].purged.add(key)
+        self.loaded = [
+            each._replace(rows=tuple(r for r in each.rows if (each.head.role, r.k) != (role, key)))
+            for each in self.loaded
+        ]
+
+    def run(self):
+        self.turn(advance=not self.paused)
+
+    def act_on_decision(self):
+        self.turn(advance=not (self.paused or self.world.takes_one_date))
+
+    def turn(self, advance):
+        """Applies the repair and then each new date, and commits whatever passes the checks."""
+        wanted = self._judged(lambda: self._wanted(advance))
+        last = last_day(self.loaded)
+        for day in [last, *sorted({each.day for each in wanted if each.day > last})]:
+            self._try([each for each in wanted if each.day <= day])
+        if self.failed and advance and self.world.sync == "first_new_date":
+            self._go_on_until_mended(wanted)
+
+    def of(self, role):
+        return only(role, self.loaded)
+
+    def has_rows(self, role):
+        shape, loaded = self.world.shapes[role], self.of(role)
+        if shape.history == "append":
+            return bool(history.appended(loaded))
+        lines = history.timelines(shape, loaded)
+        return bool(
+            history.latest(lines) if shape.history == "scd1" else history.versions(lines, "v")
+        )
+
+    def _try(self, deliveries):
+        self.failed = not self._passes(deliveries)
+        if not self.failed:
+            self.loaded = deliveries
+            self.taken.update(each.head for each in deliveries)
+
+    def _go_on_until_mended(self, wanted):
+        last = last_day([*wanted, *self.loaded])
+        if last_day(self._wanted(advance=True, sync="all_new_dates")) > last_day(wanted):
+            ready = self._judged(lambda: self._wanted(advance=True, sync="all_new_dates"))
+            for day in sorted({each.day for each in ready if each.day > last}):
+                if self.failed:
+                    self._try(in_order([*wanted, *(d for d in ready if last < d.day <= day)]))
+
+    def _passes(self, deliveries):
+        world = self.world
+        if not world.checks:
+            return True
+        items, sales = (
+            history.latest(history.timelines(shape, only(role, deliveries)))
+            for role, shape in world.shapes.items()
+        )
+        references = [sale.v for sale in sales.values() if sale.v]
+        has_parents = set(references) <= items.keys() | self.feeds["item"].purged
+        verdicts = {
+            "sale has its item": has_parents,
+            "fact has its member": has_parents,
+            "fact is unique": len(set(references)) == len(references),
+            "fact is in range": all(sale.n == 0 for sale in sales.values()),
+            "member is in range": all(item.n == 0 for item in items.values()),
+        }
+        return all(verdicts[check] for check in world.checks)
+
+    def _delivered(self):
+        every = (each for feed in self.feeds.values() for each in feed.deliveries())
+        return in_order(each for each in every if self.world.takes(each.day))
+
+    def _ever_taken(self):
+        """A delivery and its repeats are one."""
+        feeds = self.feeds.values()
+        groups = (group for feed in feeds for path in feed.heads() for group in feed.repeats(path))
+        return self.taken | {group[0] for group in groups if self.taken.intersection(group)}
+
+    def _in_force(self, deliveries):
+        held = self.held
+        return in_order({d.place: d for d in deliveries if d.head not in held}.values())
+
+    def _ready(self, deliveries):
+        """Those whose dates may load."""
+        world, standing = self.world, self._in_force(self._delivered())
+        present = {(each.head.role, each.day) for each in standing}
+        complete = {
+            day
+            for _, day in present
+            if all((role, day) in present for role, start in world.mandatory if start <= day)
+        }
+        complete |= {day for day in self.forced if world.takes(day) and day <= last_day(standing)}
+        if world.sync == "pending_up_to_valid_date":
+            return [each for each in deliveries if each.day <= max(complete, default=date.min)]
+        return [each for each in deliveries if each.day in complete]
+
+    def _wanted(self, advance, sync=None):
+        world = replace(self.world, sync=sync or self.world.sync)
+        delivered, taken = self._delivered(), self._ever_taken()
+        ready = self._ready(self._in_force(delivered))
+        if advance and not world.takes_one_date:
+            return ready
+        days = {each.day for each in ready if each.head.released and each.head not in taken}
+        if not advance:
+            admitted = [
+                each
+                for each in delivered
+                if each.head in taken
+                or each.day in days
+                or any(d.place == each.place and d.order > each.order for d in self.loaded)
+            ]
+            return self._ready(self._in_force(admitted))
+        places = {each.place for each in (*self.loaded, *delivered) if each.head in taken}
+        last = last_day([*self.loaded, *(each for each in ready if each.place in places)])
+        new = sorted(each.day for each in ready if each.day > last)
+        days.update(new[:1] if world.sync == "first_new_date" else new[-1:])
+        return [each for each in ready if each.place in places or each.day in days]
+
+    def _judged(self, find_wanted):
+        """What is wanted, once all that is drastic in it is held."""
+        while True:
+            wanted, taken = find_wanted(), self._ever_taken()
+            new = [each for each in wanted if not (each.head.released or each.head in taken)]
+            if leaps := [each for each in new if self._leaps(each)]:
+                self._holds[leaps[0].head] = None
+            elif cut := [each for each in new if self._ends_too_many(each, wanted)]:
+                self._holds[cut[0].head] = self.world.shapes[cut[0].head.role].max_deletes
+            else:
+                return wanted
+
+    def _leaps(self, delivery):
+        """Only a date far in the future lies so long after another."""
+        standing = only(delivery.head.role, self._in_force(self._delivered()))
+        before = [each for each in standing if each.order < delivery.order]
+        corrects = any(each.place == delivery.place for each in self.loaded)
+        return before and not corrects and delivery.day - before[-1].day > LONGEST_LEAP
+
+    def _ends_too_many(self, snapshot, wanted):
+        role = snapshot.head.role
+        shape = self.world.shapes[role]
+        before = [each for each in only(role, wanted) if each.order < snapshot.order]
+        before += [each for each in self.loaded if each.place == snapshot.place]
+        if shape.load != "full" or not before:
+            return False
+        keys, kept = (
+            {row.k for row in each.rows if row.kind != "delete"} for each in (before[-1], snapshot)
+        )
+        ending = len(keys - kept)
+        return ending > ALWAYS_ALLOWED and 100 * ending > shape.max_deletes * len(keys)
+
+
+def only(role, deliveries):
+    return [each for each in deliveries if each.head.role == role]
+
+
+def in_order(deliveries):
+    return sorted(deliveries, key=lambda each: each.order)
+
+
+def last_day(deliveries):
+    return max((each.day for each in deliveries), default=date.min)

@@ -1,0 +1,157 @@
+"""A project and its warehouse, prepared once for several sequences, that can be lost and restored.
+
+One connection serves many commands, as connecting costs more than a small run.
+"""
+
+import shutil
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from harness import Sandbox, new_warehouse
+from lakefall import Lakefall
+from lakefall.lake.lake import Lake
+from lakefall.ledger import Ledger
+from lakefall.report import Report
+from lakefall.session import Session
+from lakefall.warehouse import open_warehouse
+from order.project import PIPELINE, configure
+
+
+@contextmanager
+def open_rig(engine, folder, world):
+    with new_warehouse(engine) as env, ExitStack() as connection:
+        yield (FileRig if engine == "duckdb" else ServerRig)(
+            Sandbox(folder, env), world, connection
+        )
+    shutil.rmtree(folder)
+
+
+class Connected(Lakefall):
+    def __init__(self, rig):
+        super().__init__(rig.box.folder, rig.box.env)
+        self._rig = rig
+
+    def attempt(self, work, report=None, writes=False):
+        (landing, lake), warehouse = self.storage, self._rig.warehouse
+        parts = Lake(lake), warehouse, Ledger(warehouse), report or Report()
+        return work(Session(self.project, landing, *parts))
+
+
+class Rig:
+    def __init__(self, box, world, connection):
+        self.box, self.first_world = box, world
+        self._connection, self._warehouse = connection, None
+        self.configure(world)
+        self.lakefall.prepare()
+
+    @property
+    def warehouse(self):
+        if self._warehouse is None:
+            opening = open_warehouse(self.box.folder, self.box.env)
+            self._warehouse = self._connection.enter_context(opening)
+        return self._warehouse
+
+    def configure(self, world):
+        configure(self.box, world)
+        self.world, self.lakefall = world, Connected(self)
+
+    def _clear_storage(self):
+        for storage in self.lakefall.storage:
+            shutil.rmtree(storage.root, ignore_errors=True)
+
+
+class FileRig(Rig):
+    """DuckDB, whose file is deleted or copied."""
+
+    restores_structure = True
+
+    def __init__(self, box, world, connection):
+        super().__init__(box, world, connection)
+        self._file = box.folder / ".lakefall" / "_warehouse.duckdb"
+        self._copy(self._file, self._file.with_name("empty"))
+
+    def reset(self):
+        self._copy(self._file.with_name("empty"), self._file)
+        self._clear_storage()
+        self.configure(self.first_world)
+
+    def lose(self):
+        self._disconnect()
+        self._file.unlink()
+
+    def back_up(self):
+        self._copy(self._file, self._file.with_name("backup"))
+
+    def restore(self):
+        self._copy(self._file.with_name("backup"), self._file)
+
+    def _copy(self, source, target):
+        self._disconnect()
+        shutil.copyfile(source, target)
+
+    def _disconnect(self):
+        self._connection.close()
+        self._warehouse = None
+
+
+class ServerRig(Rig):
+    """T-SQL, whose tables are emptied or copied back. Those that describe its structure stay."""
+
+    restores_structure = False
+    LEDGER = ("assets", "decisions", "changes", "choices", "loads", "settled_days", "runs")
+    LEDGER += ("reloads", "findings", "outbox", "counters", "state")
+    NUMBERED = ("lakefall.assets", "lakefall.changes")
+
+    def reset(self):
+        self._start_again()
+        if self.world != self.first_world:
+            if self.world.renames % 2:
+                self.configure(replace(self.first_world, renames=2))
+                self.lakefall.prepare()
+            self.configure(self.first_world)
+            self.lakefall.prepare()
+            self._start_again()
+
+    def lose(self):
+        emptying = {
+            "lakefall.counters": "UPDATE lakefall.counters SET last_sk = 0",
+            "lakefall.state": "DELETE FROM lakefall.state WHERE name NOT IN ('prepared', 'grants')",
+        }
+        for name, has_unknown_member in self._tables().items():
+            where = " WHERE _sk <> -1" if has_unknown_member else ""
+            self.warehouse.execute(emptying.get(name, f"DELETE FROM {name}{where}"))
+
+    def back_up(self):
+        for number, name in enumerate(self._tables()):
+            self.warehouse.execute(f"DROP TABLE IF EXISTS dbo.backup_{number}")
+            self.warehouse.execute(f"SELECT * INTO dbo.backup_{number} FROM {name}")
+
+    def restore(self):
+        for number, name in enumerate(self._tables()):
+            copying = f"INSERT INTO {name} SELECT * FROM dbo.backup_{number}"
+            if name in self.NUMBERED:
+                columns = ", ".join(
+                    map(self.warehouse.dialect.quote, self._columns(f"dbo.backup_{number}"))
+                )
+                copying = (
+                    f"SET IDENTITY_INSERT {name} ON; INSERT INTO {name} ({columns}) "
+                    f"SELECT {columns} FROM dbo.backup_{number}; SET IDENTITY_INSERT {name} OFF"
+                )
+            self.warehouse.execute(f"DELETE FROM {name}; {copying}")
+
+    def _start_again(self):
+        self.lose()
+        self._clear_storage()
+
+    def _columns(self, name):
+        return self.warehouse.query(f"SELECT * FROM {name} WHERE 1 = 0").columns
+
+    def _tables(self):
+        """Each table that holds data, and whether it has an unknown member."""
+        found = dict.fromkeys((f"lakefall.{name}" for name in self.LEDGER), False)
+        spell = self.warehouse.dialect.table
+        for table in Ledger(self.warehouse).tables.of(PIPELINE):
+            found[spell(table.name)] = table.kind == "dimension"
+            if table.has_past:
+                found[spell(table.past.name)] = False
+        return found
