@@ -1,14 +1,14 @@
 """What is done with a typed copy once it is written: described, compared, and cleared of keys."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
 from lakefall.errors import Gone, WorkbenchError
-from lakefall.intake.rows import Op
+from lakefall.intake.rows import Op, Reading
 from lakefall.lake.lake import Lake
 from lakefall.lake.purged import Purges
 from lakefall.lake.records import Outcome
@@ -17,21 +17,31 @@ from lakefall.readiness.assets import Asset
 from lakefall.settings.project import Entity
 from lakefall.storage.port import Storage
 
-# DuckDB's hash may change between its releases. This tells which one a digest was made with.
-_HASH_USED = "hash('a', 1::BIGINT, 1.5::DOUBLE, 1.5::DECIMAL(38, 9), DATE '2031-01-01', NULL)"
+# What a query selects for the digest of a typed copy's values, in any order. DuckDB's hash may
+# change between its releases, so the first part tells which one the digest was made with.
+_DIGEST = (
+    "hash('a', 1::BIGINT, 1.5::DOUBLE, 1.5::DECIMAL(38, 9), DATE '2031-01-01', NULL), "
+    "count(*), sum(hash(*COLUMNS(*)))"
+)
+
+
+def summary(bench: Workbench, entity: Entity, relation: str) -> Reading:
+    """The count, times and digest of a typed copy, from one scan."""
+    time = f"{quote(entity.effective_at)}::TIMESTAMP" if entity.effective_at else "NULL"
+    said = f"FILTER (_op <> {Op.NOTHING:d})"
+    [(rows, first, last, *digest)] = bench.rows(
+        f"SELECT count(*) {said}, min({time}) {said}, max({time}) {said}, {_DIGEST} FROM {relation}"
+    )
+    return Reading(rows, first, last, digest=_joined(digest))
 
 
 def rows_digest(storage: Storage, path: str) -> str | None:
-    """Of a typed copy's values, in any order. None if the file is missing or cannot be read."""
+    """Of a typed copy. None if the file is missing or cannot be read."""
     with open_workbench(frugal=storage.local_path(path) is None) as bench:
         try:
-            [found] = bench.rows(
-                f"SELECT {_HASH_USED}, count(*), sum(hash(*COLUMNS(*))) "
-                f"FROM {_parquet(bench, storage, path)}"
-            )
+            return _joined(bench.rows(f"SELECT {_DIGEST} FROM {_parquet(bench, storage, path)}")[0])
         except (Gone, WorkbenchError):
             return None
-    return "-".join(f"{number or 0:x}" for number in found)
 
 
 def are_same_rows(digest: str | None, other: str | None) -> bool | None:
@@ -42,24 +52,23 @@ def are_same_rows(digest: str | None, other: str | None) -> bool | None:
 
 
 def described(lake: Lake, entity: Entity, outcome: Outcome) -> Outcome:
-    """The outcome, with the counts, times and digest of the typed copy as it now is."""
-    path = lake.typed_copy(outcome.asset)
-    time = f"{quote(entity.effective_at)}::TIMESTAMP" if entity.effective_at else "NULL"
+    """The outcome, with the count, times, size and digest of the typed copy as it now is."""
     with open_workbench(frugal=True) as bench:
-        [(rows, first, last)] = bench.rows(
-            f"SELECT count(*), min({time}), max({time}) "
-            f"FROM {_parquet(bench, lake.storage, path)} WHERE _op <> {Op.NOTHING}"
-        )
-    asset = replace(outcome.asset, row_count=rows, first_time=first, last_time=last)
-    return measured(lake, replace(outcome, asset=asset))
+        relation = _parquet(bench, lake.storage, lake.typed_copy(outcome.asset))
+        return with_copy(lake, outcome, summary(bench, entity, relation))
 
 
-def measured(lake: Lake, outcome: Outcome) -> Outcome:
-    """The outcome, with the size and the digest of its typed copy."""
-    path = lake.typed_copy(outcome.asset)
-    blob = lake.storage.stat(path)
-    asset = replace(outcome.asset, copy_size=blob.size if blob else None)
-    return replace(outcome, asset=asset, rows_digest=rows_digest(lake.storage, path))
+def with_copy(lake: Lake, outcome: Outcome, copy: Reading) -> Outcome:
+    """As `described`, for a typed copy that has just been scanned."""
+    blob = lake.storage.stat(lake.typed_copy(outcome.asset))
+    asset = replace(
+        outcome.asset,
+        row_count=copy.rows,
+        first_time=copy.first_time,
+        last_time=copy.last_time,
+        copy_size=blob.size if blob else None,
+    )
+    return replace(outcome, asset=asset, rows_digest=copy.digest)
 
 
 def rows_restated(lake: Lake, old: Asset, new: Asset, renamed: Mapping[str, str]) -> int | None:
@@ -94,6 +103,10 @@ def remove_keys(lake: Lake, asset: Asset, purged: Purges) -> None:
         bench.execute(f"COPY ({kept}) TO {literal(draft)} (FORMAT parquet)")
         with draft.open("rb") as rows, lake.storage.write(path) as stream:
             shutil.copyfileobj(rows, stream)
+
+
+def _joined(numbers: Iterable[int | None]) -> str:
+    return "-".join(f"{number or 0:x}" for number in numbers)
 
 
 def _parquet(bench: Workbench, storage: Storage, path: str) -> str:

@@ -1,6 +1,5 @@
 """Makes a lost or damaged typed copy again from its original, unless it would differ."""
 
-import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from lakefall.errors import Damaged, Refusal
 from lakefall.intake.copies import are_same_rows, rows_digest
 from lakefall.intake.originals import require_original
 from lakefall.intake.outcomes import READER, read_original
+from lakefall.intake.purged import draft_in
 from lakefall.intake.rows import Reading
 from lakefall.readiness.assets import Asset
 from lakefall.session import Session
@@ -34,7 +34,7 @@ def mend_copy(session: Session, asset: Asset) -> bool:
     try:
         require_original(session, asset)
         with read_on_the_side(session, asset) as (draft, reading):
-            same = are_same_rows(rows_digest(storage, draft), recorded)
+            same = are_same_rows(reading.digest, recorded)
             if same is None:
                 span = reading.rows, reading.first_time, reading.last_time
                 same = span == (asset.row_count, asset.first_time, asset.last_time)
@@ -54,11 +54,7 @@ def mend_copy(session: Session, asset: Asset) -> bool:
 @contextmanager
 def read_on_the_side(session: Session, asset: Asset) -> Iterator[tuple[str, Reading]]:
     """Reads a sound original into a file in the lake, which lasts for the block."""
-    from lakefall.intake.reading.scratch import SCRATCH
-
-    entity, draft = session.project.entities[asset.entity], SCRATCH + os.urandom(8).hex()
+    entity = session.project.entities[asset.entity]
     purged = session.ledger.decisions.purged(entity)
-    try:
+    with draft_in(session.lake) as draft:
         yield draft, read_original(session, entity.on(asset.day), asset, purged, draft)
-    finally:
-        session.lake.storage.delete(draft)

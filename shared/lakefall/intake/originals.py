@@ -7,7 +7,7 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from lakefall.clock import now
-from lakefall.errors import Damaged, Gone
+from lakefall.errors import Damaged, Gone, Refusal
 from lakefall.lake.lake import CHUNK_BYTES, Lake, digest_of
 from lakefall.lake.records import Entry, Manifest
 from lakefall.readiness.assets import Asset, dated_by
@@ -27,6 +27,7 @@ def keep(session: Session, entity: Entity, asset: Asset) -> tuple[Asset, bool]:
     try:
         asset = _copy(session, entity, asset)
     except Gone:
+        session.lake.storage.delete(session.lake.original(asset))  # A crash may have left one.
         reason = "it was overwritten or removed before it could be read"
         asset = replace(asset, state="missed", reason=f"{asset.path}: {reason}")
     session.write_journal(Entry(files=(asset,)))
@@ -43,14 +44,22 @@ def fault_of_original(lake: Lake, asset: Asset) -> str | None:
     if digest is None:
         return "missing"
     sound = digest == (manifest.rewritten_digest or asset.digest) or manifest.purge == "rewriting"
-    return None if sound else "damaged"
+    return None if sound or digest in lake.scrubbed_digests(asset) else "damaged"
 
 
 def require_original(session: Session, asset: Asset) -> None:
     """One that is missing or damaged is copied again, if landing has the same bytes."""
+    from lakefall.intake.purged import clean_original
+
     fault = fault_of_original(session.lake, asset)
-    if fault and not copy_again(session, asset):
+    if fault is None:
+        return
+    if not copy_again(session, asset):
         raise Damaged(describe_fault(session.lake, asset, fault))
+    if entity := session.project.entities.get(asset.entity):
+        purged = session.ledger.decisions.purged(entity)
+        with suppress(Refusal):
+            clean_original(session, entity.on(asset.day), asset, purged)
 
 
 def describe_fault(lake: Lake, asset: Asset, fault: str) -> str:
@@ -67,8 +76,8 @@ def copy_again(session: Session, asset: Asset) -> bool:
     lake = session.lake
     if digest_of(session.landing, asset.path) != asset.digest:
         return False
-    for blob in list(lake.storage.list(f"{lake.folder(asset)}scrubbed-")):
-        lake.storage.delete(blob.path)
+    for path in lake.scrub_receipts(asset):
+        lake.storage.delete(path)
     with suppress(Gone):
         if _transfer(session, asset, None) == asset.digest:
             lake.write_manifest(Manifest(asset=asset))

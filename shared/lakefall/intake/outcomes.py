@@ -9,8 +9,9 @@ from msgspec.structs import replace
 from lakefall.errors import Damaged, Refusal
 from lakefall.intake import copies
 from lakefall.intake.originals import require_original
+from lakefall.intake.purged import clean_original, digest_of_erasures, erasures
 from lakefall.intake.rows import Reading
-from lakefall.lake.purged import Purges, purges_digest
+from lakefall.lake.purged import Purges
 from lakefall.lake.records import Outcome
 from lakefall.readiness.assets import Asset, dated_by
 from lakefall.session import Session
@@ -19,6 +20,10 @@ from lakefall.settings.project import Entity
 
 # Raise it when a release reads some file to other rows than the release before it did.
 READER = 2
+READABLE = (
+    "an earlier release refused it, and this one can read it; "
+    "`lakefall reload {entity}` takes it in"
+)
 _UNREAD = {"row_count": 0, "first_time": None, "last_time": None, "is_snapshot": False}
 _UNREAD |= {"reading": None, "copy_name": None, "copy_size": None, "reason": None}
 # The fields of an asset that reading it decides.
@@ -43,22 +48,25 @@ def read(session: Session, entity: Entity, asset: Asset, is_new: bool = False) -
     if asset.state == "missed":
         return Outcome(asset=asset)
     if not _matches(entity, asset):
-        reason = f"{asset.path}: no longer matches the `path` of {entity.name}"
-        return Outcome(asset=replace(asset, **_UNREAD | {"state": "unmatched", "reason": reason}))
+        return unmatched(asset)
     if asset.is_marker:
         return Outcome(asset=replace(asset, state="stored", reason=None))
     entity, purged = entity.on(asset.day), session.ledger.decisions.purged(entity)
+    erased = digest_of_erasures(erasures(session, entity, asset, purged))
     earlier = None if is_new else stored_outcome(session, entity, asset)
-    if earlier and earlier.purged == purges_digest(purged):
+    if earlier and earlier.purged == erased:
         return earlier
     if not is_new:
         require_original(session, asset)
-    outcome = parse(session, entity, asset, purged)
-    if earlier is None and asset.is_of_format_1:
-        earlier = _format_1_outcome(session, entity, asset, outcome)
-    if earlier and _must_stay(session, earlier):
-        outcome = without_keys(session, entity, replace(earlier, findings=outcome.findings), purged)
-    session.lake.write_outcome(outcome)
+    if earlier and _is_untouched(session, entity, earlier.asset, purged):
+        outcome = earlier
+    else:
+        outcome = parse(session, entity, asset, purged)
+        if earlier is None and asset.is_of_format_1:
+            earlier = _format_1_outcome(session, entity, asset, outcome)
+        if earlier:
+            outcome = _as_before(session, entity, earlier, outcome, purged)
+    session.lake.write_outcome(outcome := replace(outcome, purged=erased))
     return outcome
 
 
@@ -75,39 +83,29 @@ def parse(session: Session, entity: Entity, asset: Asset, purged: Purges) -> Out
     """Reads a sound original with this release's reader, and writes the typed copy."""
     asset = replace(asset, reading=entity.reading, reader=READER)
     stored = replace(asset, state="stored", reason=None, copy_name=f"{entity.reading}-{READER}")
+    erased = digest_of_erasures(erasures(session, entity, asset, purged))
     try:
         reading = read_original(session, entity, asset, purged, session.lake.typed_copy(stored))
     except Refusal as refusal:
-        return refused(asset, entity, refusal, purges_digest(purged))
-    stored = replace(
-        stored,
-        row_count=reading.rows,
-        first_time=reading.first_time,
-        last_time=reading.last_time,
-        is_snapshot=reading.snapshot,
-    )
+        return refused(asset, entity, refusal, erased)
     outcome = Outcome(
-        asset=stored,
+        asset=replace(stored, is_snapshot=reading.snapshot),
         findings=reading.findings,
         warnings=reading.warnings,
-        purged=purges_digest(purged),
+        purged=erased,
     )
-    return copies.measured(session.lake, outcome)
+    return copies.with_copy(session.lake, outcome, reading)
 
 
 def read_original(
     session: Session, entity: Entity, asset: Asset, purged: Purges, target: str
 ) -> Reading:
     """Writes the rows to `target` in the lake, or raises `Refusal`."""
-    from lakefall.intake.purged import read_without
     from lakefall.intake.reading import read_file
 
     lake = session.lake
-
-    def read_it() -> Reading:
-        return read_file(entity, asset.path, lake.storage, lake.original(asset), target, purged)
-
-    return read_without(session, entity, asset, purged, read_it) if purged else read_it()
+    clean_original(session, entity, asset, purged)
+    return read_file(entity, asset.path, lake.storage, lake.original(asset), target, purged)
 
 
 def refused(asset: Asset, entity: Entity, why: Refusal | Damaged, purged: str = "") -> Outcome:
@@ -116,23 +114,44 @@ def refused(asset: Asset, entity: Entity, why: Refusal | Damaged, purged: str = 
     return Outcome(asset=replace(asset, **_UNREAD | found), purged=purged)
 
 
-def without_keys(session: Session, entity: Entity, outcome: Outcome, purged: Purges) -> Outcome:
-    """Takes the purged keys out of the typed copy itself, which leaves its other rows alone."""
-    if purged:
-        copies.remove_keys(session.lake, outcome.asset, purged)
-    return copies.described(session.lake, entity, replace(outcome, purged=purges_digest(purged)))
+def unmatched(asset: Asset) -> Outcome:
+    reason = f"{asset.path}: no longer matches the `path` of {asset.entity}"
+    return Outcome(asset=replace(asset, **_UNREAD | {"state": "unmatched", "reason": reason}))
 
 
 def _matches(entity: Entity, asset: Asset) -> bool:
     return bool(entity.match(asset.path)) and asset.is_marker == entity.is_marker(asset.path)
 
 
-def _must_stay(session: Session, earlier: Outcome) -> bool:
-    """Whether it has a typed copy of an earlier release, whose rows may differ from today's."""
-    asset = earlier.asset
-    if asset.state != "stored" or asset.reader == READER:
+def _is_untouched(session: Session, entity: Entity, asset: Asset, purged: Purges) -> bool:
+    """Whether this release has stored the file, and purges find nothing in it to erase."""
+    if asset.state != "stored" or asset.reader < READER:
         return False
-    return session.lake.storage.stat(session.lake.typed_copy(asset)) is not None
+    try:
+        clean_original(session, entity, asset, purged)
+    except Refusal:
+        return False
+    manifest = session.lake.manifest(asset)
+    return manifest is not None and manifest.purge is None
+
+
+def _as_before(
+    session: Session, entity: Entity, earlier: Outcome, today: Outcome, purged: Purges
+) -> Outcome:
+    """A purge takes its keys out of a file, and neither adds nor drops any other row."""
+    lake, asset = session.lake, earlier.asset
+    is_read = today.asset.state == "stored"
+    if asset.reader == READER and is_read:
+        return today
+    if asset.state == "refused" and is_read:
+        reason = f"{asset.path}: {READABLE.format(entity=asset.entity)}"
+        return Outcome(asset=replace(asset, reason=reason))
+    if asset.state != "stored" or not copies.rows_digest(lake.storage, lake.typed_copy(asset)):
+        return today
+    if purged:
+        copies.remove_keys(lake, asset, purged)
+    kept = replace(earlier, findings=today.findings, warnings=today.warnings)
+    return copies.described(lake, entity, kept)
 
 
 def _format_1_outcome(

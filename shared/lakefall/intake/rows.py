@@ -5,7 +5,7 @@ Unless the history is `append`, it has at most one row per key (per key and time
 `effective_at`).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum
 
@@ -47,3 +47,4 @@ class Reading:
     warnings: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
     snapshot: bool = False
+    digest: str | None = field(default=None, compare=False)

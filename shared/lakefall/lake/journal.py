@@ -10,7 +10,7 @@ from itertools import count
 import msgspec
 
 from lakefall.errors import Damaged
-from lakefall.lake.records import Entry, read_record
+from lakefall.lake.records import Entry, read_record, write_record
 from lakefall.storage.port import Storage
 
 _FOLDER = "journal/"
@@ -28,6 +28,12 @@ class Journal:
     def has(self, number: int) -> bool:
         return self._storage.stat(entry_path(number)) is not None
 
+    def is_sound(self, number: int) -> bool:
+        try:
+            return read_record(self._storage, entry_path(number), Entry) is not None
+        except Damaged:
+            return False
+
     def append(self, entry: Entry, after: int) -> None:
         """`after` is a number that is known to be taken. Others may be writing at the same time."""
         content = msgspec.json.encode(entry)
@@ -35,8 +41,8 @@ class Journal:
         self._written = next(n for n in numbers if self._storage.create(entry_path(n), content))
 
     def put_back(self, number: int, entry: Entry) -> None:
-        """Closes the gap that a lost entry has left."""
-        self._storage.create(entry_path(number), msgspec.json.encode(entry))
+        """Takes the place of an entry that is lost or damaged."""
+        write_record(self._storage, entry_path(number), entry)
 
     def numbers(self) -> list[int]:
         """Those of all the entries, even beyond a gap that a lost one has left."""

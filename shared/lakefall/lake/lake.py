@@ -7,13 +7,15 @@ files/<entity>/<lake key>/
     manifest.json                 where and when they were found, and their digest
     read-<reading>.json           what intake made of them, under each set of reading settings
     rows-<reading>-<reader>.parquet   the typed copy that goes with it
-    scrubbed-<keys>               says that the original lacks those purged keys
+    scrubbed-<keys>               the original's digest once it lacked those purged keys
     original-tally.json           how many rows it had before purges, and has
 """
 
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+
+from msgspec.structs import replace
 
 from lakefall.errors import Damaged, Gone
 from lakefall.lake.journal import Journal
@@ -44,6 +46,15 @@ class Lake:
     def scrub_receipt(self, asset: Asset, purged: Purges) -> str:
         return f"{self.folder(asset)}scrubbed-{purges_digest(purged)}"
 
+    def scrub_receipts(self, asset: Asset) -> list[str]:
+        return [blob.path for blob in self.storage.list(f"{self.folder(asset)}scrubbed-")]
+
+    def scrubbed_digests(self, asset: Asset) -> Iterator[str]:
+        """What purges left the original with. It is known even if the manifest was lost."""
+        for path in self.scrub_receipts(asset):
+            with suppress(Gone), self.storage.read(path) as stream:
+                yield stream.read().decode(errors="replace")
+
     def manifest_path(self, asset: Asset) -> str:
         return f"{self.folder(asset)}manifest.json"
 
@@ -51,7 +62,10 @@ class Lake:
         return f"{self.folder(asset)}read-{reading}.json"
 
     def write_manifest(self, manifest: Manifest) -> None:
-        write_record(self.storage, self.manifest_path(manifest.asset), manifest)
+        asset = manifest.asset
+        if asset.state != "missed":  # A refusal may quote a row, and purges leave manifests alone.
+            manifest = replace(manifest, asset=replace(asset, reason=None))
+        write_record(self.storage, self.manifest_path(asset), manifest)
 
     def manifest(self, asset: Asset) -> Manifest | None:
         """None if it is missing or damaged. The journal and the ledger know the asset too."""

@@ -1,69 +1,81 @@
 """Takes an entity's purged keys out of all that the lake keeps of its files."""
 
 import re
+from contextlib import suppress
 
 from msgspec.structs import replace
 
 from lakefall.errors import Damaged, Refusal
-from lakefall.intake.outcomes import read, refused, stored_outcome, without_keys
-from lakefall.intake.purged import DELETED, delete_original
+from lakefall.intake.originals import require_original
+from lakefall.intake.outcomes import read, unmatched
+from lakefall.intake.purged import DELETED, clean_original, delete_original, erasures
 from lakefall.intake.reading.scratch import SCRATCH
 from lakefall.intake.reading.tally import tally_path
 from lakefall.intake.step import asset_lock, record, take_in_all
-from lakefall.lake.purged import purges_digest
 from lakefall.lake.records import Outcome
 from lakefall.readiness.assets import Asset
 from lakefall.session import Session
 from lakefall.settings.project import Entity
 
 
-def purge_lake(session: Session, entity: Entity, quoted: re.Pattern[str]) -> None:
-    """`quoted` finds the key in the reason that a file is refused."""
+def purge_lake(session: Session, owner: Entity, quoted: re.Pattern[str]) -> None:
+    """Reaches the owner's files, and the copies of them that are kept for other entities.
+
+    `quoted` finds the key in the reason that a file is refused.
+    """
     ledger, storage = session.ledger, session.lake.storage
     take_in_all(session)
-    assets = [asset for asset in ledger.assets.of([entity.name]) if not asset.is_marker]
+    assets = [
+        asset
+        for asset in ledger.assets.of(sorted({owner.name, *ledger.assets.entities()}))
+        if not asset.is_marker and (asset.entity == owner.name or owner.match(asset.path))
+    ]
     for listed in session.progress(assets, "Purging files"):
         with asset_lock(session, listed.lake_key):
             [asset] = ledger.assets.get([listed.lake_key])
+            entity = session.project.entities.get(asset.entity, owner)
             # One that is still unread will be read with the decision in force.
-            if asset.state != "registered":
-                outcome = _told(session, _without_keys(session, entity, asset), quoted)
-                _record(session, asset, outcome)
-                _delete_others(session, entity, outcome.asset)
+            if asset.state == "registered" and entity.name == asset.entity:
+                continue
+            had_original = storage.stat(session.lake.original(asset))
+            outcome = _told(session, _without_keys(session, entity, asset), quoted)
+            if had_original and not storage.stat(session.lake.original(asset)):
+                session.report.warnings.append(f"{asset.path}: {DELETED}")
+            _record(session, asset, outcome)
+            _delete_others(session, entity, outcome.asset)
     for blob in list(storage.list(SCRATCH)):
         storage.delete(blob.path)
 
 
 def _without_keys(session: Session, entity: Entity, asset: Asset) -> Outcome:
-    lake, purged = session.lake, session.ledger.decisions.purged(entity)
-    try:
-        if asset.state == "unmatched":  # It may match again, so its original is kept clean.
-            read(session, replace(entity, path=("**",), complete_on=None), asset)
-            return Outcome(asset=asset)
-        return read(session, entity, asset)
-    except Damaged:
-        delete_original(lake, asset)
-    session.report.warnings.append(f"{asset.path}: its original was damaged, and is deleted")
-    if asset.state == "unmatched":
+    """A key cannot be told in a damaged original, so that goes. Its typed copy stays."""
+    if asset.state == "missed":
         return Outcome(asset=asset)
-    entity = entity.on(asset.day)
-    if asset.state == "stored" and lake.storage.stat(lake.typed_copy(asset)):
-        kept = stored_outcome(session, entity, asset) or Outcome(asset=asset)
-        outcome = without_keys(session, entity, replace(kept, findings=(), warnings=()), purged)
-    else:
-        outcome = refused(asset, entity, Refusal(f"{asset.path}: {DELETED}"), purges_digest(purged))
-    lake.write_outcome(outcome)
-    return outcome
+    try:
+        return _read_or_clean(session, entity, asset)
+    except Damaged:
+        delete_original(session.lake, asset)
+        return _read_or_clean(session, entity, asset)
+
+
+def _read_or_clean(session: Session, entity: Entity, asset: Asset) -> Outcome:
+    """A file that no entity takes today may be taken again, so its original is kept clean."""
+    if asset.entity == entity.name and asset.state != "unmatched":
+        return read(session, entity, asset)
+    if asset.digest:
+        require_original(session, asset)
+        purged = session.ledger.decisions.purged(entity)
+        with suppress(Refusal):
+            clean_original(session, entity.on(asset.day), asset, purged)
+    return unmatched(asset)
 
 
 def _told(session: Session, outcome: Outcome, quoted: re.Pattern[str]) -> Outcome:
     """The reason for deleting an original is the refusal of a file that still had the key."""
     asset = outcome.asset
-    if DELETED not in (asset.reason or ""):
-        return outcome
-    session.report.warnings.append(plain := f"{asset.path}: {DELETED}")
-    if quoted.search((asset.reason or "").removeprefix(asset.path)):
-        outcome = replace(outcome, asset=replace(asset, reason=plain))
+    reason = (asset.reason or "").removeprefix(asset.path)
+    if DELETED in reason and quoted.search(reason):
+        outcome = replace(outcome, asset=replace(asset, reason=f"{asset.path}: {DELETED}"))
         session.lake.write_outcome(outcome)
     return outcome
 
@@ -83,7 +95,9 @@ def _delete_others(session: Session, entity: Entity, asset: Asset) -> None:
     kept = {lake.manifest_path(asset), lake.outcome_path(asset, asset.reading)}
     if asset.state != "missed":
         original, purged = lake.original(asset), session.ledger.decisions.purged(entity)
-        kept |= {original, tally_path(original), lake.scrub_receipt(asset, purged)}
+        kept |= {original, tally_path(original)}
+        due = erasures(session, entity, asset, purged)
+        kept |= {lake.scrub_receipt(asset, erasure.purged) for erasure in due}
     if asset.state == "stored":
         kept.add(lake.typed_copy(asset))
     for blob in list(lake.storage.list(lake.folder(asset))):

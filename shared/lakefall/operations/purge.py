@@ -5,16 +5,18 @@ and whoever writes next finishes it. So does a ledger that learns of a purge fro
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
 from lakefall.clock import new_id
 from lakefall.errors import Gone, LakefallError, TransientError
 from lakefall.lake.purged import digests
+from lakefall.lake.records import FORMAT
 from lakefall.ledger.tables import PURGING
 from lakefall.operations.decisions import decide
 from lakefall.operations.reloads import request_reloads
+from lakefall.operations.retired import purge_retired, require_reachable
 from lakefall.reconcile.step import LOCK_WAIT_SECONDS as JOURNAL_WAIT_SECONDS
 from lakefall.run.due import run_in_order
 from lakefall.run.load import tables_of
@@ -31,16 +33,14 @@ ERASED = "its message may have quoted a purged key, and was erased"
 
 def purge(session: Session, entity: Entity, key: Sequence[str]) -> None:
     from lakefall.intake.reading.erasure import as_purged, key_texts
-    from lakefall.operations.retired import purge_retired, retired_tables
 
     purged = as_purged(entity, key)
-    retired = retired_tables(session, entity)
+    require_reachable(session, entity)
     known = set(digests(session.ledger.decisions.purged(entity)))
     if purged.digests <= known:  # Asked again, it looks everywhere again.
         _set_pending(session, added=purged.digests)
     else:
         decide(session, new_id(), "purge", entity.name, list(purged.digests), purged.key)
-    purge_retired(session, retired, key_texts(entity, key))
     spellings = {text.strip() for text in (*key, *key_texts(entity, key))}
     quoted = rf"(?<!\w)(?:{'|'.join(map(re.escape, spellings))})(?!\w)"
     finish_purges(session, quoted=re.compile(quoted, re.IGNORECASE))
@@ -78,9 +78,11 @@ def finish_purges(
                 purge_lake(session, entity, quoted)
             _purge_errors(session, pipelines, quoted)
         run_in_order(session, pipelines, Cause.CATCH_UP)
-        is_done = _rebuild_all_the_same(session, tables)
+        obstacles = [*_rebuild_all_the_same(session, tables, wait)]
+        obstacles += _purge_retired(session, entities, pending)
         session.warehouse.drop_remains()
-        if is_done:
+        session.report.differences += [f"a purged key may remain: {each}" for each in obstacles]
+        if not obstacles:
             _set_pending(session, done=pending)
 
 
@@ -116,27 +118,43 @@ def _reached(session: Session, entities: Collection[str]) -> list[TableId]:
     return reached
 
 
-def _rebuild_all_the_same(session: Session, reached: Sequence[TableId]) -> bool:
-    """Where a run failed, the key must go whatever the checks say. False if a model cannot be
-    built without it; then its pipeline's entities still are."""
-    done = True
+def _rebuild_all_the_same(
+    session: Session, reached: Sequence[TableId], wait: float
+) -> Iterator[str]:
+    """Where a run failed, the key must go whatever the checks say. Yields the error of a model
+    that cannot be built without it; its pipeline's entities still are."""
     for pipeline in session.project.pipelines.values():
         names = {r.name for r in session.ledger.reloads.pending(pipeline.name) if r.required}
         if not any(table.pipeline == pipeline.name and table.name in names for table in reached):
             continue
         tables = tables_of(session, pipeline)
-        for chosen in ([table for table in tables if table.kind == "entity"], tables):
+        for chosen in (tables, [table for table in tables if table.kind == "entity"]):
+            own = names.intersection(table.id.name for table in chosen)
             try:
-                with session.warehouse.transaction():
-                    own = names.intersection(table.id.name for table in chosen)
+                with (
+                    session.warehouse.lock(lock_name(pipeline.name), wait),
+                    session.warehouse.transaction(),
+                ):
                     rebuild(session, chosen, own, judged=False)
+                break
             except TransientError:
                 raise
             except LakefallError as error:
-                if chosen is tables:
-                    session.report.differences.append(f"a purged key may remain: {error}")
-                    done = False
-    return done
+                yield str(error)
+
+
+def _purge_retired(
+    session: Session, entities: Sequence[Entity], pending: set[str]
+) -> Iterator[str]:
+    """Yields what stands in the way. A table may have been retired since a purge of format 1,
+    which is only done again."""
+    decisions = session.ledger.decisions
+    recent = {d for each in decisions.of("purge") if each.format == FORMAT for d in each.detail}
+    for entity in entities:
+        purges = [each for each in decisions.purged(entity) if each.digests & pending]
+        obstacle = purge_retired(session, entity, purges)
+        if obstacle and any(each.digests & pending & recent for each in purges):
+            yield obstacle
 
 
 def _purge_errors(session: Session, pipelines: Sequence[str], quoted: re.Pattern[str]) -> None:

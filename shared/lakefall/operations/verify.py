@@ -6,7 +6,7 @@ from lakefall.errors import CheckFailed, Damaged, Refusal
 from lakefall.intake.copies import rows_digest
 from lakefall.intake.mending import mend_copy, read_on_the_side
 from lakefall.intake.originals import describe_fault, fault_of_original
-from lakefall.intake.outcomes import READER
+from lakefall.intake.outcomes import READABLE, READER
 from lakefall.ledger.tables import PURGING
 from lakefall.operations.window import EVER, read_window
 from lakefall.prepare.stamp import require_stamp
@@ -62,10 +62,7 @@ def _about_file(session: Session, asset: Asset, is_loaded: bool) -> Iterator[str
     elif is_loaded and lake.storage.stat(lake.original(asset)):
         yield from _about_rows(session, asset)
     elif asset.state == "refused" and asset.reader < READER and _read_afresh(session, asset)[0]:
-        session.report.warnings.append(
-            f"{asset.path}: an earlier release refused it, and this one can read it; "
-            f"`lakefall reload {asset.entity}` takes it in"
-        )
+        session.report.warnings.append(f"{asset.path}: {READABLE.format(entity=asset.entity)}")
 
 
 def _about_rows(session: Session, asset: Asset) -> Iterator[str]:
@@ -89,8 +86,8 @@ def _about_rows(session: Session, asset: Asset) -> Iterator[str]:
 def _read_afresh(session: Session, asset: Asset) -> tuple[str | None, Refusal | None]:
     """The digest of the original's rows as this release reads them, or else its refusal."""
     try:
-        with read_on_the_side(session, asset) as (draft, _):
-            return rows_digest(session.lake.storage, draft), None
+        with read_on_the_side(session, asset) as (_, reading):
+            return reading.digest, None
     except Refusal as refusal:
         return None, refusal
 

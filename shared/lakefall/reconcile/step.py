@@ -47,16 +47,19 @@ def reconcile(session: Session, thorough: bool = False) -> bool:
             upgrade_lake(session)
             thorough = True
         read = int(found.get(JOURNAL_READ, 0))
-        behind = thorough and close_gaps(session, read) and _add(session, unlisted_files(session))
+        if thorough:
+            close_gaps(session, read)
         if UNWRITTEN in found:
             session.write_journal(msgspec.json.decode(found[UNWRITTEN], type=Entry))
             state.set(UNWRITTEN, None)
-        for number, entry in _joined(journal.read(count(read + 1))):
+        entries, behind = list(_joined(journal.read(count(read + 1)))), False
+        if thorough:  # First, as the entries may decide about a file whose own entry was lost.
+            listed = {asset.lake_key for _, entry in entries for asset in entry.files}
+            behind = _add(session, unlisted_files(session, listed))
+        for number, entry in entries:
             behind |= _apply(session, number, entry)
-        if thorough:
-            behind |= _add(session, unlisted_files(session))
-            if state.get(JOURNAL_READ) is None:
-                state.set(JOURNAL_READ, "0")
+        if JOURNAL_READ not in found and not entries:
+            state.set(JOURNAL_READ, "0")
     if behind:
         log("reconciled", logging.INFO, since_entry=read)
     return behind

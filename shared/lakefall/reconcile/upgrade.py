@@ -10,7 +10,7 @@ from datetime import date
 from msgspec.structs import replace
 
 from lakefall.clock import new_id, now
-from lakefall.intake.copies import measured
+from lakefall.intake.copies import rows_digest
 from lakefall.lake.records import (
     FORMAT,
     Choice,
@@ -43,8 +43,9 @@ def upgrade_lake(session: Session) -> None:
         lake.write_manifest(_with_deletion(session, lake.upgraded(manifest), purged))
     read = [a for a in ledger.assets.of(sorted(ledger.assets.entities())) if a.reading]
     for asset in session.progress(read, "Recording what was read"):
-        outcome = Outcome(asset=asset, findings=tuple(ledger.findings.of(asset)))
-        lake.write_outcome(measured(lake, outcome) if asset.state == "stored" else outcome)
+        digest = rows_digest(lake.storage, lake.typed_copy(asset)) if asset.copy_name else None
+        findings = tuple(ledger.findings.of(asset))
+        lake.write_outcome(Outcome(asset=asset, findings=findings, rows_digest=digest))
     files = sorted((manifest.asset for manifest in manifests), key=lambda a: a.registered_at)
     for some_files in batches(files):
         session.write_journal(Entry(files=tuple(some_files)))

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from lakefall.errors import Refusal, WorkbenchError
+from lakefall.intake.copies import summary
 from lakefall.intake.reading.draft import Draft
 from lakefall.intake.reading.formats import open_source
 from lakefall.intake.reading.headers import listed
@@ -14,9 +15,8 @@ from lakefall.intake.reading.shaping import Shaper
 from lakefall.intake.reading.source import Irregular, Record, Source
 from lakefall.intake.reading.tally import erased_rows
 from lakefall.intake.reading.traces import Traces
-from lakefall.intake.rows import Op, Reading
+from lakefall.intake.rows import Reading
 from lakefall.lake.purged import Purges
-from lakefall.lake.workbench import quote
 from lakefall.settings.project import Entity
 from lakefall.storage.port import Storage
 
@@ -77,12 +77,10 @@ def _read(
     shaped = _shape(Shaper(entity, source, careful, purged=purged), scratch)
     _hold_to_trailer(source, original, scratch, careful)
     path, findings = Draft(entity, original, source, scratch, shaped, careful).finish()
-    time = f"{quote(entity.effective_at)}::TIMESTAMP" if entity.effective_at else "NULL"
-    rows, first, last = scratch.bench.rows(
-        f"""SELECT count(*), min({time}), max({time})
-        FROM {parquet(scratch.location(path))} WHERE _op <> {Op.NOTHING:d}"""
-    )[0]
-    return path, Reading(rows, first, last, tuple(warnings), tuple(findings), source.snapshot)
+    rows = summary(scratch.bench, entity, parquet(scratch.location(path)))
+    return path, replace(
+        rows, warnings=tuple(warnings), findings=tuple(findings), snapshot=source.snapshot
+    )
 
 
 def _shape(shaper: Shaper, scratch: Scratch) -> str:
