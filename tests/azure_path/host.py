@@ -98,13 +98,18 @@ class Host:
         )
         return call(route, request)
 
-    def drain(self):
+    def drain(self, rounds=100):
         """Works until every queue is empty. Returns the number of invocations."""
         total = 0
-        while count := sum(map(self.work, LISTENERS)):
+        for _ in range(rounds):
+            if not (count := self.work_once()):
+                return total
             total += count
-            assert total < 5000, "the queues never empty"
-        return total
+        raise AssertionError("the queues never empty")
+
+    def work_once(self):
+        """One round of every queue, for where a message may be put off for ever."""
+        return sum(map(self.work, LISTENERS))
 
     def work(self, queue):
         """One invocation for each message that is visible now."""

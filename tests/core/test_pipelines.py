@@ -158,9 +158,9 @@ def test_grants_are_given_and_taken_back(tmp_path, tsql_env):
     box = Sandbox(tmp_path, tsql_env)
     configure(box, sales=BOTH | {"grants": {"analysts": ["*"], "clerks": ["header"]}})
     script = box.lakefall.prepare_sql()
-    assert "GRANT SELECT ON SCHEMA::[sales] TO [analysts]" in script
+    assert "GRANT SELECT ON [sales].[detail] TO [analysts]" in script
     assert "GRANT SELECT ON [sales].[header_current] TO [clerks]" in script
-    assert "[detail] TO" not in script
+    assert "[detail] TO [clerks]" not in script
     box.lakefall.prepare()
     assert box.execute("SELECT DATABASE_PRINCIPAL_ID('clerks')") != [(None,)]
     configure(box, sales=BOTH | {"grants": {"analysts": ["*"]}})

@@ -12,7 +12,7 @@ from lakefall.azure.queues import Queues, Run
 from lakefall.errors import LakefallError, Superseded, UsageError
 from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
 from lakefall.logs import log
-from lakefall.prepare.stamp import SUPERSEDED
+from lakefall.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings
 from lakefall.prepare.step import Asker, prepare
 from lakefall.report import Report
 from lakefall.session import Session, open_session
@@ -41,16 +41,19 @@ class App:
         """Wakes the database, if it is paused.
 
         Raises `Superseded` unless the warehouse is `prepared` for these settings, and reconciles
-        its ledger. Without `prepared`, any ledger of this release will do.
+        its ledger. Without `prepared`, it only makes sure of a ledger of this release, which no
+        other settings have been applied to.
         """
         storage = self.landing, self.lake
         with open_session(self.project, self.env, storage, Report(), writes=True) as session:
             if prepared:
                 prepare(session, Asker.WORKER)
-            elif 0 < (version := ledger_version(session.warehouse)) < len(MIGRATIONS):
-                raise Superseded(SUPERSEDED)
-            elif not version:
+            elif not (version := ledger_version(session.warehouse)):
                 migrate(session.warehouse)
+            elif version < len(MIGRATIONS) or has_other_settings(
+                session.ledger.state.get(PREPARED) or "", self.project
+            ):
+                raise Superseded(SUPERSEDED)
             yield session
 
     def note_activity(self) -> None:

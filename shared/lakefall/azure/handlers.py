@@ -11,10 +11,11 @@ from lakefall.azure.app import App
 from lakefall.azure.events import Event, MalformedEvent, announced
 from lakefall.azure.failures import cause
 from lakefall.azure.queues import Extract, Intake, Message, Run
-from lakefall.errors import Busy, StorageError, TransientError
+from lakefall.errors import Busy, StorageError, Superseded, TransientError
 from lakefall.intake.step import take_in
 from lakefall.logs import log
 from lakefall.operations.purge import finish_purges
+from lakefall.prepare.renames import adopt_strays
 from lakefall.readiness.assets import Asset
 from lakefall.register import assets_for, register
 from lakefall.run.pipeline import run_pipeline
@@ -42,6 +43,7 @@ def on_event(app: App, event: Event) -> None:
 
 
 def register_and_queue(app: App, blobs: Iterable[Blob]) -> None:
+    """Under superseded settings it raises, and Event Grid or the sweep brings the files again."""
     app.note_activity()
     with app.session(prepared=False) as session:
         assets = register(session, blobs)
@@ -68,8 +70,11 @@ def on_message(app: App, kind: type[Message], body: bytes, attempt: int) -> None
 def on_poison(app: App, kind: type[Message], body: bytes) -> None:
     text = poison.first_text(kind, body)
     log("message_poisoned", logging.ERROR, poison.GivenUp(kind.queue, text))
-    with app.session(prepared=False) as session:
-        poison.record(session, kind.queue, text)
+    try:
+        with app.session(prepared=False) as session:
+            poison.record(session, kind.queue, text)
+    except Superseded:  # The settings that it failed under may have been the cause.
+        app.queues.send_text(kind.queue, text, BUSY_DELAY_SECONDS)
 
 
 def _handle_or_put_off(app: App, message: Message) -> None:
@@ -93,6 +98,9 @@ def _handle_or_put_off(app: App, message: Message) -> None:
 def _intake(app: App, message: Intake) -> None:
     app.note_activity()
     with app.session() as session:
+        named = session.ledger.assets.get([message.lake_key])
+        if any(asset.entity not in app.project.entities for asset in named):
+            adopt_strays(session)
         queue_intake(app, take_in(session, message.lake_key))
         for asset in session.ledger.assets.get([message.lake_key]):
             for pipeline in app.project.fed_by(asset.entity):
@@ -102,10 +110,10 @@ def _intake(app: App, message: Intake) -> None:
 
 
 def _run(app: App, message: Run) -> None:
-    if (pipeline := app.project.pipelines.get(message.pipeline)) is None:
-        return  # It has left the settings since.
     app.note_activity()
     with app.session() as session:
+        if (pipeline := app.project.pipelines.get(message.pipeline)) is None:
+            return  # It has left the settings since.
         finish_purges(session, LOCK_WAIT_SECONDS)
         for name in run_pipeline(session, pipeline, wait=LOCK_WAIT_SECONDS):
             app.start_run(name)
@@ -123,3 +131,6 @@ def _extract(app: App, message: Extract) -> None:
     if (entity := app.project.entities.get(message.entity)) and entity.source:
         done = extract(app.project, entity, app.landing, app.lake, app.env, message.tick)
         log("extracted", logging.INFO, done, rows=done.rows, snapshot=done.snapshot)
+    else:
+        with app.session():  # Raises `Superseded` if the message is for newer settings.
+            pass

@@ -143,10 +143,13 @@ def _check_tests(read: Read, place: Place, drafts: Drafts) -> list[Read]:
         for column in columns:
             for text in _literals(check, column.name):
                 _convertible(literal(text), column.type, here, drafts.document)
+        targets = []
         if check.relationship:
             targets = _check_relationship(check.relationship, read, here, drafts, tested=True)
             _check_repeatable(check, read, targets, here, drafts)
-            needed += targets
+        if check.action == "fail":
+            _check_not_on_staging(read, targets, here, drafts)
+        needed += targets
     for index, relationship in enumerate(settings.relationships):
         here = (*place, "relationships", index)
         _check_relationship(relationship, read, here, drafts, tested=False)
@@ -167,6 +170,28 @@ def _check_repeatable(
     elif own != "staging" and check.action == "set_aside" and set(others) & set(catalog.INLINED):
         message = f"a {others[0]} keeps no past; to set rows aside, point at an entity or dimension"
         drafts.document.report(place, message)
+
+
+def _check_not_on_staging(read: Read, targets: list[Read], place: Place, drafts: Drafts) -> None:
+    """Staging's own checks judge each date. Any other sees the dates that one run has loaded."""
+    is_staging = catalog.kind_of(catalog.settings_of(drafts.project, read)) == "staging"
+    unseen, seen = [*targets, read], {read} if is_staging else set()
+    while unseen:
+        each = unseen.pop()
+        if each in seen:
+            continue
+        seen.add(each)
+        kind = catalog.kind_of(catalog.settings_of(drafts.project, each))
+        if kind == "staging":
+            drafts.document.report(
+                place,
+                f"this check depends on the staging model {each.name!r}, whose rows depend on how "
+                "dates were split among runs, so it cannot fail a run; give it `action: warn`, or "
+                "check an entity, a dimension, a fact or the staging model's own rows",
+            )
+            return
+        if kind in catalog.INLINED:
+            unseen += drafts.of(each).uses
 
 
 def _literals(check: Check, column: str) -> Iterator[str]:

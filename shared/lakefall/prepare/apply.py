@@ -20,10 +20,10 @@ from lakefall.prepare.catalog import (
     recorded_grants,
     revoke_script,
 )
-from lakefall.prepare.guard import Objection
+from lakefall.prepare.objections import Objection, refuse
 from lakefall.prepare.rebuilding import Rebuilding
 from lakefall.prepare.renames import Renames
-from lakefall.prepare.review import Review, refuse, review
+from lakefall.prepare.review import Review, review
 from lakefall.prepare.script import Difference, insert, ledger_script, object_script
 from lakefall.prepare.stamp import PREPARED, stamp_of
 from lakefall.session import Session

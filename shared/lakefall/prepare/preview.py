@@ -1,14 +1,18 @@
 """What preparing would do, as SQL for a DBA or as a plan for a person."""
 
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from lakefall.ledger.migrations import as_if_migrated, ledger_version, migration_script
+from lakefall.ledger.tables import JOURNAL_READ, UNWRITTEN
 from lakefall.prepare import alter
 from lakefall.prepare.apply import carry_out, reviewed_script, script
-from lakefall.prepare.guard import Objection
+from lakefall.prepare.objections import Objection, refuse
 from lakefall.prepare.rebuilding import Rebuilding
-from lakefall.prepare.review import Review, look_ahead, refuse, review
+from lakefall.prepare.review import Review, look_ahead, review
 from lakefall.prepare.script import Difference, TableChange
+from lakefall.reconcile.step import reconcile
 from lakefall.report import Report
 from lakefall.session import Session
 from lakefall.settings.project import Project
@@ -29,12 +33,14 @@ def script_for_dba(project: Project, session: Session | None) -> str:
     if session is None or not version:
         changes = script(project, TSQL, *look_ahead(project, TSQL, {}))
     else:
-        with as_if_migrated(session.warehouse):
+        with _as_if_caught_up(session):
             reviewed = review(session)
             changes, rebuilding = reviewed_script(session, reviewed), Rebuilding.of(reviewed)
             refuse(reviewed.objections or _try(session, reviewed, replace(rebuilding, emptied=[])))
         emptied = (table for table in rebuilding.emptied if table.kind == "table")
         changes += [f"EXEC {TSQL.table(table.work('build'))};" for table in emptied]
+        # Readers must see no table half made, and an error must leave none so.
+        changes = ["SET XACT_ABORT ON;\nBEGIN TRANSACTION;", *changes, "COMMIT TRANSACTION;"]
     return as_batches([_OPTIONS, *migration_script(TSQL, version), *changes])
 
 
@@ -43,11 +49,23 @@ def plan_lines(session: Session) -> list[str]:
     project, warehouse = session.project, session.warehouse
     if not ledger_version(warehouse):
         return _lines(*look_ahead(project, warehouse.dialect, {}))
-    with as_if_migrated(warehouse):
+    with _as_if_caught_up(session):
         reviewed = review(session)
         lines = _lines(reviewed.tables, reviewed.difference)
         refuse(reviewed.objections or _try(session, reviewed, Rebuilding.of(reviewed)), lines)
     return lines
+
+
+@contextmanager
+def _as_if_caught_up(session: Session) -> Iterator[None]:
+    """Shows the ledger as preparing would find it, after a backup was put back too."""
+    with as_if_migrated(session.warehouse), ExitStack() as trial:
+        found = session.ledger.state.some(JOURNAL_READ, UNWRITTEN)
+        only_reads = found.keys() == {JOURNAL_READ}  # Otherwise reconciling writes to the lake.
+        if only_reads and session.lake.journal.has(int(found[JOURNAL_READ]) + 1):
+            trial.enter_context(rolled_back(session.warehouse))
+            reconcile(session)
+        yield
 
 
 def _try(session: Session, reviewed: Review, rebuilding: Rebuilding) -> list[Objection]:

@@ -7,12 +7,18 @@ changed must not get other rows unasked, which only building it can tell.
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from lakefall.prepare.guard import Objection
+from lakefall.errors import CheckFailed, WarehouseError
+from lakefall.prepare.objections import Objection, row_count
 from lakefall.prepare.review import Review
 from lakefall.run.comparing import ROWS_NAMED, differing_rows, keep_rows
 from lakefall.run.rebuild import rebuild
 from lakefall.session import Session
 from lakefall.sql.tables import Table, TableId
+
+_NOT_APPLIED = (
+    "Nothing has changed, because the tables cannot be built under these settings. Mend the model "
+    "or its check; or first load or withdraw files under the settings that are prepared."
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,7 @@ class Rebuilding:
     def finish(self, session: Session, tables: Sequence[Table]) -> list[Objection]:
         """`tables` are all those of the settings, in building order."""
         ledger = session.ledger
+        had = {table.id: row_count(session, table) for table in self.aged}
         wanted = {table.id for table in (*self.emptied, *self.aged)}
         needed = set(wanted)
         for table in reversed([*tables, *tables]):  # An entity's check may point at a later table.
@@ -46,11 +53,17 @@ class Rebuilding:
         for pipeline in session.project.pipelines:
             own = [each for each in tables if each.id in needed and each.id.pipeline == pipeline]
             if names := [each.id.name for each in own if each.id in wanted | stale]:
-                rebuild(session, own, names, judged=not self.aged)
-        return [objection for table in self.aged if (objection := _compare(session, table))]
+                try:
+                    rebuild(session, own, names, judged=not self.aged)
+                except (CheckFailed, WarehouseError) as error:
+                    raise type(error)(f"{error}\n{_NOT_APPLIED}") from error
+        found = (_compare(session, table, had[table.id]) for table in self.aged)
+        return [objection for objection in found if objection]
 
 
-def _compare(session: Session, table: Table) -> Objection | None:
+def _compare(session: Session, table: Table, had: int) -> Objection | None:
     lines = differing_rows(session.warehouse, table)
-    what = f"{table.name}: this release gives the model other rows than it has"
-    return Objection(table.id, what, files=lines[:ROWS_NAMED]) if lines else None
+    if not lines:
+        return None
+    what = f"{table.name} has {had:,} row(s), and this release gives the model other rows"
+    return Objection(table.id, what, files=lines[:ROWS_NAMED])

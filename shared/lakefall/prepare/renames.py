@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 
 from msgspec.structs import replace
 
 from lakefall.clock import new_id, now
 from lakefall.errors import UsageError
 from lakefall.lake.records import Action, Choice, Decision, Entry
+from lakefall.ledger.assets import rename_script
 from lakefall.prepare.script import Difference
 from lakefall.session import Session
 from lakefall.sql.tables import TableId
@@ -47,6 +47,14 @@ def find_renames(session: Session, difference: Difference) -> Renames:
     return Renames(entities, tables, Entry(decisions=tuple(decisions), choices=choices))
 
 
+def adopt_strays(session: Session) -> None:
+    """Gives their entity's name to files that a worker registered while it was being renamed."""
+    warehouse = session.warehouse
+    for name, former in session.ledger.decisions.former_names().items():
+        for old in set(former) - session.project.entities.keys():
+            warehouse.execute(rename_script(warehouse.dialect, old, name))
+
+
 def require_purges_kept(session: Session) -> None:
     """A purged key is known only by its digest, which takes the values of its columns to match."""
     for entity in session.project.entities.values():
@@ -76,20 +84,30 @@ def _of_columns(session: Session) -> Iterator[Decision]:
 
 
 def _of_pipelines(session: Session, tables: dict[TableId, TableId]) -> Iterator[Decision]:
-    """A pipeline that takes over the tables of one that has gone, takes its decisions too."""
+    """A pipeline that takes over the tables of one that has gone, takes its decisions too.
+
+    They leave the old name, so that neither its return nor a restored backup brings them back.
+    """
     decisions, pipelines = session.ledger.decisions, session.project.pipelines
     forced, paused = decisions.forced(), decisions.paused()
     for new, old in sorted({(new.pipeline, old.pipeline) for new, old in tables.items()}):
-        if old not in pipelines:
-            days: set[date] = forced.get(old, set())
-            yield from (_decision("force", new, str(day)) for day in sorted(days))
-            if old in paused:
-                yield _decision("pause", new)
+        if old in pipelines:
+            continue
+        for day in sorted(forced.get(old, ())):
+            yield _decision("force", new, str(day))
+            yield _decision("unforce", old, str(day))
+        if old in paused:
+            yield _decision("pause", new)
+            yield _decision("resume", old)
 
 
 def _choices(session: Session, tables: dict[TableId, TableId]) -> Iterator[Choice]:
+    """A delivery that the new pipeline has taken stays taken."""
     for new, old in tables.items():
-        if new.pipeline != old.pipeline:
-            for choice, _, _ in session.ledger.choices.about(sorted({new.name, old.name})):
-                if choice.pipeline == old.pipeline:
-                    yield replace(choice, pipeline=new.pipeline)
+        if new.pipeline == old.pipeline:
+            continue
+        made = [each.choice for each in session.ledger.choices.about(sorted({new.name, old.name}))]
+        taken = {each.lake_key for each in made if each.pipeline == new.pipeline and not each.held}
+        for choice in made:
+            if choice.pipeline == old.pipeline and choice.lake_key not in taken:
+                yield replace(choice, pipeline=new.pipeline)

@@ -1,15 +1,15 @@
 """All that applying the settings would do to a warehouse, found before anything is changed."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from lakefall.errors import UsageError
 from lakefall.prepare import guard
 from lakefall.prepare.blueprint import draw, entity_content
 from lakefall.prepare.carry_over import carry_over
-from lakefall.prepare.guard import LoadedFiles, Objection
+from lakefall.prepare.loaded_files import LoadedFiles
+from lakefall.prepare.objections import Objection, row_count
 from lakefall.prepare.renames import Renames, find_renames, require_purges_kept
 from lakefall.prepare.revisions import Revision, renamed, revise
 from lakefall.prepare.script import Difference, compare
@@ -52,6 +52,9 @@ def review(
     project, ledger, warehouse = session.project, session.ledger, session.warehouse
     stored = {t.id: _with_todays_content(project, t) for t in ledger.tables.all().values()}
     dropped = [stored.pop(each) for each in reloading if _is_dropped(session, stored.get(each))]
+    for each in (stored[each] for each in reloading if each in stored):
+        if each.kind == "view":  # All that there is to reload is its definition.
+            stored[each.id] = replace(each, code="")
     former = ledger.decisions.former_names()
     tables, difference = look_ahead(project, warehouse.dialect, stored, former)
     require_purges_kept(session)
@@ -61,6 +64,7 @@ def review(
     objections = [
         *guard.about_structure(session, difference),
         *guard.about_vanished_entities(session, stored, renames),
+        *guard.about_vanished_models(session, difference),
         *guard.about_reused_names(session, list(assets.values())),
     ]
     revisions = revise(session, assets.values(), rereading)
@@ -73,24 +77,11 @@ def review(
             restated.add(objection.table)
             old = stored.get(renames.tables.get(objection.table, objection.table))
             is_told = objection.table in reshaped and not objection.final
-            if old and not is_told and guard.row_count(session, old):
+            if old and not is_told and row_count(session, old):
                 objections.append(objection)
     objections = [each for each in objections if each.final or each.table not in reloading]
     carried = carry_over(warehouse, difference)
     return Review(tables, difference, renames, revisions, dropped, restated, objections, carried)
-
-
-def refuse(objections: Iterable[Objection], before: Sequence[str] = ()) -> None:
-    """Raises if there are any, naming each way on. The lines `before` come first."""
-    found = list(objections)
-    if not found:
-        return
-    lines = [line for told in dict.fromkeys(tuple(o.lines()) for o in found) for line in told]
-    last = "Nothing has changed."
-    if not any(each.final for each in found):
-        names = " ".join(dict.fromkeys(each.table.name for each in found))
-        last += f" To go ahead, and build them again from the lake, run `lakefall reload {names}`"
-    raise UsageError("\n".join([*before, *lines, last]))
 
 
 def _is_dropped(session: Session, table: Table | None) -> bool:

@@ -26,6 +26,16 @@ class TableChange:
     # Each renamed column, with the name that it has in `old`.
     renamed: Mapping[str, str] = field(default_factory=dict)
     is_same_entity: bool = False
+    # For a view, whether something that it stands on is made again.
+    is_undermined: bool = False
+
+    @property
+    def needs_ddl(self) -> bool:
+        """False if only the ledger's description of it changes."""
+        old, new = self.old, self.new
+        if old is None or self.refill or self.is_undermined:
+            return True
+        return old.code != new.code or alter.reshaped(old, new)
 
     @property
     def losses(self) -> list[str]:
@@ -65,21 +75,29 @@ class Difference:
 def compare(stored: Mapping[TableId, Table], blueprints: Sequence[Blueprint]) -> Difference:
     wanted = {blueprint.table.id for blueprint in blueprints}
     left = {str(t.name).lower(): t for t in stored.values() if t.id not in wanted}
-    changes = []
+    changes, remade = [], set[TableId]()
     for blueprint in blueprints:
         new = blueprint.table
         old = stored.get(new.id) or left.pop(_predecessor(blueprint, left), None)
+        is_undermined = new.kind == "view" and not remade.isdisjoint(new.inputs)
+        if old == new and not is_undermined:
+            continue
         refill = alter.needs_refill(old, new) if old else any(root in stored for root in new.roots)
-        # A view may stand on a table that is made again, so it is always made again too.
-        if old != new or new.kind == "view":
-            had = {column.name for column in old.columns} if old else set()
-            renamed = {
-                n: was for n, was in blueprint.renamed.items() if was in had and n not in had
-            }
-            is_same = old and old.kind == new.kind == "entity"
-            is_same = is_same and old and old.id.name in (new.id.name, *blueprint.formerly)
-            refill &= new.kind != "staging"
-            changes.append(TableChange(old, new, blueprint.code, refill, renamed, bool(is_same)))
+        had = {column.name for column in old.columns} if old else set()
+        change = TableChange(
+            old,
+            new,
+            blueprint.code,
+            refill=refill and new.kind != "staging",
+            renamed={n: was for n, was in blueprint.renamed.items() if was in had and n not in had},
+            is_same_entity=old is not None
+            and old.kind == new.kind == "entity"
+            and old.id.name in (new.id.name, *blueprint.formerly),
+            is_undermined=is_undermined,
+        )
+        changes.append(change)
+        if old is None or (change.needs_ddl if new.kind == "view" else alter.reshaped(old, new)):
+            remade.add(new.id)
     return Difference(changes, [table for table in left.values() if table.content])
 
 
@@ -105,15 +123,7 @@ def insert(
 
 def object_script(dialect: Dialect, difference: Difference) -> list[str]:
     """The DDL and the procedures."""
-    changes = [
-        c
-        for c in difference.changes
-        if c.refill
-        or not c.old
-        or c.old.code != c.new.code
-        or c.new.kind == "view"
-        or alter.reshaped(c.old, c.new)
-    ]
+    changes = [change for change in difference.changes if change.needs_ddl]
     names = (name for change in changes for name in (change.new.name, change.new.work("")))
     statements = [
         dialect.create_schema(schema) for schema in dict.fromkeys(n.schema for n in names)

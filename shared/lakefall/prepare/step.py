@@ -41,6 +41,19 @@ def prepare(
     Tables in `reloading` may lose what they must, and the files of the entities in `rereading` are
     read again by this release.
     """
+    prepared = _apply_if_needed(session, asker, reloading, rereading)
+    # The lake is outside the transaction, so this is tried every time, until it is done.
+    for entity in session.project.entities.values():
+        if entity.source and entity.renamed_from:
+            from lakefall.extract import follow_rename
+
+            follow_rename(session.project, entity, session.lake.storage)
+    return prepared
+
+
+def _apply_if_needed(
+    session: Session, asker: Asker, reloading: Collection[TableId], rereading: Collection[str]
+) -> Prepared:
     if not reloading and not _must_apply(session, asker):
         return Prepared(reconcile(session))
     from lakefall.prepare.apply import apply

@@ -1,7 +1,9 @@
 """The checks that are made on a table, and not on a file."""
 
+from dataclasses import replace
+
 from lakefall.models.bound import Read
-from lakefall.models.catalog import settings_of
+from lakefall.models.catalog import keeps_past, settings_of, surrogate_key
 from lakefall.models.names import find
 from lakefall.settings.project import Entity, Model, Project
 from lakefall.settings.shape import Check
@@ -18,7 +20,14 @@ def table_checks(settings: Entity | Model) -> list[Check]:
 
 
 def _target(project: Project, pipeline: str, check: Check) -> Read | None:
-    return find(project, pipeline, check.relationship.to) if check.relationship else None
+    if check.relationship is None:
+        return None
+    read = find(project, pipeline, check.relationship.to)
+    target = settings_of(project, read)
+    # An `_sk` names one version of a member, which need not be the current one.
+    if keeps_past(target) and surrogate_key(target).name in check.relationship.match.values():
+        return replace(read, view="history")
+    return read
 
 
 def check_targets(project: Project, pipeline: str, checks: list[Check]) -> list[Read]:
