@@ -1,11 +1,14 @@
 """`renamed_from` takes rows, keys, purges and decisions along."""
 
 import shutil
+import sqlite3
+from contextlib import closing
 from datetime import date
 
 import pytest
 
 from harness import ITEM, Sandbox
+from lakefall.extract.state import has_state
 from lakefall.warehouse import open_warehouse
 
 FILES = {"item/2031-01-01.csv": "k,v\nA,1\nP,secret\n", "item/2031-01-02.csv": "k,v\nA,2\nB,1\n"}
@@ -85,6 +88,31 @@ def test_a_backup_from_before_the_rename_follows_it_and_not_an_old_pause(local, 
     call_it(local, "item", "thing")
     local.command("run")
     assert not local.lakefall.status().pipelines[0].paused
+
+
+def test_another_entity_does_not_empty_a_table_by_taking_its_name(local):
+    load_and_purge(local)
+    other = {"path": "tem.csv", "columns": ITEM["columns"] | {"w": "int"}}
+    pipeline = {"mandatory": ["tem"], "schema": "dw", "table_prefix": "i"}
+    local.configure(entities={"tem": ITEM | other}, pipelines={"shop": pipeline})
+    assert "dw.item has 3 row(s)" in local.command("run", exit_code=2)
+
+
+def test_extraction_follows_a_rename_once_it_is_applied(local, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
+        database.executescript("CREATE TABLE item (k, v); INSERT INTO item VALUES ('A', '1');")
+    local.env = {"SHOP": f"sqlite:///{tmp_path / 'shop.db'}"}
+    source = {"connection": "SHOP", "table": "item"}
+    settings = {"path": "item/{date}/{time}.parquet", "load": "full", "source": source}
+    call_it(local, "item", **settings)
+    local.command("extract")
+    local.command("run")
+    call_it(local, "thing", "item", **settings)
+    lake = local.lakefall.storage[1]
+    local.command("prepare", "--plan")
+    assert not has_state(lake, "thing")
+    local.command("prepare")
+    assert has_state(lake, "thing") and not has_state(lake, "item")
 
 
 def test_holds_and_sets_of_parts_go_along(local):

@@ -2,10 +2,14 @@
 
 import shutil
 from datetime import date, datetime
+from pathlib import Path
 
+import duckdb
 import pytest
+import yaml
 
 from harness import ITEM
+from lakefall.lake.workbench import literal
 from lakefall.settings.fingerprints import chosen
 from lakefall.settings.shape import Csv
 
@@ -250,3 +254,16 @@ def test_files_that_no_longer_match_are_kept_by_a_list_or_dropped_until_they_mat
     local.item(path=["new/{date}.csv", ITEM["path"]])
     local.command("run")
     assert local.versions() == both
+
+
+def test_an_upgrade_that_is_refused_leaves_the_ledger_to_its_own_release(local):
+    stored = Path(__file__).parents[1] / "released/format-1"
+    shutil.copytree(stored / "lake", local.folder / ".lakefall/lake")
+    with duckdb.connect(local.folder / ".lakefall/_warehouse.duckdb") as database:
+        database.execute(f"IMPORT DATABASE {literal(stored / 'warehouse')}")
+    settings = yaml.safe_load((stored / "lakefall.yml").read_text())
+    settings["pipelines"]["shop"]["valid_from"] = date(2031, 1, 3)
+    local.configure(**settings)
+    before = local.rows("SELECT * FROM lakefall.migrations")
+    assert "`valid_from`" in local.command("run", exit_code=2)
+    assert local.rows("SELECT * FROM lakefall.migrations") == before

@@ -46,7 +46,7 @@ def bind_models(project: Project) -> dict[TableId, BoundModel]:
 
 
 def draw(
-    project: Project, dialect: Dialect, former_names: Mapping[str, Sequence[str]]
+    project: Project, dialect: Dialect, former_names: Mapping[str, Sequence[str]] | None = None
 ) -> list[Blueprint]:
     """In the order of building. `former_names` are those that the lake has for each entity."""
     bound = bind_models(project)
@@ -71,7 +71,7 @@ def draw(
         content = table.content or fingerprint(code)
         table = replace(table, position=position, content=content, code=fingerprint(code))
         settings = settings_of(project, Read(*table.id))
-        names = [settings.renamed_from, *former_names.get(table.id.name, ())]
+        names = [settings.renamed_from, *(former_names or {}).get(table.id.name, ())]
         formerly = tuple(name for name in names if name and name not in project.entities)
         blueprints.append(Blueprint(table, code, formerly, settings.renamed_columns))
     return blueprints

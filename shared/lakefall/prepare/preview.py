@@ -52,8 +52,18 @@ def plan_lines(session: Session) -> list[str]:
     with _as_if_caught_up(session):
         reviewed = review(session)
         lines = _lines(reviewed.tables, reviewed.difference)
-        refuse(reviewed.objections or _try(session, reviewed, Rebuilding.of(reviewed)), lines)
+        before = ["this would be refused.", *lines, ""]
+        refuse(reviewed.objections or _try(session, reviewed, Rebuilding.of(reviewed)), before)
     return lines
+
+
+def rehearse_upgrade(session: Session) -> None:
+    """Refuses while an older ledger is as its own release left it, so that that can go on."""
+    with as_if_migrated(session.warehouse):
+        reviewed = review(session)
+        # Until the lake is upgraded, an original that a purge has rewritten looks damaged.
+        if not any(each.final for each in reviewed.objections):
+            refuse(reviewed.objections or _try(session, reviewed, Rebuilding.of(reviewed)))
 
 
 @contextmanager

@@ -42,7 +42,7 @@ def look_ahead(
     stored: Mapping[TableId, Table],
     former_names: Mapping[str, Sequence[str]] | None = None,
 ) -> tuple[list[Table], Difference]:
-    blueprints = draw(project, dialect, former_names or {})
+    blueprints = draw(project, dialect, former_names)
     return [blueprint.table for blueprint in blueprints], compare(stored, blueprints)
 
 

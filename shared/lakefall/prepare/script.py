@@ -39,7 +39,12 @@ class TableChange:
 
     @property
     def losses(self) -> list[str]:
-        return alter.losses(self.old, self.new, self.renamed) if self.old else []
+        if self.old is None:
+            return []
+        found = alter.losses(self.old, self.new, self.renamed)
+        if self.old.kind == self.new.kind == "entity" and not self.is_same_entity:
+            found.append(f"it would go from the entity {self.old.id.name} to {self.new.id.name}")
+        return found
 
     @property
     def empties(self) -> bool:

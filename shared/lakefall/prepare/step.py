@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lakefall.errors import Superseded, UsageError
 from lakefall.lake.lake import TIMER_MEMORY
-from lakefall.ledger.migrations import ledger_version, migrate
+from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
 from lakefall.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings, stamp_of
 from lakefall.reconcile.step import reconcile
 from lakefall.run.locks import LOCK_WAIT_SECONDS, lock_name
@@ -57,6 +57,7 @@ def _apply_if_needed(
     if not reloading and not _must_apply(session, asker):
         return Prepared(reconcile(session))
     from lakefall.prepare.apply import apply
+    from lakefall.prepare.preview import rehearse_upgrade
 
     warehouse = session.warehouse
     with warehouse.lock("prepare", LOCK_WAIT_SECONDS), ExitStack() as pipelines:
@@ -64,6 +65,8 @@ def _apply_if_needed(
             return Prepared(reconcile(session))
         for name in sorted(session.project.pipelines):
             pipelines.enter_context(warehouse.lock(lock_name(name), LOCK_WAIT_SECONDS))
+        if not reloading and 0 < ledger_version(warehouse) < len(MIGRATIONS):
+            rehearse_upgrade(session)
         migrate(warehouse)
         in_use = session.ledger.state.get(PREPARED) is not None
         behind = reconcile(session, thorough=bool(reloading))
