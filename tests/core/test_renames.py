@@ -1,8 +1,6 @@
 """`renamed_from` takes rows, keys, purges and decisions along."""
 
 import shutil
-import sqlite3
-from contextlib import closing
 from datetime import date
 
 import pytest
@@ -98,17 +96,15 @@ def test_another_entity_does_not_empty_a_table_by_taking_its_name(local):
     assert "dw.item has 3 row(s)" in local.command("run", exit_code=2)
 
 
-def test_extraction_follows_a_rename_once_it_is_applied(local, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
-        database.executescript("CREATE TABLE item (k, v); INSERT INTO item VALUES ('A', '1');")
-    local.env = {"SHOP": f"sqlite:///{tmp_path / 'shop.db'}"}
+def test_extraction_follows_a_rename_once_it_is_applied(local):
     source = {"connection": "SHOP", "table": "item"}
-    settings = {"path": "item/{date}/{time}.parquet", "load": "full", "source": source}
+    settings = {"path": "item/{date}/{time}.parquet", "source": source}
     call_it(local, "item", **settings)
-    local.command("extract")
-    local.command("run")
-    call_it(local, "thing", "item", **settings)
+    local.command("prepare")
     lake = local.lakefall.storage[1]
+    with lake.write("sources/item/state.json") as stream:
+        stream.write(b'{"time": "2031-01-01T00:00:00"}')
+    call_it(local, "thing", "item", **settings)
     local.command("prepare", "--plan")
     assert not has_state(lake, "thing")
     local.command("prepare")

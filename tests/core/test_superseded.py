@@ -1,5 +1,7 @@
 """Commands from a checkout whose settings are not those that the warehouse is prepared for."""
 
+from datetime import datetime
+
 import pytest
 
 from harness import ITEM
@@ -41,6 +43,7 @@ def test_commands_that_read_work_under_settings_that_are_not_applied(loaded, ent
     loaded.command("status")
     loaded.command("lineage")
     assert "A" in loaded.command("query", "SELECT k FROM dw.item")
+    assert loaded.lakefall.rows("SELECT k FROM dw.item", as_of=datetime(2030, 1, 1)).rows == []
 
 
 def test_a_turn_under_superseded_settings_leaves_the_rebuild_alone(loaded):

@@ -9,6 +9,7 @@ from sqlglot.errors import SqlglotError
 
 from lakefall.errors import UsageError
 from lakefall.models import catalog
+from lakefall.models.bound import Read
 from lakefall.models.spelling.writer import SPELLINGS
 from lakefall.settings.project import Project
 
@@ -28,23 +29,33 @@ def as_of(project: Project, sql: str, dialect: str, time: datetime) -> str:
     return sql
 
 
+def _names(project: Project) -> Iterator[tuple[Read, str, str]]:
+    """Each table's schema and name, after the name that it keeps until a rename is applied."""
+    for read in catalog.tables(project):
+        if was := catalog.settings_of(project, read).renamed_from:
+            schema, _ = catalog.table_name(project, read)
+            yield read, schema, project.pipelines[read.pipeline].table_prefix + was
+    for read in catalog.tables(project):
+        yield read, *catalog.table_name(project, read)
+
+
 def _edits(project: Project, statement: exp.Expr, dialect: str, time: datetime) -> Iterator[_Edit]:
     quote = SPELLINGS[dialect].quote
     reads = {
-        f"{schema}.{table}{suffix}".lower(): read
-        for read in catalog.tables(project)
-        for schema, table in [catalog.table_name(project, read)]
+        f"{schema}.{table}{suffix}".lower(): (read, table)
+        for read, schema, table in _names(project)
         for suffix in ("", "_current")
     }
     for node in statement.find_all(exp.Table):
-        if not (read := reads.get(f"{node.db}.{node.name}".lower())):
+        if not (found := reads.get(f"{node.db}.{node.name}".lower())):
             continue
+        read, table = found
         if not catalog.keeps_past(catalog.settings_of(project, read)):
             raise UsageError(
                 f"{node.db}.{node.name} keeps no past; only scd2 and versioned entities and "
                 "dimensions can be read as of a time"
             )
-        function = quote(catalog.table_name(project, read)[1] + "_as_of")
+        function = quote(f"{table}_as_of")
         alias = "" if node.alias else f" AS {quote(node.name)}"
         call = f"{function}('{time.isoformat()}'){alias}"
         yield node.this.meta["start"], node.this.meta["end"], call
