@@ -18,13 +18,19 @@ class Paths:
             self._by_key[asset.lake_key] = asset
 
     def news(self, versions: Iterable[Asset]) -> list[Asset]:
-        """Leaves out each version of a path that only says again what the one before it said."""
+        """Leaves out each version of a path that only says again what the one before it said.
+
+        Of such repeats the one that was read first stays, even if a copy has an older time.
+        """
         kept: list[Asset] = []
         before: Asset | None = None
         for asset in versions:
             if not (before and self._repeats(asset, before)):
                 kept.append(asset)
                 before = asset if asset.digest else before
+            elif asset.read_at and before.read_at and asset.read_at < before.read_at:
+                kept.remove(before)
+                kept.append(before := asset)
         return kept
 
     def parts_of(self, marker: Asset) -> tuple[Asset, ...]:
