@@ -10,6 +10,7 @@ from lakefall.readiness.triggers import Change, awaited_trigger
 from lakefall.run import scaling
 from lakefall.run.locks import LOCK_WAIT_SECONDS, lock_name, parallel_place
 from lakefall.run.running import Running
+from lakefall.run.work import is_out_of_step
 from lakefall.session import Session
 from lakefall.settings.project import Pipeline
 
@@ -44,7 +45,7 @@ def run_pipeline(
             change.urgent for change in changes
         )
         run = unfinished[0] if unfinished else Run(pipeline=pipeline.name)
-        if advance or unfinished or urgent:
+        if advance or unfinished or urgent or is_out_of_step(session, pipeline, changes):
             run = Running(session, pipeline, run, recorded=bool(unfinished)).go(changes, advance)
     if pipeline.scale_up:
         scaling.restore(session)

@@ -55,8 +55,7 @@ def find_work(
     session: Session, pipeline: Pipeline, changes: Sequence[Change], advance: bool
 ) -> Work:
     reloads = session.ledger.reloads.pending(pipeline.name)
-    days = [change.day for change in changes if not change.source]
-    since = window_start(session, pipeline, min(days, default=date.max))
+    since = _first_day_to_plan(session, pipeline, changes)
     assets = _assets_as_read_today(session, pipeline, since)
     passed: set[int] = set()
     while True:  # A held delivery leaves its date incomplete, which changes the plan.
@@ -65,6 +64,22 @@ def find_work(
         if not hold_some(session, pipeline, facts, planned, passed):
             session.report.waiting.extend(map(str, planned.waiting))
             return Work(changes, reloads, since, planned, advance)
+
+
+def is_out_of_step(session: Session, pipeline: Pipeline, changes: Sequence[Change]) -> bool:
+    """Whether the changes alter what a pipeline holds even while it loads nothing new, as when a
+    date that it took before is complete again."""
+    if all(change.source for change in changes):
+        return False
+    since = _first_day_to_plan(session, pipeline, changes)
+    facts = read_facts(session, pipeline, since, session.ledger.assets.of(pipeline.entities, since))
+    planned = plan(pipeline, facts, advance=False)
+    return bool(planned.added or planned.repair.removed)
+
+
+def _first_day_to_plan(session: Session, pipeline: Pipeline, changes: Sequence[Change]) -> date:
+    days = [change.day for change in changes if not change.source]
+    return window_start(session, pipeline, min(days, default=date.max))
 
 
 def _assets_as_read_today(session: Session, pipeline: Pipeline, since: date) -> list[Asset]:
