@@ -67,6 +67,7 @@ class Machine:
             self.reload: 1,
             self.edit: 3 if settled else 0,
             self.undo_edit: 3 if settled and self.before_edit else 0,
+            self.drop_checks: 2 if model.failed else 0,
             self.redate: 0.4
             if model.world.item.layout == "daily" and model.has_rows("item")
             else 0,
@@ -152,8 +153,6 @@ class Machine:
             self.refused("purge", name_of(self.model.world, role), [key])
             return
         self.model.purge(role, key)
-        self.model.turn(advance=False)
-        self.model.act_on_decision()
         self.check(self.call("purge", name_of(self.model.world, role), [key]))
 
     def reload(self):
@@ -161,7 +160,7 @@ class Machine:
         truncate = self.model.is_settled and self.chance.random() < 0.3
         if truncate:
             self.comparer.expect_new_numbers()
-        self.decide(lambda: None, "reload", truncate=truncate)
+        self.reload_all(truncate)
 
     # Settings change.
 
@@ -173,13 +172,20 @@ class Machine:
         renames = world.renames + (before.renames != world.renames)
         self.change_to(replace(before, renames=renames))
 
+    def drop_checks(self):
+        # An edit whose reload failed still has rows to remove, which takes a reload again.
+        needs_reload = self.before_edit and not self.model.has_nothing_to_repair
+        with self.trying(world := replace(self.model.world, checks=())):
+            self.refused("pause", PIPELINE)
+        self.apply(world, by_reload=needs_reload)
+
     def redate(self):
         world = self.model.world
         with self.trying(replace(world, item=replace(world.item, layout="undated"))):
             self.refused("load", [])
 
     def change_to(self, world):
-        before, restates = self.model.world, self.model.would_restate(world)
+        restates = self.model.would_restate(world)
         with self.trying(world):
             self.refused("pause", PIPELINE)
             if restates:
@@ -187,14 +193,18 @@ class Machine:
         if restates and self.chance.random() < 0.3:
             self.story.append("take the edit back")
             self.announce([])
-            return
+        else:
+            self.apply(world, by_reload=restates)
+
+    def apply(self, world, by_reload):
+        before = self.model.world
         self.rig.configure(world)
         self.model.configure(world)
         self.before_edit = before
         if world.renames != before.renames and not self.rig.restores_structure:
             self.backed_up = None
-        if restates:
-            self.decide(lambda: None, "reload")
+        if by_reload:
+            self.reload_all()
         else:
             self.announce([])
 
@@ -227,7 +237,7 @@ class Machine:
         self.comparer.forget_numbers()
         way = "reload" if has_other_settings else self.chance.choice(["reload", "run", "switch"])
         if way == "reload":
-            self.decide(lambda: None, "reload")
+            self.reload_all()
         elif way == "run":
             self.run()
         else:
@@ -292,6 +302,10 @@ class Machine:
         self.model.run()
         self.check(self.call("run", *arguments, **options))
 
+    def reload_all(self, truncate=False):
+        self.model.reload()
+        self.check(self.call("reload", truncate=truncate))
+
     def decide(self, in_the_model, *command, **options):
         try:
             in_the_model()
@@ -316,8 +330,12 @@ class Machine:
 
     def check(self, report):
         """After a command that gives the pipeline a turn."""
-        errors = [run.error for run in report.runs[-1:] if run.state != "completed"]
-        assert bool(errors) == self.model.failed, f"the run failed: {errors or 'no'}"
+        # A command may catch up before its run, and fail at what that run then mends.
+        runs = report.runs if self.model.failed else report.runs[-1:]
+        errors = [run.error for run in runs if run.state != "completed"]
+        # Paused, and with nothing to do, it need not run to find that a new check fails.
+        if errors or not (self.model.paused and self.model.has_nothing_to_repair):
+            assert bool(errors) == self.model.failed, f"the run failed: {errors or 'no'}"
         assert all("failed a check" in error for error in errors), errors
         self.story[-1] += ", which fails" if errors else ""
         self.compare(report)

@@ -74,6 +74,8 @@ def draw_edit(chance, world):
     ]
     if (shape := world.shapes[role]).load == "full":
         edits += [{role: replace(shape, max_deletes=share)} for share in (0, 100)]
+    if world.dimension:
+        edits += [{"checks": (check,)} for check in chance.sample(list(CHECKS), 2)]
     edited = (replace(world, **edit) for edit in edits)
     return chance.choice([each for each in edited if each != world])
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from itertools import count
+from itertools import count, groupby
 from typing import NamedTuple
 
 KEYS = "abc"
@@ -97,19 +97,11 @@ class Feed:
         read = [file for file in self.files if file.path == path and file.read]
         return sorted(read, key=lambda file: file.read if self.shape.dated else file.modified)
 
-    def repeats(self, path):
-        """Each version that says something new, with those that only say it again."""
-        groups = []
-        for file in self.versions(path):
-            if groups and self._says(groups[-1][0]) == self._says(file):
-                groups[-1].append(file)
-            else:
-                groups.append([file])
-        return groups
-
     def standing(self, path):
-        news = (group[0] for group in self.repeats(path))
-        return [file for file in news if not file.withdrawn and not self._refuses(file)]
+        """The versions that make a delivery. Of several running that say the same, one does."""
+        repeats = (same for _, same in groupby(self.versions(path), self._says))
+        news = (min(same, key=lambda file: file.read) for same in repeats)
+        return [file for file in news if not file.withdrawn and self._rows(file) is not None]
 
     def waiting(self, path, held):
         """The held versions that no later one has made needless."""
@@ -131,7 +123,7 @@ class Feed:
             file.withdrawn = file.withdrawn or moment
 
     def take_back_correction(self, path, held):
-        loadable = [f for f in self.standing(path) if f not in held and self._rows(f) is not None]
+        loadable = [file for file in self.standing(path) if file not in held]
         if len(loadable) < 2 or not self.shape.dated:
             raise Refused
         self.take_out(loadable[-1:])
@@ -155,14 +147,14 @@ class Feed:
     def deliveries(self):
         """All that could load, corrected ones included."""
         return [
-            Delivery(file, path if self.shape.dated else file, self.as_read(file.day, rows))
+            Delivery(file, path if self.shape.dated else file, self._as_read(file))
             for path in self.heads()
             for file in self.standing(path)
-            if (rows := self._rows(file)) is not None
         ]
 
-    def as_read(self, day, rows):
-        nulls = {"z": None} if day > self.shape.nulls_after else {}
+    def _as_read(self, file):
+        rows = self._rows(file)
+        nulls = {"z": None} if file.day > self.shape.nulls_after else {}
         return tuple(r._replace(v=nulls.get(r.v, r.v)) for r in rows if r.k not in self.purged)
 
     def _says(self, file):
@@ -176,7 +168,7 @@ class Feed:
 
     def _rows(self, file):
         if file.rows is not None:
-            return file.rows
+            return None if self._refuses(file) else file.rows
         parts = [self._mended(part) for part in file.parts]
         return [row for part in parts for row in part.rows] if parts and all(parts) else None
 

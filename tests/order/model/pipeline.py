@@ -28,13 +28,17 @@ class Pipeline:
             file
             for file, terms in self._holds.items()
             if terms in (None, self.world.shapes[file.role].max_deletes)
-            if not (file.released or file in self._ever_taken())
+            if not (file.released or file in self.taken)
         }
 
     @property
     def is_settled(self):
-        """Whether its tables follow every decision. Only a failed run leaves them behind."""
-        return self._wanted(advance=False) == self.loaded and self._passes(self.loaded)
+        """Whether its tables follow every decision, and pass their checks."""
+        return self.has_nothing_to_repair and self._passes(self.loaded)
+
+    @property
+    def has_nothing_to_repair(self):
+        return self._wanted(advance=False) == self.loaded
 
     def configure(self, world):
         self.world = world
@@ -57,6 +61,15 @@ class Pipeline:
             each._replace(rows=tuple(r for r in each.rows if (each.head.role, r.k) != (role, key)))
             for each in self.loaded
         ]
+        self.turn(advance=False)
+        self.act_on_decision()
+
+    def reload(self):
+        """If what is new fails, it still builds what it has taken before."""
+        self.act_on_decision()
+        if self.failed:
+            self.turn(advance=False)
+            self.failed = True
 
     def run(self):
         self.turn(advance=not self.paused)
@@ -122,12 +135,6 @@ class Pipeline:
         every = (each for feed in self.feeds.values() for each in feed.deliveries())
         return in_order(each for each in every if self.world.takes(each.day))
 
-    def _ever_taken(self):
-        """A delivery and its repeats are one."""
-        feeds = self.feeds.values()
-        groups = (group for feed in feeds for path in feed.heads() for group in feed.repeats(path))
-        return self.taken | {group[0] for group in groups if self.taken.intersection(group)}
-
     def _in_force(self, deliveries):
         held = self.held
         return in_order({d.place: d for d in deliveries if d.head not in held}.values())
@@ -148,7 +155,7 @@ class Pipeline:
 
     def _wanted(self, advance, sync=None):
         world = replace(self.world, sync=sync or self.world.sync)
-        delivered, taken = self._delivered(), self._ever_taken()
+        delivered, taken = self._delivered(), self.taken
         ready = self._ready(self._in_force(delivered))
         if advance and not world.takes_one_date:
             return ready
@@ -171,7 +178,7 @@ class Pipeline:
     def _judged(self, find_wanted):
         """What is wanted, once all that is drastic in it is held."""
         while True:
-            wanted, taken = find_wanted(), self._ever_taken()
+            wanted, taken = find_wanted(), self.taken
             new = [each for each in wanted if not (each.head.released or each.head in taken)]
             if leaps := [each for each in new if self._leaps(each)]:
                 self._holds[leaps[0].head] = None
