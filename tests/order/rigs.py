@@ -43,6 +43,7 @@ class Rig:
         self._connection, self._warehouse = connection, None
         self.configure(world)
         self.lakefall.prepare()
+        shutil.copytree(self.lakefall.storage[1].root, box.folder / "new lake")
 
     @property
     def warehouse(self):
@@ -58,6 +59,7 @@ class Rig:
     def _clear_storage(self):
         for storage in self.lakefall.storage:
             shutil.rmtree(storage.root, ignore_errors=True)
+        shutil.copytree(self.box.folder / "new lake", self.lakefall.storage[1].root)
 
 
 class FileRig(Rig):
