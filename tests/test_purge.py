@@ -2,7 +2,10 @@
 
 import io
 import shutil
+import zipfile
+from pathlib import Path
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -12,6 +15,7 @@ from lakefall import UsageError
 from lakefall.lake.journal import Journal
 from lakefall.lake.lake import Lake
 from lakefall.ledger.messages import PoisonMessage
+from losses import back_up, kept, lose_landing, lose_warehouse
 
 KEY, SECRET = "ZED", "Quux"
 FILES = {
@@ -77,12 +81,12 @@ def test_the_key_leaves_every_table_of_every_pipeline_and_other_rows_keep_their_
         "SELECT * FROM shop.dim WHERE BK_n = 1 ORDER BY _sk",
         "SELECT * FROM shop.sold WHERE id = 1",
     ]
-    kept = {sql: box.rows(sql) for sql in untouched}
+    before = {sql: box.rows(sql) for sql in untouched}
     box.lakefall.pause("other")
 
     assert box.lakefall.purge("item", [KEY]).ok
     assert traces(box) == set()
-    assert {sql: box.rows(sql) for sql in kept} == kept
+    assert {sql: box.rows(sql) for sql in before} == before
     assert box.rows("SELECT item_sk FROM shop.sold WHERE id = 2") == [(-1,)]
     assert box.lakefall.verify().differences == []
 
@@ -254,3 +258,184 @@ def test_the_key_leaves_a_lake_in_blob_storage(tmp_path, storage_env):
     assert (box.versions(), traces(box)) == (OTHERS, set())
     assert set(box.states().values()) == {"loaded"}
     assert box.lakefall.verify().differences == []
+
+
+def bytes_left(box):
+    """The files under .lakefall that have the key or its values, packed or not."""
+    found = set()
+    for file in filter(Path.is_file, box.folder.glob(".lakefall/**/*")):
+        content = file.read_bytes()
+        if content.startswith(b"PK"):
+            with zipfile.ZipFile(file) as archive:
+                content = b"".join(map(archive.read, archive.namelist()))
+        if KEY.encode() in content or SECRET.encode() in content:
+            found.add(file.name)
+    return found | traces(box)
+
+
+LATER = {"item/2031-01-04.csv": f"k,v\n{KEY},{SECRET}4\nB,3\n"}
+
+
+def test_it_outlasts_a_new_name_for_the_entity_and_its_key_column_and_a_new_key(local):
+    local.item()
+    local.deliver(FILES)
+    local.lakefall.purge("item", [KEY])
+    local.configure(entities={"ware": ITEM})
+    with pytest.raises(UsageError, match="renamed_from: item"):
+        local.lakefall.reload("ware")
+    columns = {"code": {"type": "text(20)", "aliases": ["k"]}, "v": "text(40)"}
+    ware = ITEM | {"key": ["code"], "columns": columns}
+    renamed = columns | {"code": columns["code"] | {"renamed_from": "k"}}
+    local.configure(entities={"ware": ware | {"renamed_from": "item", "columns": renamed}})
+    assert local.deliver(LATER).ok
+    assert bytes_left(local) == set()
+
+    local.configure(entities={"ware": ware | {"key": ["code", "v"]}})
+    assert local.lakefall.reload("ware").ok
+    assert local.deliver({"item/2031-01-05.csv": f"k,v\n{KEY},{SECRET}5\n"}).ok
+    assert bytes_left(local) == set()
+    lose_warehouse(local)
+    assert local.lakefall.reload().ok
+    assert local.rows("SELECT DISTINCT code FROM dw.ware ORDER BY code") == [("A",), ("B",)]
+    assert bytes_left(local) == set()
+
+
+def test_it_reaches_what_the_entity_left_behind_under_an_old_name(local):
+    local.item()
+    local.deliver(FILES)
+    local.configure(entities={"ware": ITEM})
+    local.lakefall.reload("ware")
+    local.lakefall.run()
+    assert local.lakefall.purge("ware", [KEY]).ok
+    assert (local.versions("dw.ware"), local.versions("dw.item")) == (OTHERS, OTHERS)
+    assert bytes_left(local) == set()
+
+
+def two_pipelines(box, both=True, **models):
+    other = {"other": {"optional": ["item"], "models": models}} if both else {}
+    box.configure(
+        {f"models/{name}.sql": "SELECT k, v FROM item" for name in models},
+        entities={"item": ITEM},
+        pipelines={"shop": {"optional": ["item"]}, **other},
+    )
+
+
+def test_it_reaches_a_table_that_left_the_settings(box):
+    two_pipelines(box)
+    box.deliver(FILES)
+    two_pipelines(box, both=False)
+    box.lakefall.prepare()
+    assert box.lakefall.purge("item", [KEY]).ok
+    assert (box.versions("other.item"), traces(box)) == (OTHERS, set())
+
+
+def test_a_retired_model_must_be_dropped_also_from_a_backup_that_learns_of_the_purge(local):
+    two_pipelines(local, listed={"kind": "table"})
+    local.deliver(FILES)
+    two_pipelines(local, both=False)
+    local.lakefall.prepare()
+    put_back = back_up(local)
+    with pytest.raises(UsageError, match=r"nothing is purged yet: other\.listed"):
+        local.lakefall.purge("item", [KEY])
+    local.execute("DROP TABLE other.listed")
+    assert local.lakefall.purge("item", [KEY]).ok
+
+    put_back()
+    assert "may remain: other.listed" in local.lakefall.run().differences[0]
+    assert traces(local) == {"other.listed"}
+    local.execute("DROP TABLE other.listed")
+    assert local.lakefall.run().ok
+    assert bytes_left(local) == set()
+
+
+@pytest.mark.parametrize("fault", ["check", "error"])
+def test_a_model_that_fails_without_the_key_does_not_keep_it_in_the_entity(local, fault):
+    def configure(sql, **more):
+        models = {"listed": {"kind": "table", **more}}
+        pipelines = {"shop": {"optional": ["item"], "models": models}}
+        local.configure({"models/listed.sql": sql}, entities={"item": ITEM}, pipelines=pipelines)
+
+    if fault == "check":
+        sql = "SELECT MAX(k) AS k, COUNT(*) AS n FROM item"
+        configure(sql, checks=[{"condition": "n <> 2", "action": "fail"}])
+    else:
+        configure("SELECT MAX(k) AS k, 1 / (COUNT(*) - 2) AS n FROM item")
+    assert local.deliver(FILES).ok
+    assert not local.lakefall.purge("item", [KEY]).ok
+    assert local.versions("shop.item") == OTHERS
+    assert traces(local) == ({"shop.listed"} if fault == "error" else set())
+    assert not local.lakefall.verify().ok
+    configure("SELECT MAX(k) AS k, COUNT(*) AS n FROM item")
+    assert local.lakefall.run().ok
+    assert bytes_left(local) == set()
+
+
+def test_unmatched_withdrawn_and_damaged_files_lose_the_key_and_no_other_row(local):
+    local.item(path=["item/{date}.csv", "old/{date}.csv"])
+    local.deliver(FILES | LATER | {"old/2030-01-01.csv": f"k,v\n{KEY},{SECRET}\nC,0\n"})
+    local.lakefall.withdraw("item/2031-01-04.csv")
+    local.item()
+    local.lakefall.reload("item")
+    lose_landing(local)
+    damaged = kept(local, "item/2031-01-01.csv", "original")
+    damaged.write_bytes(damaged.read_bytes()[:-2])
+
+    [warning] = local.lakefall.purge("item", [KEY]).warnings
+    assert warning.startswith("item/2031-01-01.csv: the lake does not keep it")
+    assert (local.versions(), bytes_left(local)) == (OTHERS, set())
+    assert local.lakefall.purge("item", ["nobody"]).ok
+    assert local.versions() == OTHERS
+    local.item(path=["item/{date}.csv", "old/{date}.csv"])
+    assert local.lakefall.run().ok
+    assert local.rows("SELECT v FROM dw.item WHERE k = 'C'") == [("0",)]
+
+
+def test_the_records_of_what_was_read_lose_the_key(local):
+    local.item(path="item/{date}.*", columns={"k": "text(20)", "v": "int"}, bad_rows="50%")
+    local.deliver(
+        {
+            "item/2031-01-01.csv": f"k,v\nA,1\n{KEY},{SECRET}\nB,1\n",
+            "item/2031-01-02.csv": f"k,v\n{KEY},{SECRET}\n",
+            "item/2031-01-03.jsonl": f'{{"k": "A", "v": 1, "{KEY}": 1}}\n',
+        }
+    )
+    kept(local, "item/2031-01-02.csv", "manifest.json").unlink()
+    local.lakefall.reload("item")
+    assert any(name.startswith("read-") for name in bytes_left(local))
+    local.lakefall.purge("item", [KEY])
+    assert bytes_left(local) == set()
+
+
+def test_a_workbook_that_feeds_two_entities_loses_the_key_from_both_copies(local):
+    def workbook(number):
+        book, content = openpyxl.Workbook(), io.BytesIO()
+        for row in (["k", "v"], ["A", "1"], [KEY, SECRET]):
+            book.active.append(row)
+        sales = book.create_sheet("Sales")
+        for row in (["id", "n"], [number, 5]):
+            sales.append(row)
+        book.save(content)
+        return {f"book/2031-01-0{number}.xlsx": content.getvalue()}
+
+    path = {"path": "book/{date}.xlsx"}
+    sale = {"key": ["id"], "columns": {"id": "int", "n": "int"}}
+    local.configure(entities={"item": ITEM | path, "sale": sale | path})
+    assert local.deliver(workbook(1)).ok
+    assert local.lakefall.purge("item", [KEY]).ok
+    assert bytes_left(local) == set()
+    assert local.deliver(workbook(2)).ok
+    assert bytes_left(local) == set()
+    lose_landing(local)
+    assert local.lakefall.verify().ok
+    assert local.lakefall.reload("sale").ok
+    assert local.rows("SELECT id, n FROM dw.sale ORDER BY id") == [(1, 5), (2, 5)]
+
+
+def test_a_file_that_never_had_the_key_is_not_parsed_again(local):
+    local.item()
+    local.deliver(FILES)
+    copies = [kept(local, path, "rows-*") for path in FILES]
+    before = [file.stat().st_ino for file in copies]
+    local.lakefall.purge("item", [KEY])
+    same = [file.stat().st_ino == was for file, was in zip(copies, before, strict=True)]
+    assert same == [False, False, True]

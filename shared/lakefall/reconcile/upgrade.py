@@ -4,7 +4,7 @@ Format 1 has no journal, so no record of holds or of what each pipeline took. No
 intake made of a file, or what digest a purge left an original with. Every part may be done again.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 from msgspec.structs import replace
@@ -24,6 +24,8 @@ from lakefall.lake.records import (
 )
 from lakefall.ledger.runs import Run
 from lakefall.ledger.store import batches
+from lakefall.ledger.tables import JOURNAL_READ
+from lakefall.readiness.assets import Asset
 from lakefall.session import Session
 from lakefall.settings.types import Column
 from lakefall.sql.tables import TableId
@@ -49,7 +51,7 @@ def upgrade_lake(session: Session) -> None:
     files = sorted((manifest.asset for manifest in manifests), key=lambda a: a.registered_at)
     for some_files in batches(files):
         session.write_journal(Entry(files=tuple(some_files)))
-    if decisions := (*decided, *_forces(session)):
+    if decisions := (*decided, *_forces(session, decided, files)):
         session.write_journal(Entry(decisions=decisions))
     for some_choices in batches(list(_choices(session))):
         session.write_journal(Entry(choices=tuple(some_choices)))
@@ -58,6 +60,16 @@ def upgrade_lake(session: Session) -> None:
         for name in session.project.pipelines:
             ledger.runs.add(Run(pipeline=name))
     write_record(lake.storage, _UPGRADED, Record())
+
+
+def forced_once_upgraded(session: Session, pipeline: str) -> set[date]:
+    """The pipeline's forced dates, for a preview of a ledger that may still be of format 1."""
+    ledger = session.ledger
+    forced = ledger.decisions.forced().get(pipeline, set())
+    if not forced or ledger.state.get(JOURNAL_READ) is not None:
+        return forced
+    loaded = [each.day for each in ledger.loads.since_day(pipeline, date.min)]
+    return forced | _to_force(forced, loaded)
 
 
 def _with_deletion(session: Session, manifest: Manifest, purged: set[str]) -> Manifest:
@@ -87,15 +99,28 @@ def _key_of(session: Session, name: str) -> tuple[Column, ...]:
     return entity.key_columns if entity else ()
 
 
-def _forces(session: Session) -> Iterator[Decision]:
-    """In format 1, a forced date beyond all files let the dates before it load. They stay."""
-    for pipeline, forced in session.ledger.decisions.forced().items():
-        loaded = session.ledger.loads.since_day(pipeline, date.min)
-        last = max((delivery.day for delivery in loaded), default=date.max)
-        if last < max(forced) and last not in forced:
+def _forces(
+    session: Session, decided: Sequence[Decision], files: Sequence[Asset]
+) -> Iterator[Decision]:
+    has_ledger = bool(session.ledger.tables.all())
+    for name, pipeline in session.project.pipelines.items():
+        own = (each for each in decided if (each.action, each.target) == ("force", name))
+        forced = {date.fromisoformat(each.detail[0]) for each in own}
+        if has_ledger:
+            days = [each.day for each in session.ledger.loads.since_day(name, date.min)]
+        else:
+            days = [asset.day for asset in files if asset.entity in pipeline.entities]
+        for day in _to_force(forced, days):
             yield Decision(
-                id=new_id(), action="force", target=pipeline, detail=(str(last),), made_at=now()
+                id=new_id(), action="force", target=name, detail=(str(day),), made_at=now()
             )
+
+
+def _to_force(forced: set[date], loaded: Sequence[date]) -> set[date]:
+    """In format 1, a forced date beyond all files let the dates before it load. They stay."""
+    return (
+        {max(loaded)} - forced if loaded and max(loaded) < max(forced, default=date.min) else set()
+    )
 
 
 def _choices(session: Session) -> Iterator[Choice]:
