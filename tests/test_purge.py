@@ -379,6 +379,7 @@ def test_unmatched_withdrawn_and_damaged_files_lose_the_key_and_no_other_row(loc
     lose_landing(local)
     damaged = kept(local, "item/2031-01-01.csv", "original")
     damaged.write_bytes(damaged.read_bytes()[:-2])
+    kept(local, "item/2031-01-01.csv", "read-*").unlink()
 
     [warning] = local.lakefall.purge("item", [KEY]).warnings
     assert warning.startswith("item/2031-01-01.csv: the lake does not keep it")
@@ -396,7 +397,8 @@ def test_the_records_of_what_was_read_lose_the_key(local):
         {
             "item/2031-01-01.csv": f"k,v\nA,1\n{KEY},{SECRET}\nB,1\n",
             "item/2031-01-02.csv": f"k,v\n{KEY},{SECRET}\n",
-            "item/2031-01-03.jsonl": f'{{"k": "A", "v": 1, "{KEY}": 1}}\n',
+            "item/2031-01-03.jsonl": f'{{"k": "{KEY}", "v": 1, "{SECRET}": 1}}\n',
+            "item/2031-01-04.json": f'{{"{KEY}": {{"v": "{SECRET}"}}}}',
         }
     )
     kept(local, "item/2031-01-02.csv", "manifest.json").unlink()

@@ -14,6 +14,7 @@ import pytest
 from lakefall.lake.workbench import literal
 
 RELEASED = sorted(Path(__file__).with_name("released").iterdir())
+VERSION = "SELECT MAX(version) FROM lakefall.migrations"
 STOCK = [("A", "1", 1, 3), ("A", "3", 3, None)]
 
 
@@ -33,6 +34,9 @@ def test_a_stored_warehouse_goes_on_with_its_keys_and_decisions(local, stored):
         database.execute(f"IMPORT DATABASE {literal(stored / 'warehouse')}")
         numbered = database.execute("SELECT _sk, v FROM shop.stock ORDER BY _sk").fetchall()
 
+    version = local.rows(VERSION)
+    assert "build its rows again" not in local.command("prepare", "--plan")
+    assert local.rows(VERSION) == version
     assert local.lakefall.run().ok
     assert local.versions("shop.stock") == STOCK
     assert local.rows("SELECT _sk, v FROM shop.stock ORDER BY _sk") == numbered

@@ -68,6 +68,17 @@ def test_no_row_changes_at_the_upgrade_at_a_reload_of_all_or_in_a_restore(old):
         assert (contents(old), old.states()) == (before, states)
 
 
+def test_the_ledger_stands_in_for_damaged_decisions(old):
+    before = contents(old)
+    for file in old.folder.glob(".lakefall/lake/decisions/*"):
+        file.write_text("{")
+    old.lakefall.prepare()
+    (old.folder / ".lakefall/lake/format.json").write_text("{")
+    lose_warehouse(old)
+    assert old.deliver({"sale/2031-01-04.csv": "k,n\nZED,1\n"}).ok
+    assert contents(old) == before
+
+
 def test_the_lake_alone_gives_the_rows_of_its_typed_copies(old):
     before = contents(old)
     lose_warehouse(old)
@@ -82,7 +93,6 @@ def test_reading_leaves_the_ledger_and_the_lake_as_they_were(old):
     assert "held" in old.command("status")
     assert "Total" in old.command("history", "sale", "Total")
     assert "31" in old.command("query", "SELECT COUNT(*) AS n FROM shop.stock")
-    assert "build its rows again" not in old.command("prepare", "--plan")
     assert old.rows("SELECT MAX(version) FROM lakefall.migrations") == [(1,)]
     assert sorted(old.folder.glob(".lakefall/lake/**/*")) == files
 

@@ -62,7 +62,9 @@ def read(session: Session, entity: Entity, asset: Asset, is_new: bool = False) -
         outcome = earlier
     else:
         outcome = parse(session, entity, asset, purged)
-        if earlier is None and asset.is_of_format_1:
+        if earlier is None and asset.state == "stored" and asset.reading in entity.readings:
+            earlier = Outcome(asset=asset)  # Its record is lost, and the ledger knows its copy.
+        elif earlier is None and asset.is_of_format_1:
             earlier = _format_1_outcome(session, entity, asset, outcome)
         if earlier:
             outcome = _as_before(session, entity, earlier, outcome, purged)

@@ -6,13 +6,18 @@ intake made of a file, or what digest a purge left an original with. Every part 
 
 from collections.abc import Iterator, Sequence
 from datetime import date
+from pathlib import PurePosixPath
+from typing import get_args
 
 from msgspec.structs import replace
 
 from lakefall.clock import new_id, now
+from lakefall.errors import Damaged
 from lakefall.intake.copies import rows_digest
+from lakefall.lake.lake import Lake
 from lakefall.lake.records import (
     FORMAT,
+    Action,
     Choice,
     Decision,
     Entry,
@@ -35,7 +40,7 @@ _UPGRADED = "format.json"
 
 def upgrade_lake(session: Session) -> None:
     lake, ledger = session.lake, session.ledger
-    if read_record(lake.storage, _UPGRADED, Record):
+    if _is_upgraded(lake):
         return
     manifests = list(lake.manifests(lake.manifest_paths().values()))
     old = [manifest for manifest in manifests if manifest.format < FORMAT]
@@ -72,6 +77,14 @@ def forced_once_upgraded(session: Session, pipeline: str) -> set[date]:
     return forced | _to_force(forced, loaded)
 
 
+def _is_upgraded(lake: Lake) -> bool:
+    """Raises for a lake of a newer format."""
+    try:
+        return read_record(lake.storage, _UPGRADED, Record) is not None
+    except Damaged:
+        return True
+
+
 def _with_deletion(session: Session, manifest: Manifest, purged: set[str]) -> Manifest:
     """A purge deletes an original whose keys cannot be read, and such a file has no typed copy."""
     asset, lake = manifest.asset, session.lake
@@ -83,11 +96,22 @@ def _with_deletion(session: Session, manifest: Manifest, purged: set[str]) -> Ma
 
 
 def _decisions(session: Session) -> Iterator[Decision]:
+    """The ledger stands in for a file that is lost or damaged. Ids are in order of time."""
     storage = session.lake.storage
-    paths = sorted(blob.path for blob in storage.list("decisions/") if blob.path.endswith(".json"))
-    for decision in filter(None, (read_record(storage, path, Decision) for path in paths)):
+    found = {each.id: each for each in session.ledger.decisions.of(*get_args(Action))}
+    for path in (blob.path for blob in storage.list("decisions/") if blob.path.endswith(".json")):
+        if PurePosixPath(path).stem in found:
+            continue
+        try:
+            found |= {d.id: d for d in [read_record(storage, path, Decision)] if d}
+        except Damaged as error:
+            raise Damaged(
+                f"{error}. Put it back from a backup of the lake; or delete it, and make that "
+                "decision again"
+            ) from error
+    for _, decision in sorted(found.items()):
         key = _key_of(session, decision.target) if decision.action == "purge" else ()
-        yield replace(decision, key=key)
+        yield replace(decision, format=1, key=decision.key or key)
 
 
 def _key_of(session: Session, name: str) -> tuple[Column, ...]:

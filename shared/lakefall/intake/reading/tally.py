@@ -36,5 +36,5 @@ def _read(original: Original) -> _Tally:
     try:
         with original.storage.read(tally_path(original.path)) as stream:
             return msgspec.json.decode(stream.read(), type=_Tally)
-    except Gone:
+    except (Gone, msgspec.DecodeError):
         return _Tally()
