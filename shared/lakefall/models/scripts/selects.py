@@ -39,7 +39,8 @@ class Compiler:
 
     def check(self, select: exp.Expr) -> Query:
         """Adds to `problems`."""
-        context, query = Context(None, self._open, read_query), UNREADABLE
+        context = Context(None, self._open, read_query)
+        query: Query = UNREADABLE
         # The compiler is lenient about unknown columns once it has reported their table.
         unknown = [] if self.catalog else [(0, "the tables are unknown")]
         context.problems += unknown
