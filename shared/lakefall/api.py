@@ -13,7 +13,9 @@ from lakefall.clock import new_id, now, utc
 from lakefall.errors import Busy, TransientError, UsageError
 from lakefall.intake.step import take_in_all
 from lakefall.lake.records import Action
+from lakefall.ledger.migrations import ledger_version
 from lakefall.ledger.runs import Run
+from lakefall.ledger.tables import Tables
 from lakefall.ledger.work import Reload
 from lakefall.logs import log
 from lakefall.operations import reloads
@@ -136,9 +138,8 @@ class Lakefall:
                     return warehouse.query(sql)
                 from lakefall.models.as_of import as_of as rewrite
 
-                return warehouse.query(
-                    rewrite(self.project, sql, warehouse.dialect.name, utc(as_of))
-                )
+                tables = Tables(warehouse).all().values() if ledger_version(warehouse) else ()
+                return warehouse.query(rewrite(tables, sql, warehouse.dialect.name, utc(as_of)))
 
         return self._retrying(once)
 

@@ -8,10 +8,10 @@ import pytest
 from harness import ITEM
 from lakefall.errors import UsageError
 from lakefall.prepare.additions import sql_server
-from lakefall.prepare.apply import look_ahead
 from lakefall.prepare.carry_over import carry_over
 from lakefall.prepare.preview import as_batches
 from lakefall.prepare.remade import remade_by
+from lakefall.prepare.review import look_ahead
 from lakefall.prepare.script import Difference, object_script
 from lakefall.sql.duckdb import DUCKDB
 from lakefall.sql.tsql import TSQL

@@ -40,9 +40,15 @@ def test_commands_that_steer_or_verify_apply_no_settings(loaded):
 )
 def test_commands_that_read_work_under_settings_that_are_not_applied(loaded, entities):
     loaded.configure(entities=entities)
-    loaded.command("status")
+    assert "prepared for other settings" in loaded.command("status")
     loaded.command("lineage")
+    assert FILE in loaded.command("history", *entities, "A")
     assert "A" in loaded.command("query", "SELECT k FROM dw.item")
+    assert loaded.lakefall.rows("SELECT k FROM dw.item", as_of=datetime(2030, 1, 1)).rows == []
+
+
+def test_a_table_that_these_settings_do_not_know_is_still_read_as_of_a_time(loaded):
+    loaded.configure(entities={"item": ITEM}, schema="elsewhere")
     assert loaded.lakefall.rows("SELECT k FROM dw.item", as_of=datetime(2030, 1, 1)).rows == []
 
 

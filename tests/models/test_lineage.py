@@ -9,6 +9,8 @@ from lakefall.errors import NotFound, UsageError
 from lakefall.models.as_of import as_of
 from lakefall.models.lineage import downstream, lineage
 from lakefall.models.relationships import relationships
+from lakefall.prepare.review import look_ahead
+from lakefall.sql.tsql import TSQL
 from models.selects import write_project
 
 SETTINGS = """\
@@ -113,7 +115,7 @@ def test_relationships_come_from_checks_lookups_and_declarations(project):
 
 def test_as_of_changes_the_history_tables_of_a_query_and_nothing_else(project):
     sql = "SELECT dw.t_dim.label, 'dw.t_dim' FROM [dw].[T_dim], dw.t_customer_current c, other.x"
-    assert as_of(project, sql, "tsql", datetime(2031, 1, 2)) == (
+    assert as_of(tables_in(project), sql, "tsql", datetime(2031, 1, 2)) == (
         "SELECT t_dim.label, 'dw.t_dim' FROM [dw].[t_dim_as_of]('2031-01-02T00:00:00') AS [T_dim], "
         "dw.[t_customer_as_of]('2031-01-02T00:00:00') c, other.x"
     )
@@ -122,4 +124,8 @@ def test_as_of_changes_the_history_tables_of_a_query_and_nothing_else(project):
 @pytest.mark.parametrize("table", ["t_sale", "t_fact", "t_tidy"])
 def test_as_of_refuses_a_table_that_keeps_no_past(project, table):
     with pytest.raises(UsageError, match="keeps no past"):
-        as_of(project, f"SELECT * FROM dw.{table}", "duckdb", datetime(2031, 1, 2))
+        as_of(tables_in(project), f"SELECT * FROM dw.{table}", "duckdb", datetime(2031, 1, 2))
+
+
+def tables_in(project):
+    return look_ahead(project, TSQL, {})[0]

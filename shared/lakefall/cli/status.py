@@ -26,6 +26,11 @@ def status(folder: Path, as_json: bool) -> None:
 
 
 def status_lines(found: Status) -> Iterator[str]:
+    if found.other_settings:
+        yield (
+            "The warehouse is prepared for other settings. What follows is its ledger as these "
+            "settings see it; `lakefall prepare --plan` says what applying them would do."
+        )
     counts = Counter(asset.state for asset in found.assets)
     yield "Files: " + (", ".join(f"{n:,} {state}" for state, n in counts.items()) or "none yet")
     for pipeline in found.pipelines:

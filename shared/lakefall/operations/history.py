@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from msgspec.structs import replace
+
 from lakefall.errors import NotFound
 from lakefall.intake.reading.erasure import key_texts
 from lakefall.session import Session
-from lakefall.settings.project import Entity, Pipeline, Project
+from lakefall.settings.project import Entity, Output, Pipeline, Project
 from lakefall.sql.render import Fragments
 from lakefall.sql.tables import Table
 
@@ -44,20 +46,20 @@ def read_history(
     session: Session, name: str, key: Sequence[str], pipeline: str | None
 ) -> KeyHistory:
     entity = session.project.entity(name)
-    texts = key_texts(entity, key)
-    feeding = _choose(session.project, entity, pipeline)
-    prepared = [each for each in session.ledger.tables.of(feeding.name) if each.id.name == name]
-    if not prepared:
+    table = _prepared(session, entity, _choose(session.project, entity, pipeline))
+    if table is None:
+        key_texts(entity, key)  # A key that is wrong is told first.
         raise NotFound(f"{name} has no table yet; `lakefall run` makes it")
-    [table] = prepared
+    outputs = tuple(Output(column.name, column.type) for column in table.key_columns)
+    texts = key_texts(replace(entity, key=table.key, outputs=outputs), key)
     versions: list[Version] = []
     for sk, start, end, asset_id, path, *row in _rows(session, table, texts):
         values = {column.name: value for column, value in zip(table.columns, row, strict=True)}
         before = versions[-1].values if versions else values
         changed = tuple(column for column in values if values[column] != before[column])
         versions.append(Version(sk, start, end, values, changed, asset_id, path))
-    named = dict(zip(entity.key, texts, strict=True))
-    return KeyHistory(name, feeding.name, str(table.name), named, versions)
+    named = dict(zip(table.key, texts, strict=True))
+    return KeyHistory(name, table.id.pipeline, str(table.name), named, versions)
 
 
 def has_key(f: Fragments, alias: str) -> str:
@@ -76,6 +78,15 @@ def _choose(project: Project, entity: Entity, pipeline: str | None) -> Pipeline:
         names = ", ".join(each.name for each in fed)
         raise NotFound(f"{entity.name} is not in the pipeline {pipeline}; it is in {names}")
     return project.pipeline(pipeline)
+
+
+def _prepared(session: Session, entity: Entity, pipeline: Pipeline) -> Table | None:
+    """The table as it is, which may not have the name or the key of the settings yet."""
+    names = (entity.name, entity.renamed_from)
+    stored = session.ledger.tables.all().values()
+    found = [t for t in stored if t.kind == "entity" and t.id.name in names]
+    # A table without `content` has left the settings.
+    return max(found, key=lambda t: (bool(t.content), t.id.pipeline == pipeline.name), default=None)
 
 
 def _rows(session: Session, table: Table, key: Sequence[str]) -> list[tuple[Any, ...]]:

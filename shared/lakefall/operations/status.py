@@ -8,6 +8,7 @@ from lakefall.ledger.messages import PoisonMessage
 from lakefall.ledger.runs import Run
 from lakefall.ledger.work import Reload
 from lakefall.operations.window import EVER, Standing, read_window, statuses_in
+from lakefall.prepare.stamp import PREPARED, has_other_settings
 from lakefall.readiness.states import AssetStatus
 from lakefall.register import list_landing
 from lakefall.session import Session
@@ -50,6 +51,8 @@ class Status:
     reloads: list[Reload]
     poison: list[PoisonMessage]
     passed_over: list[PassedOver]
+    # Whether the warehouse is prepared for other settings, so that all this is seen through these.
+    other_settings: bool
 
 
 def read_status(session: Session) -> Status:
@@ -61,6 +64,7 @@ def read_status(session: Session) -> Status:
         ledger.reloads.pending(),
         ledger.poison.all(),
         sorted(_passed_over(session), key=lambda each: each.path),
+        has_other_settings(ledger.state.get(PREPARED) or "", project),
     )
 
 

@@ -150,7 +150,9 @@ def _aim(select: exp.Expr, target: Name, line: int) -> Name:
         else:
             select.set("from_", exp.From(this=node))
     ctes = [cte.alias.lower() for cte in select.find_all(exp.CTE)]
-    if not isinstance(node.this, exp.Identifier) or (not node.text("db") and node.name.lower() in ctes):
+    if not isinstance(node.this, exp.Identifier) or (
+        not node.text("db") and node.name.lower() in ctes
+    ):
         raise SyntaxProblem("UPDATE and DELETE change a table, not a CTE or a subquery", line)
     table = name_of(node)
     node.meta[TARGET] = True
