@@ -1,5 +1,7 @@
 """Short paths on which the tables once hung, though files, decisions and settings were the same."""
 
+from datetime import date
+
 from harness import ITEM, day
 
 NOTE = ITEM | {"path": "note/{date}.csv"}
@@ -74,3 +76,14 @@ def test_a_repeat_with_an_older_time_brings_no_withdrawn_rows_back(local):
     local.put("item/delta.csv", "k,v\nA,1\n", at=day(1).replace(hour=8))
     local.lakefall.run()
     assert local.versions() == []
+
+
+def test_a_leap_is_measured_from_a_file_that_still_waits(local):
+    local.configure(
+        entities={"item": ITEM, "note": NOTE},
+        pipelines={"shop": {"mandatory": ["note"], "optional": ["item"], "sync": "all_new_dates"}},
+    )
+    local.deliver({"item/2031-01-01.csv": "k,v\nA,1\n", "note/2031-01-02.csv": "k,v\n"})
+    local.put("item/2200-01-01.csv", "k,v\nA,2\n")
+    local.lakefall.run("shop", force=date(2200, 1, 1))
+    assert local.states()["item/2200-01-01.csv"] == "held"

@@ -12,6 +12,7 @@ from lakefall.intake.rows import Op
 from lakefall.readiness.assets import Delivery, in_order
 from lakefall.readiness.plan import Facts, Plan, in_force
 from lakefall.run.choices import note_held
+from lakefall.run.facts import read_facts
 from lakefall.run.observations import Observations
 from lakefall.session import Session
 from lakefall.settings.project import Entity, Pipeline, share
@@ -53,7 +54,7 @@ def _hold_leaps(session: Session, pipeline: Pipeline, facts: Facts, new: Collect
         if delivery.head.id in new and delivery.time > now() and delivery.place not in corrected:
             if entity not in preceding:  # It may lie before the dates that `facts` cover.
                 first = min(each.day for each in (*facts.delivered, *facts.loaded))
-                preceding[entity] = session.ledger.loads.day_before(pipeline.name, entity, first)
+                preceding[entity] = _day_before(session, pipeline, delivery, first)
             last = preceding[entity]
             if last and (leap := (delivery.day - last).days) > LONGEST_LEAP_DAYS:
                 reason = (
@@ -65,6 +66,19 @@ def _hold_leaps(session: Session, pipeline: Pipeline, facts: Facts, new: Collect
                 continue
         preceding[entity] = delivery.day
     return found
+
+
+def _day_before(
+    session: Session, pipeline: Pipeline, delivery: Delivery, first: date
+) -> date | None:
+    """The last date before `first` on which the entity has a file in force. A loaded file that is
+    near enough stands in for it, which spares reading all the entity's files."""
+    ledger = session.ledger
+    loaded = ledger.loads.day_before(pipeline.name, delivery.entity, first)
+    if loaded and (delivery.day - loaded).days <= LONGEST_LEAP_DAYS:
+        return loaded
+    facts = read_facts(session, pipeline, date.min, ledger.assets.of([delivery.entity]))
+    return max((each.day for each in in_force(pipeline, facts) if each.day < first), default=None)
 
 
 def _before(
