@@ -5,9 +5,9 @@ import json
 import pytest
 
 from harness import ITEM, Sandbox
-from lakefall.prepare.apply import look_ahead
 from lakefall.prepare.catalog import IS_STAND_IN, grant_script, grants, revoke_script
 from lakefall.prepare.preview import as_batches
+from lakefall.prepare.review import look_ahead
 from lakefall.sql.tsql import TSQL
 from scriptdom import parse_errors
 

@@ -13,6 +13,7 @@ from lakefall.prepare.renames import Renames
 from lakefall.prepare.revisions import Revision
 from lakefall.readiness.assets import Asset, Delivery
 from lakefall.readiness.plan import missing_from, plan, takes
+from lakefall.reconcile.upgrade import forced_once_upgraded
 from lakefall.run.facts import as_facts
 from lakefall.session import Session
 from lakefall.settings.project import Entity, Pipeline
@@ -95,7 +96,7 @@ class LoadedFiles:
             for asset in map(self._as_revised, self.assets.values())
             if asset.entity in pipeline.entities
         ]
-        forced = ledger.decisions.forced().get(pipeline.name, set()) | {
+        forced = forced_once_upgraded(self.session, pipeline.name) | {
             date.fromisoformat(each.detail[0])
             for each in self.renames.entry.decisions
             if (each.action, each.target) == ("force", pipeline.name)
