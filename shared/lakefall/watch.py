@@ -1,5 +1,7 @@
 """Loads files as they land in a folder, where no event says that a write is complete."""
 
+from msgspec.structs import replace
+
 from lakefall.api import Lakefall
 from lakefall.clock import now
 from lakefall.readiness.timing import anything_due
@@ -31,6 +33,6 @@ class Watcher:
         due = project.fingerprint != self._settings or anything_due(project, self._looked_at, time)
         report = None
         if due or steady - self._taken:
-            report = lakefall.load(steady)
+            report = lakefall.load([replace(blob, presumed_whole=True) for blob in steady])
         self._taken, self._settings, self._looked_at = steady, project.fingerprint, time
         return report

@@ -8,6 +8,7 @@ import pyarrow.parquet
 import pytest
 
 from harness import ITEM, day
+from lakefall.watch import Watcher
 
 PAIR = {name: ITEM | {"path": f"{name}/{{date}}.csv"} for name in ("head", "line")}
 ROW = "k,v\nA,x\n"
@@ -101,3 +102,18 @@ def test_status_names_empty_files_and_those_that_match_no_path(local):
         "passed over: line/2031-01-01.csv: it is empty; a file with no rows needs its header",
         "passed over: line/2031-1-1.csv: it matches no `path`, such as line/{date}.csv",
     ]
+
+
+def test_a_file_that_watch_took_too_early_is_replaced_when_it_is_whole(local):
+    local.item(path="item.csv", history="append")
+    watcher, counts = Watcher(), []
+    for hour, keys in enumerate(("A", "AB", "ABC", "XABC"), 1):
+        rows = "".join(f"{key},x\n" for key in keys)
+        local.put("item.csv", f"k,v\n{rows}", at=day(1) + timedelta(hours=hour))
+        for _ in range(2):
+            watcher.look(local.lakefall)
+        counts += local.rows("SELECT COUNT(*) FROM dw.item")[0]
+    assert counts == [1, 2, 3, 7]
+    for left in (3, 0):
+        local.lakefall.withdraw("item.csv")
+        assert local.rows("SELECT COUNT(*) FROM dw.item") == [(left,)]

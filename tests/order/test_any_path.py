@@ -87,3 +87,13 @@ def test_a_leap_is_measured_from_a_file_that_still_waits(local):
     local.put("item/2200-01-01.csv", "k,v\nA,2\n")
     local.lakefall.run("shop", force=date(2200, 1, 1))
     assert local.states()["item/2200-01-01.csv"] == "held"
+
+
+def test_taking_back_a_correction_passes_over_a_set_that_cannot_load(local):
+    local.item(path="item/{date}/*.csv", complete_on="_SUCCESS", columns={"k": "text", "v": "int"})
+    for number, value in enumerate("12x", 1):
+        local.put("item/2031-01-01/a.csv", f"k,v\nA,{value}\n", at=day(number))
+        local.put("item/2031-01-01/_SUCCESS", "", at=day(number))
+        local.lakefall.run()
+    local.lakefall.withdraw("item/2031-01-01/_SUCCESS", correction=True)
+    assert local.versions() == [("A", 1, 1, None)]

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from datetime import datetime, timedelta
 
+from msgspec.structs import replace
+
 from lakefall.azure.app import App
 from lakefall.azure.handlers import queue_intake, register_and_queue
 from lakefall.azure.poison import poison_id, poisoned
@@ -23,7 +25,7 @@ def sweep_landing(app: App, blobs: Collection[Blob]) -> None:
     """What has a manifest was announced and read, and is no reason to wake the database."""
     assets = (asset for blob in blobs for asset in assets_for(app.project, blob))
     if any(Lake(app.lake).manifest(asset) is None for asset in assets):
-        register_and_queue(app, blobs)
+        register_and_queue(app, [replace(blob, presumed_whole=True) for blob in blobs])
 
 
 def sweep_scratch(app: App, now: datetime) -> None:

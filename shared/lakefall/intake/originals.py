@@ -103,7 +103,17 @@ def _copy(session: Session, entity: Entity, asset: Asset) -> Asset:
     if entity.is_marker(asset.path):
         members = " ".join(_find_parts(session, entity, asset))
         return replace(asset, digest="marker", members=members)
-    return replace(asset, digest=_transfer(session, asset, asset.version))
+    asset = replace(asset, digest=_transfer(session, asset, asset.version))
+    return replace(asset, completes=_completed(session.lake, asset, others))
+
+
+def _completed(lake: Lake, asset: Asset, others: list[Asset]) -> str | None:
+    """At an undated path, the lake key of a version of the same day that was taken too early."""
+    before = max((each for each in others if each.digest), key=lambda a: a.age, default=None)
+    if asset.dated or not (before and before.presumed_whole and before.size < asset.size):
+        return None
+    start = digest_of(lake.storage, lake.original(asset), limit=before.size)
+    return before.completes or before.lake_key if start == before.digest else None
 
 
 def _written_at(asset: Asset, earlier: list[Asset]) -> datetime:

@@ -12,6 +12,7 @@ files/<entity>/<lake key>/
 """
 
 import hashlib
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -105,13 +106,14 @@ class Lake:
         return None
 
 
-def digest_of(storage: Storage, path: str) -> str | None:
-    """None if there is no such file."""
+def digest_of(storage: Storage, path: str, limit: int = sys.maxsize) -> str | None:
+    """Of the first `limit` bytes. None if there is no such file."""
     try:
         with storage.read(path) as stream:
             digest = hashlib.sha256()
-            while chunk := stream.read(CHUNK_BYTES):
+            while chunk := stream.read(min(CHUNK_BYTES, limit)):
                 digest.update(chunk)
+                limit -= len(chunk)
     except Gone:
         return None
     return digest.hexdigest()

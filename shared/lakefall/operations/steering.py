@@ -7,7 +7,7 @@ from datetime import datetime
 from lakefall.errors import NotFound, UsageError
 from lakefall.lake.records import Action
 from lakefall.readiness.assets import Asset
-from lakefall.readiness.deliveries import Paths
+from lakefall.readiness.deliveries import Paths, deliveries
 from lakefall.run.facts import as_facts
 from lakefall.session import Session
 from lakefall.settings.paths import folder_of
@@ -29,11 +29,9 @@ class Versions:
 
     every: list[Asset]
     news: list[Asset]
+    # Those that make a delivery: not refused or withdrawn, nor a set with a refused part.
+    standing: list[Asset]
     held: dict[int, str]
-
-    @property
-    def standing(self) -> list[Asset]:
-        return [each for each in self.news if each.state == "stored" and not each.withdrawn]
 
     @property
     def waiting(self) -> list[Asset]:
@@ -121,20 +119,24 @@ def _versions(session: Session, entity: Entity, assets: Sequence[Asset]) -> Vers
     path = assets[0].path
     if entity.complete_on:
         path, assets = folder_of(path) + entity.complete_on, session.ledger.assets.of([entity.name])
-    paths = Paths(assets)
+    own = [asset for asset in assets if asset.entity == entity.name]
+    paths = Paths(own)
     every = paths.versions.get((entity.name, path), [])
     held: dict[int, str] = {}
     if days := [asset.day for asset in every]:
         chosen = session.ledger.choices.about([entity.name], min(days), max(days))
         for pipeline in session.project.fed_by(entity.name):
             held |= as_facts(session.project, pipeline, (), (), chosen, ()).held
-    return Versions(every, paths.news(every), held)
+    heads = {each.head.id for each in deliveries({entity.name: entity}, own)}
+    return Versions(every, paths.news(every), [each for each in every if each.id in heads], held)
 
 
 def _whole(versions: Versions) -> list[Asset]:
     if versions.every[0].dated:
         return [asset for asset in versions.every if not asset.withdrawn]
-    return versions.standing[-1:]
+    # With the versions of it that were taken before it was whole.
+    newest = {head.completes or head.lake_key for head in versions.standing[-1:]}
+    return [head for head in versions.standing if (head.completes or head.lake_key) in newest]
 
 
 def _correction(versions: Versions, path: str) -> Asset:

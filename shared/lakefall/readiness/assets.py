@@ -54,6 +54,10 @@ class Asset(Struct, frozen=True, kw_only=True):
     reader: int = 1
     copy_name: str | None = None
     copy_size: int | None = None
+    # A file that was only presumed whole may grow. The version that it grows into replaces it, and
+    # has the lake key of the first such version in `completes`.
+    presumed_whole: bool = False
+    completes: str | None = None
 
     def for_log(self) -> dict[str, object]:
         return {"asset_id": self.id, "entity": self.entity, "path": self.path}
@@ -117,9 +121,10 @@ class Delivery:
         return self.time, self.head.path, self.head.age
 
     @property
-    def place(self) -> tuple[str, str | int]:
+    def place(self) -> tuple[str, str]:
         """Deliveries with one place are corrections of each other."""
-        return self.entity, self.head.path if self.head.dated else self.head.id
+        head = self.head
+        return self.entity, head.path if head.dated else head.completes or head.lake_key
 
     @property
     def reaches(self) -> datetime:

@@ -60,7 +60,7 @@ def upgrade_lake(session: Session) -> None:
         session.write_journal(Entry(decisions=decisions))
     for some_choices in batches(list(_choices(session))):
         session.write_journal(Entry(choices=tuple(some_choices)))
-    if files and not ledger.tables.all():
+    if old and not ledger.tables.all():
         # Nothing says what the lost warehouse held, so it does not wait for triggers.
         for name in session.project.pipelines:
             ledger.runs.add(Run(pipeline=name))

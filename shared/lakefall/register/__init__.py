@@ -34,6 +34,7 @@ def assets_for(project: Project, blob: Blob, known: Container[Version] = ()) -> 
             day=blob.modified.date(),
             dated=False,
             registered_at=now(),
+            presumed_whole=blob.presumed_whole,
         )
         assets.append(dated_by(entity, undated))
     return assets

@@ -16,6 +16,8 @@ class Blob(Struct, frozen=True, gc=False):
     version: str
     size: int
     modified: datetime
+    # Whether it counts as whole only because it has not changed for a while.
+    presumed_whole: bool = False
 
 
 class Storage(Protocol):
