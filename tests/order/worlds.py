@@ -77,7 +77,8 @@ def draw_edit(chance, world):
     if world.dimension:
         edits += [{"checks": (check,)} for check in chance.sample(list(CHECKS), 2)]
     edited = (replace(world, **edit) for edit in edits)
-    return chance.choice([each for each in edited if each != world])
+    chosen = chance.choice([each for each in edited if each != world])
+    return chosen if chosen.valid_from <= chosen.valid_until else draw_edit(chance, world)
 
 
 def draw_moment(chance):

@@ -162,8 +162,9 @@ class Feed:
         return file.day, file.rows, [(part.path, part.rows) for part in parts]
 
     def _refuses(self, file):
+        """A row of a purged key counts as a good one."""
         rows = file.rows or ()
-        bad = sum(row.kind == "bad" for row in rows)
+        bad = sum(row.kind == "bad" and row.k not in self.purged for row in rows)
         return bad > len(rows) * (0.5 if self.shape.bad_rows else 0)
 
     def _rows(self, file):
