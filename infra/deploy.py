@@ -18,6 +18,7 @@ from infra.package import write_package
 from infra.parameters import MAIN, find_parameters
 from lakefall import Lakefall
 from lakefall.azure.identity import use_credential
+from lakefall.cli.output import show
 from lakefall.errors import LakefallError, UsageError
 from lakefall.settings.project import Project
 
@@ -49,7 +50,7 @@ class Deployment:
             click.echo("3/6 Code")
             self._code(app)
             click.echo("4/6 Tables and procedures")
-            Lakefall(self.project.folder, settings).prepare()
+            show(Lakefall(self.project.folder, settings).prepare())
         click.echo("5/6 Event subscription")
         template = self._template(MAIN.with_name("subscription.bicep"), made["subscription"])
         az("deployment group create", **Resource.parse(made["topicId"]).scope, **template)
