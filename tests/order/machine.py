@@ -158,6 +158,7 @@ class Machine:
     def reload(self):
         # A reload that fails stays pending, so the keys would change at some later step.
         truncate = self.model.is_settled and self.chance.random() < 0.3
+        truncate = truncate and self.model.late_files_pass
         if truncate:
             self.comparer.expect_new_numbers()
         self.reload_all(truncate)

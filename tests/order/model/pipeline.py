@@ -37,6 +37,12 @@ class Pipeline:
         return self.has_nothing_to_repair and self._passes(self.loaded)
 
     @property
+    def late_files_pass(self):
+        """Whether the checks pass once it takes the files that wait for dates already loaded."""
+        last = last_day(self.loaded)
+        return self._passes([each for each in self._wanted(advance=True) if each.day <= last])
+
+    @property
     def has_nothing_to_repair(self):
         return self._wanted(advance=False) == self.loaded
 
