@@ -30,7 +30,6 @@ def fact_of(box, dialect=DUCKDB, fact=None, rows=None):
         ({"rows": {"sql": VIEW["sql"] + " WHERE id > 0"}}, True),
         ({"rows": {"columns": {"id": "decimal(9,1)"}}}, True),
     ],
-    ids=str,
 )
 def test_content_changes_with_what_decides_the_rows(local, edit, matters):
     before, after = fact_of(local), fact_of(local, **edit)
