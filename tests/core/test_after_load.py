@@ -7,6 +7,7 @@ from contextlib import nullcontext
 
 import pytest
 
+from core.dates import deliver, events, loaded
 from harness import ITEM, Sandbox
 from lakefall import Lakefall
 from lakefall.errors import WarehouseError
@@ -17,21 +18,6 @@ ENTITIES = {"header": ITEM | {"path": "header/{date}.csv"}}
 
 def configure(box, files=None, **pipelines):
     box.configure(files, entities=ENTITIES, pipelines=pipelines)
-
-
-def deliver(box, **days):
-    """Each file holds one key: the number of its day."""
-    files = {f"{name}/2031-01-0{n}.csv": f"k,v\n{n},x\n" for name in days for n in days[name]}
-    return box.deliver(files)
-
-
-def loaded(box, table):
-    return [int(k) for (k,) in box.rows(f"SELECT k FROM {table} ORDER BY k")]
-
-
-def events(box, kind):
-    found = box.lakefall.attempt(lambda session: session.ledger.outbox.unpublished(100))
-    return [event.data for event in found if event.kind == kind]
 
 
 def test_after_load_runs_in_the_transaction_and_a_failure_rolls_the_date_back(box):

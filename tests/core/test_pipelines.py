@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+from core.dates import deliver, events, loaded
 from harness import ITEM, Sandbox, day
 from lakefall.clock import now
 from lakefall.errors import Busy
@@ -16,21 +17,6 @@ BOTH = {"mandatory": ["header", "detail"]}
 
 def configure(box, files=None, **pipelines):
     box.configure(files, entities=ENTITIES, pipelines=pipelines)
-
-
-def deliver(box, **days):
-    """Each file holds one key: the number of its day."""
-    files = {f"{name}/2031-01-0{n}.csv": f"k,v\n{n},x\n" for name in days for n in days[name]}
-    return box.deliver(files)
-
-
-def loaded(box, table):
-    return [int(k) for (k,) in box.rows(f"SELECT k FROM {table} ORDER BY k")]
-
-
-def events(box, kind):
-    found = box.lakefall.attempt(lambda session: session.ledger.outbox.unpublished(100))
-    return [event.data for event in found if event.kind == kind]
 
 
 def test_a_date_waits_for_its_mandatory_files_and_status_says_why(box):
