@@ -7,8 +7,8 @@ import msgspec
 
 from benchmarks import data
 from benchmarks.bench import Bench, Project, compare
-from lakefall.register import assets_for, list_landing
-from lakefall.session import Session
+from lakefall.steps.register import assets_for, list_landing
+from lakefall.steps.session import Session
 
 DAYS_LATE = 30
 _DIMENSION = "SELECT id AS BK_id, id, city, visits, balance FROM {entity}"

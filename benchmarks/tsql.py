@@ -14,10 +14,10 @@ from benchmarks import data
 from benchmarks.bench import Bench, Project, say, verdict
 from benchmarks.contenders.common import TOTALS, VALUES
 from benchmarks.services import on_tsql
-from lakefall.settings.types import parse_type
-from lakefall.sql.tsql import TSQL
-from lakefall.warehouse.azure_sql import AzureSql
-from lakefall.warehouse.odbc import connect
+from lakefall.core.columns import parse_type
+from lakefall.db.odbc import connect
+from lakefall.engines.azure_sql.dialect import TSQL
+from lakefall.engines.azure_sql.engine import AzureSql
 
 _COLUMNS = ", ".join(f"{name} {TSQL.type(parse_type(t))}" for name, t in data.COLUMNS.items())
 _BY_HAND = (

@@ -11,7 +11,7 @@ from unittest.mock import patch
 from lakefall.azure.app import App
 from lakefall.azure.handlers import on_message
 from lakefall.azure.queues import Intake, Message, Run
-from lakefall.warehouse.azure_sql import AzureSql
+from lakefall.engines.azure_sql.engine import AzureSql
 
 
 def drain(app: App, kind: type[Message]) -> None:
@@ -40,7 +40,7 @@ def run_without_sending(app: App) -> int:
 def main(folder: str, step: str) -> None:
     app = App(Path(folder), os.environ)
     import_module("function_app")
-    import_module("lakefall.intake.reading")
+    import_module("lakefall.formats")
     import_module("duckdb")
     print("ready", flush=True)
     input()

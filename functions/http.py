@@ -7,8 +7,8 @@ import azure.functions as func
 from functions import current_app
 from lakefall.azure.app import App
 from lakefall.azure.failures import discreetly
-from lakefall.errors import LakefallError
-from lakefall.logs import log
+from lakefall.core.errors import LakefallError
+from lakefall.core.logs import log
 
 blueprint = func.Blueprint()  # type: ignore[no-untyped-call]
 

@@ -5,8 +5,8 @@ import logging
 import azure.functions as func
 
 from functions import current_app
-from lakefall.clock import now
-from lakefall.logs import log
+from lakefall.core.clock import now
+from lakefall.core.logs import log
 
 blueprint = func.Blueprint()  # type: ignore[no-untyped-call]
 

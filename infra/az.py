@@ -6,7 +6,7 @@ import subprocess
 from dataclasses import dataclass
 from typing import Any
 
-from lakefall.errors import LakefallError, UsageError
+from lakefall.core.errors import LakefallError, UsageError
 
 
 def az(command: str, **options: str) -> Any:

@@ -7,10 +7,10 @@ from contextlib import ExitStack, contextmanager
 from uuid import UUID
 
 from infra.az import Resource, az
-from lakefall.errors import LakefallError, TransientError
+from lakefall.core.errors import LakefallError, TransientError
+from lakefall.engines.azure_sql.dialect import TSQL
+from lakefall.engines.azure_sql.engine import open_azure_sql
 from lakefall.settings.project import Project
-from lakefall.sql.tsql import TSQL
-from lakefall.warehouse.azure_sql import open_azure_sql
 
 # A paused database takes a minute to resume, and a firewall rule up to five to apply.
 ATTEMPTS, PAUSE_SECONDS = 30, 10

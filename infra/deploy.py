@@ -17,10 +17,10 @@ from infra.az import Resource, az, az_text
 from infra.package import write_package
 from infra.parameters import MAIN, find_parameters
 from lakefall import Lakefall
-from lakefall.azure.identity import use_credential
 from lakefall.cli.output import show
-from lakefall.errors import LakefallError, UsageError
+from lakefall.core.errors import LakefallError, UsageError
 from lakefall.settings.project import Project
+from lakefall.storage.azure_identity import use_credential
 
 # New role assignments take up to ten minutes to apply, and the app is unhealthy until they do.
 HEALTH_ATTEMPTS, HEALTH_PAUSE_SECONDS = 40, 15

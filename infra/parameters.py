@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from infra.az import Resource, az
-from lakefall.errors import SettingsError, UsageError
+from lakefall.core.errors import SettingsError, UsageError
 from lakefall.settings.document import suggest
 from lakefall.settings.project import Project
 

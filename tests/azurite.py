@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from lakefall.azure.identity import use_credential
+from lakefall.storage.azure_identity import use_credential
 
 ACCOUNT = "lakefalltests"
 

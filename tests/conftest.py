@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
-from harness import Sandbox, new_warehouse
+from tests.harness import Sandbox, new_warehouse
 
-pytest_plugins = ["azurite"]
+pytest_plugins = ["tests.azurite"]
 
 
 class WithoutOdbc:

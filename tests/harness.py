@@ -41,7 +41,7 @@ def new_warehouse(engine):
         yield {}
         return
     connection_string, name = server(), f"lakefall_{uuid.uuid4().hex[:12]}"
-    from lakefall.warehouse.odbc import connect
+    from lakefall.db.odbc import connect
 
     with closing(connect(connection_string)) as connection:
         connection.execute(f"CREATE DATABASE {name}")

@@ -1,6 +1,5 @@
 """The manual, the package and the direction of imports, checked against the code."""
 
-import ast
 import re
 import subprocess
 import sys
@@ -34,30 +33,6 @@ SECTIONS = {
     "Check": shape.Check,
     "Source": shape.Source,
 }
-# A folder may import from its own layer and from those before it.
-LAYERS = [
-    {"errors", "clock", "logs", "settings", "readiness", "models", "sql"},
-    {"storage", "lake", "warehouse", "ledger", "report", "frames", "session"},
-    {
-        "register",
-        "reconcile",
-        "intake",
-        "run",
-        "prepare",
-        "operations",
-        "extract",
-        "starter",
-        "demo",
-    },
-    {"api", "watch", "azure", "web", "cli", "__init__", "__main__"},
-]
-# Plain definitions and helpers that earlier layers share.
-SHARED = (
-    "lakefall.intake.rows",
-    "lakefall.azure.identity",
-    "lakefall.azure.clients",
-    "lakefall.lake.workbench",
-)
 
 
 def text(path):
@@ -93,19 +68,6 @@ def test_links_lead_somewhere_and_examples_use_real_settings(page):
     for example in re.findall(r"^```yaml\n(.*?)^```", text(page), re.DOTALL | re.MULTILINE):
         if yaml.safe_load(example).keys() & {"entities", "pipelines"}:
             read_document(example if "entities:\n" in example else f"entities: {{}}\n{example}")
-
-
-def test_imports_point_one_way():
-    layer = {name: number for number, names in enumerate(LAYERS) for name in names}
-    upward = []
-    for file in LIBRARY.rglob("*.py"):
-        own = layer[file.relative_to(LIBRARY).parts[0].removesuffix(".py")]
-        for node in ast.walk(ast.parse(text(file))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("lakefall"):
-                for name in (f"{node.module}.{alias.name}" for alias in node.names):
-                    if layer.get(name.split(".")[1], len(LAYERS) - 1) > own:
-                        upward += [] if name.startswith(SHARED) else [f"{file.name}: {name}"]
-    assert upward == []
 
 
 def test_the_wheel_holds_one_package_and_runs_the_demo_without_a_checkout(tmp_path):

@@ -21,10 +21,10 @@ import openpyxl
 import pytest
 import yaml
 
-from harness import day
 from lakefall import UsageError
 from lakefall.lake.workbench import literal
-from losses import back_up, kept, lose_warehouse
+from tests.harness import day
+from tests.losses import back_up, kept, lose_warehouse
 
 STORED = Path(__file__).with_name("stored") / "format-1"
 TABLES = {

@@ -1,7 +1,7 @@
 """Lakefall: files in, history and star schema out."""
 
 from lakefall.api import Lakefall
-from lakefall.errors import LakefallError, SettingsError, UsageError
-from lakefall.report import Report
+from lakefall.core.errors import LakefallError, SettingsError, UsageError
+from lakefall.core.report import Report
 
 __all__ = ["Lakefall", "LakefallError", "Report", "SettingsError", "UsageError"]

@@ -9,18 +9,20 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from lakefall.clock import new_id, now, utc
-from lakefall.errors import Busy, TransientError, UsageError
-from lakefall.intake.step import take_in_all
+from lakefall.core.clock import new_id, now, utc
+from lakefall.core.errors import Busy, TransientError, UsageError
+from lakefall.core.logs import log
+from lakefall.core.report import Report, Run
+from lakefall.db.port import Result
+from lakefall.engines import dialect_for, open_warehouse
 from lakefall.lake.records import Action
 from lakefall.ledger.migrations import ledger_version
-from lakefall.ledger.runs import Run
 from lakefall.ledger.tables import Tables
 from lakefall.ledger.work import Reload
-from lakefall.logs import log
 from lakefall.operations import reloads
 from lakefall.operations.catching_up import catch_up
 from lakefall.operations.decisions import decide
+from lakefall.operations.dispatch import check_deadlines, run_in_order
 from lakefall.operations.purge import finish_purges, purge, still_landed
 from lakefall.operations.status import Status, read_status
 from lakefall.operations.steering import (
@@ -32,18 +34,15 @@ from lakefall.operations.steering import (
     versions_at,
 )
 from lakefall.operations.verify import verify
-from lakefall.prepare.step import Asker, prepare
 from lakefall.readiness.plan import takes
-from lakefall.register import list_landing, register_listing
-from lakefall.report import Report
-from lakefall.run.after_load import check_after_load
-from lakefall.run.due import check_deadlines, run_in_order
-from lakefall.run.pipeline import Cause
-from lakefall.session import Progress, Session, no_progress, open_session, open_storage
 from lakefall.settings.load import load_project
+from lakefall.steps.intake.step import take_in_all
+from lakefall.steps.prepare.step import Asker, prepare
+from lakefall.steps.register import list_landing, register_listing
+from lakefall.steps.run.after_load import check_after_load
+from lakefall.steps.run.pipeline import Cause
+from lakefall.steps.session import Progress, Session, no_progress, open_session, open_storage
 from lakefall.storage.port import Blob, Storage
-from lakefall.warehouse import dialect_for, open_warehouse
-from lakefall.warehouse.port import Result
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -125,7 +124,7 @@ class Lakefall:
 
     def query(self, sql: str, *, as_of: datetime | None = None) -> "DataFrame":
         """A read-only query. Values keep their exact types: no integer becomes a float."""
-        from lakefall.frames import to_frame
+        from lakefall.operations.frames import to_frame
 
         return to_frame(self.rows(sql, as_of=as_of))
 
@@ -136,10 +135,10 @@ class Lakefall:
             with open_warehouse(self.project.folder, self.env, read_only=True) as warehouse:
                 if as_of is None:
                     return warehouse.query(sql)
-                from lakefall.models.as_of import as_of as rewrite
+                from lakefall.compiler.as_of import as_of as rewrite
 
                 tables = Tables(warehouse).all().values() if ledger_version(warehouse) else ()
-                return warehouse.query(rewrite(tables, sql, warehouse.dialect.name, utc(as_of)))
+                return warehouse.query(rewrite(tables, sql, warehouse.dialect.lowering, utc(as_of)))
 
         return self._retrying(once)
 
@@ -154,7 +153,7 @@ class Lakefall:
 
     def validate(self) -> None:
         """Raises `SettingsError` with every problem in the models. Needs no data or database."""
-        from lakefall.prepare.blueprint import bind_models
+        from lakefall.steps.prepare.blueprint import bind_models
 
         bind_models(self.project)
         check_after_load(self.project, dialect_for(self.env))
@@ -165,13 +164,13 @@ class Lakefall:
 
     def prepare_plan(self) -> list[str]:
         """What `prepare` would do. Raises `UsageError` where it would refuse."""
-        from lakefall.prepare import preview
+        from lakefall.steps.prepare import preview
 
         return self.attempt(preview.plan_lines, writes=True)
 
     def prepare_sql(self) -> str:
         """The T-SQL that `prepare` would run on `LAKEFALL_SQL`, or else on an empty database."""
-        from lakefall.prepare import preview
+        from lakefall.steps.prepare import preview
 
         if not self.env.get("LAKEFALL_SQL"):
             return preview.script_for_dba(self.project, None)

@@ -6,8 +6,8 @@ import pytest
 
 from lakefall import UsageError
 from lakefall.azure.failures import FunctionFailed, discreetly
-from lakefall.errors import LakefallError
-from lakefall.logs import log
+from lakefall.core.errors import LakefallError
+from lakefall.core.logs import log
 
 SECRET = "Quillfeather"
 
@@ -28,7 +28,7 @@ def test_text_is_refused_wherever_it_is_passed(caplog, text):
 
 
 def test_no_errors_message_reaches_the_log_or_the_functions_host(caplog):
-    kinds = [kind for kind in kinds_of(LakefallError) if kind.__module__ == "lakefall.errors"]
+    kinds = [kind for kind in kinds_of(LakefallError) if kind.__module__ == "lakefall.core.errors"]
     assert UsageError in kinds
     for kind in (*kinds, KeyError):
         log("run_failed", logging.ERROR, kind(SECRET))

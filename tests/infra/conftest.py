@@ -54,6 +54,6 @@ def bicep(bicep_env):
 @pytest.fixture(scope="session")
 def triggers():
     """Each function's trigger, as the Functions host is told of it."""
-    from azure_path.host import FUNCTIONS
+    from tests.azure.host import FUNCTIONS
 
     return {name: json.loads(each.get_raw_bindings()[0]) for name, each in FUNCTIONS.items()}

@@ -12,9 +12,9 @@ import pytest
 from click.testing import CliRunner
 
 from infra import database, deploy
-from lakefall.errors import TransientError, WarehouseError
+from lakefall.core.errors import TransientError, WarehouseError
 from lakefall.settings.load import load_project
-from scriptdom import parse_errors
+from tests.scriptdom import parse_errors
 
 PROJECT = "entities:\n  item: {path: 'item/{date}.csv', key: [k], columns: {k: int}}\n"
 GROUPS = "/subscriptions/s/resourceGroups"

@@ -3,13 +3,13 @@ import subprocess
 import zipfile
 from pathlib import Path
 
-from azure_path.host import FUNCTIONS, running_host
-from harness import ITEM
 from infra.package import write_package
 from lakefall import Lakefall
 from lakefall.azure.queues import Extract, Intake, Run
-from lakefall.clock import now
-from lakefall.readiness.assets import lake_key
+from lakefall.core.assets import lake_key
+from lakefall.core.clock import now
+from tests.azure.host import FUNCTIONS, running_host
+from tests.harness import ITEM
 
 PATH = "item/2031-01-01.csv"
 

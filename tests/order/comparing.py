@@ -4,9 +4,9 @@ from collections import Counter
 from datetime import datetime
 from itertools import pairwise
 
-from order.model import history
-from order.model.history import OPEN
-from order.project import PIPELINE, name_of
+from tests.order.model import history
+from tests.order.model.history import OPEN
+from tests.order.project import PIPELINE, name_of
 
 AT = '"at"'  # A word that DuckDB reserves.
 

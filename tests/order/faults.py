@@ -7,9 +7,9 @@ from pathlib import Path
 
 import lakefall
 from lakefall.azure.queues import Queues
+from lakefall.engines.azure_sql.engine import AzureSql
+from lakefall.engines.duckdb.engine import DuckDb
 from lakefall.storage.folder import Folder
-from lakefall.warehouse.azure_sql import AzureSql
-from lakefall.warehouse.duckdb import DuckDb
 
 LIBRARY = str(Path(lakefall.__file__).parent)
 LEDGER_WRITE = re.compile(r"(INSERT INTO|UPDATE|DELETE FROM) lakefall\.")

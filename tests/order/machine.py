@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from lakefall.errors import UsageError
-from order.comparing import Comparer, expect
-from order.model.files import KEYS, Refused
-from order.model.pipeline import Pipeline
-from order.project import PIPELINE, content, file_for, name_of
-from order.worlds import DATES, FAR_AHEAD, UNREADABLE, draw_edit, draw_moment, draw_rows
+from lakefall.core.errors import UsageError
+from tests.order.comparing import Comparer, expect
+from tests.order.model.files import KEYS, Refused
+from tests.order.model.pipeline import Pipeline
+from tests.order.project import PIPELINE, content, file_for, name_of
+from tests.order.worlds import DATES, FAR_AHEAD, UNREADABLE, draw_edit, draw_moment, draw_rows
 
 STEPS = 9
 

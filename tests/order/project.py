@@ -2,7 +2,7 @@
 
 from datetime import date, timedelta
 
-from order.model.files import MARKER, File
+from tests.order.model.files import MARKER, File
 
 PIPELINE = "shop"
 PATHS = {

@@ -7,14 +7,14 @@ import shutil
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
-from harness import Sandbox, new_warehouse
 from lakefall import Lakefall
+from lakefall.core.report import Report
+from lakefall.engines import open_warehouse
 from lakefall.lake.lake import Lake
 from lakefall.ledger import Ledger
-from lakefall.report import Report
-from lakefall.session import Session
-from lakefall.warehouse import open_warehouse
-from order.project import PIPELINE, configure
+from lakefall.steps.session import Session
+from tests.harness import Sandbox, new_warehouse
+from tests.order.project import PIPELINE, configure
 
 
 @contextmanager

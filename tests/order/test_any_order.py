@@ -11,12 +11,12 @@ from itertools import groupby
 
 import pytest
 
-from lakefall.lake.engines import OPTIONS
-from lakefall.run import holding
-from order.machine import Machine
-from order.model.pipeline import ALWAYS_ALLOWED
-from order.rigs import open_rig
-from order.worlds import draw_world
+from lakefall.lake.workbench.pool import OPTIONS
+from lakefall.steps.run import holds
+from tests.order.machine import Machine
+from tests.order.model.pipeline import ALWAYS_ALLOWED
+from tests.order.rigs import open_rig
+from tests.order.worlds import draw_world
 
 FIRST = int(os.environ.get("LAKEFALL_FIRST_SEQUENCE", 0))
 NUMBERS = range(FIRST, FIRST + int(os.environ.get("LAKEFALL_SEQUENCES", 16)))
@@ -26,7 +26,7 @@ SEQUENCES_PER_WORLD = 2
 @pytest.mark.parametrize("engine", ["duckdb", "tsql"])
 def test_every_step_matches_the_model(engine, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.CRITICAL, "lakefall")  # A sequence tells its own story.
-    monkeypatch.setattr(holding, "ALWAYS_ALLOWED", ALWAYS_ALLOWED)
+    monkeypatch.setattr(holds, "ALWAYS_ALLOWED", ALWAYS_ALLOWED)
     monkeypatch.setitem(OPTIONS, "threads", 1)  # More only slow a few rows down.
     failed = []
     for world, numbers in groupby(NUMBERS, lambda number: number // SEQUENCES_PER_WORLD):

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from harness import ITEM, day
+from tests.harness import ITEM, day
 
 NOTE = ITEM | {"path": "note/{date}.csv"}
 

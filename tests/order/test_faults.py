@@ -15,12 +15,12 @@ from pathlib import Path
 
 import pytest
 
-from azure_path.host import running_host
-from harness import ITEM, OPEN, Sandbox, day
 from lakefall import Lakefall
 from lakefall.azure.failures import FunctionFailed
-from lakefall.errors import TransientError
-from order.faults import Faults
+from lakefall.core.errors import TransientError
+from tests.azure.host import running_host
+from tests.harness import ITEM, OPEN, Sandbox, day
+from tests.order.faults import Faults
 
 KILLS = int(os.environ.get("LAKEFALL_KILLS", 4))
 CLICK = {"path": "item/{date}.csv", "history": "append", "columns": ITEM["columns"]}

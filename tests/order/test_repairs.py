@@ -1,6 +1,6 @@
 """Repairs that need several rare things at once, which a short random run would seldom meet."""
 
-from harness import ITEM
+from tests.harness import ITEM
 
 COLUMNS = {"k": "text(20)", "v": "int"}
 

@@ -4,9 +4,9 @@ import random
 from dataclasses import replace
 from datetime import date, datetime
 
-from order.model.files import KEYS, Row
-from order.model.settings import Shape, World
-from order.project import CHECKS, PATHS
+from tests.order.model.files import KEYS, Row
+from tests.order.model.settings import Shape, World
+from tests.order.project import CHECKS, PATHS
 
 DATES = [date(2031, 1, number) for number in range(1, 5)]
 MOMENTS = [datetime(2031, 1, each.day, hour) for each in DATES for hour in (0, 20)]

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 import pytest
 from azure.functions import HttpRequest
 
-from lakefall.run.due import run_in_order
+from lakefall.operations.dispatch import run_in_order
 from lakefall.web import handle
 from lakefall.web.local import LocalConsole
 

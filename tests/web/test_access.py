@@ -12,7 +12,7 @@ import pytest
 
 from lakefall.web import handle_console
 from lakefall.web.routes import ROUTES
-from web.sign_in import SIGN_IN, principal
+from tests.web.sign_in import SIGN_IN, principal
 
 PAUSE = {"pipeline": "dw.item"}
 READER, OPERATOR = principal("Lakefall.Reader"), principal("Lakefall.Operator")

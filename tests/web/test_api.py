@@ -6,10 +6,10 @@ import sys
 import msgspec
 import pytest
 
-from harness import ITEM, day
-from lakefall.clock import now
+from lakefall.core.clock import now
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.web.routes import ROUTES
+from tests.harness import ITEM, day
 
 
 def pair(box, **pipeline):

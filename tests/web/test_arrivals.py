@@ -2,8 +2,8 @@
 
 from datetime import date, timedelta
 
-from harness import ITEM
-from lakefall.clock import now
+from lakefall.core.clock import now
+from tests.harness import ITEM
 
 ENTITIES = {name: ITEM | {"path": f"{name}/{{date}}.csv"} for name in "abc"}
 ROW = "k,v\nx,1\n"

@@ -10,12 +10,12 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from harness import Sandbox
-from lakefall.clock import now
+from lakefall.core.clock import now
 from lakefall.ledger.messages import PoisonMessage
-from lakefall.run.load import Load
+from lakefall.steps.run.load import Load
 from lakefall.web import handle_console
-from web.sign_in import SIGN_IN, principal
+from tests.harness import Sandbox
+from tests.web.sign_in import SIGN_IN, principal
 
 PATIENCE_MS = 90_000
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

@@ -6,16 +6,17 @@ from urllib.parse import urlencode
 
 import pytest
 
-from harness import ITEM
-from lakefall.clock import now
-from lakefall.errors import NotFound, TransientError, UsageError, WarehouseError
+from lakefall.core.clock import now
+from lakefall.core.errors import NotFound, TransientError, UsageError, WarehouseError
+from lakefall.core.report import Run
 from lakefall.ledger.messages import PoisonMessage
-from lakefall.ledger.runs import Run, Runs
+from lakefall.ledger.runs import Runs
 from lakefall.web import handle_console
 from lakefall.web.disclosure import SHOWN, WITHHELD, field_names, is_listed, without_values
 from lakefall.web.routes import ROUTES
 from lakefall.web.shapes import Page
-from web.sign_in import SIGN_IN, principal
+from tests.harness import ITEM
+from tests.web.sign_in import SIGN_IN, principal
 
 SECRET = "hunter2"
 READER, OPERATOR, VALUES = "Lakefall.Reader", "Lakefall.Operator", "Lakefall.Values"

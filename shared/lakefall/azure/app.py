@@ -9,13 +9,13 @@ from pathlib import Path
 from lakefall.api import Lakefall
 from lakefall.azure.outcomes import publish
 from lakefall.azure.queues import Queues, Run
-from lakefall.errors import LakefallError, Superseded, UsageError
+from lakefall.core.errors import LakefallError, Superseded, UsageError
+from lakefall.core.logs import log
+from lakefall.core.report import Report
 from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
-from lakefall.logs import log
-from lakefall.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings
-from lakefall.prepare.step import Asker, prepare
-from lakefall.report import Report
-from lakefall.session import Session, open_session
+from lakefall.steps.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings
+from lakefall.steps.prepare.step import Asker, prepare
+from lakefall.steps.session import Session, open_session
 from lakefall.storage.blob import open_containers
 
 # When this lake file was last written tells the timer whether the ledger may hold work.

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 import msgspec
 
-from lakefall.errors import UsageError
+from lakefall.core.errors import UsageError
 from lakefall.storage.port import Blob, Storage
 
 CREATED = "Microsoft.Storage.BlobCreated"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lakefall.errors import LakefallError
-from lakefall.logs import summary
+from lakefall.core.errors import LakefallError
+from lakefall.core.logs import summary
 
 
 class FunctionFailed(Exception):

@@ -11,16 +11,16 @@ from lakefall.azure.app import App
 from lakefall.azure.events import Event, MalformedEvent, announced
 from lakefall.azure.failures import cause
 from lakefall.azure.queues import Extract, Intake, Message, Run
-from lakefall.errors import Busy, StorageError, Superseded, TransientError
-from lakefall.intake.step import take_in
-from lakefall.logs import log
+from lakefall.core.assets import Asset
+from lakefall.core.errors import Busy, StorageError, Superseded, TransientError
+from lakefall.core.logs import log
 from lakefall.operations.purge import finish_purges
-from lakefall.prepare.renames import adopt_strays
-from lakefall.readiness.assets import Asset
-from lakefall.register import assets_for, register
-from lakefall.run.pipeline import run_pipeline
-from lakefall.session import Session
 from lakefall.settings.shape import Trigger
+from lakefall.steps.intake.step import take_in
+from lakefall.steps.prepare.renames import adopt_strays
+from lakefall.steps.register import assets_for, register
+from lakefall.steps.run.pipeline import run_pipeline
+from lakefall.steps.session import Session
 from lakefall.storage.port import Blob
 
 # `maxDequeueCount` in host.json.
@@ -126,7 +126,7 @@ def _finish(app: App, session: Session, message: Message) -> None:
 
 
 def _extract(app: App, message: Extract) -> None:
-    from lakefall.extract import extract
+    from lakefall.steps.extract import extract
 
     if (entity := app.project.entities.get(message.entity)) and entity.source:
         done = extract(app.project, entity, app.landing, app.lake, app.env, message.tick)

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from azure.core.messaging import CloudEvent
 
-from lakefall.azure import identity
-from lakefall.azure.clients import azure_faults
 from lakefall.ledger.messages import Event
-from lakefall.session import Session
+from lakefall.steps.session import Session
+from lakefall.storage import azure_identity
+from lakefall.storage.azure_clients import azure_faults
 
 if TYPE_CHECKING:
     from azure.eventgrid import EventGridPublisherClient
@@ -35,7 +35,7 @@ def publish(session: Session, env: Mapping[str, str]) -> None:
 def _client(endpoint: str) -> "EventGridPublisherClient":
     from azure.eventgrid import EventGridPublisherClient
 
-    return EventGridPublisherClient(endpoint, identity.credential(), retry_total=2)
+    return EventGridPublisherClient(endpoint, azure_identity.credential(), retry_total=2)
 
 
 def _cloud_event(event: Event) -> CloudEvent[dict[str, Any]]:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lakefall.azure.queues import Message, Queues
-from lakefall.clock import now
-from lakefall.errors import Gone, NotFound, UsageError
+from lakefall.core.clock import now
+from lakefall.core.errors import Gone, NotFound, UsageError
 from lakefall.ledger.messages import PoisonMessage
-from lakefall.session import Session
+from lakefall.steps.session import Session
 from lakefall.storage.port import Storage
 
 # Both pass through the lake: the database may be the cause, and operators have no queue role.

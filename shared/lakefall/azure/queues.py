@@ -8,9 +8,9 @@ from typing import ClassVar, Self
 import msgspec
 from azure.storage.queue import QueueClient, QueueServiceClient
 
-from lakefall.azure import identity
-from lakefall.azure.clients import STORAGE_RETRIES, azure_faults
-from lakefall.errors import UsageError
+from lakefall.core.errors import UsageError
+from lakefall.storage import azure_identity
+from lakefall.storage.azure_clients import STORAGE_RETRIES, azure_faults
 
 # The app setting, or the prefix of the app settings, that the queue triggers connect with.
 CONNECTION = "AzureWebJobsStorage"
@@ -84,5 +84,5 @@ def _account(connection_string: str | None, url: str | None) -> QueueServiceClie
     if connection_string:
         return QueueServiceClient.from_connection_string(connection_string, **STORAGE_RETRIES)
     if url:
-        return QueueServiceClient(url, identity.credential(), **STORAGE_RETRIES)
+        return QueueServiceClient(url, azure_identity.credential(), **STORAGE_RETRIES)
     raise UsageError(f"set {CONNECTION} or {CONNECTION}__queueServiceUri")

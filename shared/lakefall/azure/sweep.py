@@ -9,13 +9,13 @@ from lakefall.azure.app import App
 from lakefall.azure.handlers import queue_intake, register_and_queue
 from lakefall.azure.poison import poison_id, poisoned
 from lakefall.azure.queues import Intake, Run
-from lakefall.intake.reading.scratch import SCRATCH
+from lakefall.core.report import Run as RunRecord
+from lakefall.formats.scratch import SCRATCH
 from lakefall.lake.lake import Lake
-from lakefall.ledger.runs import Run as RunRecord
 from lakefall.readiness.triggers import Change
-from lakefall.register import assets_for
-from lakefall.run.pipeline import obstacle_to
-from lakefall.session import Session
+from lakefall.steps.register import assets_for
+from lakefall.steps.run.pipeline import obstacle_to
+from lakefall.steps.session import Session
 from lakefall.storage.port import Blob
 
 SCRATCH_LASTS = timedelta(days=1)

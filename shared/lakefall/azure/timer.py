@@ -6,21 +6,21 @@ from typing import TypeVar
 
 import msgspec
 
-from lakefall import extract
 from lakefall.azure.app import ACTIVITY, App
+from lakefall.azure.landing_scan import Survey
 from lakefall.azure.outcomes import publish
 from lakefall.azure.poison import send_retries
 from lakefall.azure.queues import Extract, Intake, Run
-from lakefall.azure.survey import Survey
 from lakefall.azure.sweep import sweep_landing, sweep_runs, sweep_scratch, sweep_unread
-from lakefall.errors import Gone, TransientError
+from lakefall.core.errors import Gone, TransientError
+from lakefall.core.logs import log
+from lakefall.engines.azure_sql import scaling
 from lakefall.lake.lake import TIMER_MEMORY, Lake
 from lakefall.ledger.tables import JOURNAL_READ
-from lakefall.logs import log
-from lakefall.prepare.stamp import stamp_of
+from lakefall.operations.dispatch import check_deadlines
 from lakefall.readiness.timing import deadlines_between, fires
-from lakefall.run import scaling
-from lakefall.run.due import check_deadlines
+from lakefall.steps import extract
+from lakefall.steps.prepare.stamp import stamp_of
 
 # A little under five minutes, because no tick comes exactly on time.
 SWEEP_EVERY = timedelta(minutes=4, seconds=30)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from lakefall.errors import LakefallError
+from lakefall.core.errors import LakefallError
 
 # Each command's module, which is imported only when the command is needed.
 COMMANDS = {

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from lakefall import demo as example
 from lakefall.api import Lakefall
 from lakefall.cli.output import as_table, finish, say
+from lakefall.operations import demo as example
 
 HISTORY = (
     "SELECT _sk, customer_id, city, _valid_from, _valid_to FROM sales.customer "

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from lakefall.errors import LakefallError, UsageError
+from lakefall.core.errors import LakefallError, UsageError
 
 
 @click.command()
@@ -20,9 +20,9 @@ from lakefall.errors import LakefallError, UsageError
 @click.pass_obj
 def extract(folder: Path, entity: str | None, full: bool, resume: bool) -> None:
     """Read ENTITY's source table, or that of every entity, into landing."""
-    from lakefall.extract import extract as extract_entity
-    from lakefall.session import open_storage
     from lakefall.settings.load import load_project
+    from lakefall.steps.extract import extract as extract_entity
+    from lakefall.steps.session import open_storage
 
     if (full or resume) and not entity:
         raise UsageError(f"{'--full' if full else '--resume'} needs the name of an entity")

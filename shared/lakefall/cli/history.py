@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from lakefall.cli.output import as_table, open_project, say
+from lakefall.db.port import Result
 from lakefall.operations.history import KeyHistory, Version
-from lakefall.warehouse.port import Result
 
 
 @click.command(context_settings={"ignore_unknown_options": True})  # A key may be negative.

@@ -17,7 +17,7 @@ import click
 @click.pass_obj
 def init(folder: Path, samples: Path | None, encoding: str) -> None:
     """Start a project: write lakefall.yml and make the landing folder."""
-    from lakefall.starter.start import start_project
+    from lakefall.operations.starter.start import start_project
 
     for line in start_project(folder, samples, encoding):
         click.echo(line)

@@ -20,8 +20,8 @@ import click
 @click.pass_obj
 def lineage(folder: Path, name: str | None, form: str) -> None:
     """Show what each table is built from, or all around NAME: a table, or table.column."""
-    from lakefall.models import lineage_views
-    from lakefall.models.lineage import lineage as read_lineage
+    from lakefall.compiler import lineage_views
+    from lakefall.compiler.lineage import lineage as read_lineage
     from lakefall.settings.load import load_project
 
     graph = read_lineage(load_project(folder))

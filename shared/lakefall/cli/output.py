@@ -14,9 +14,8 @@ from typing import Any
 import click
 
 from lakefall.api import Lakefall
-from lakefall.ledger.runs import Run
-from lakefall.report import Report
-from lakefall.warehouse.port import Result
+from lakefall.core.report import Report, Run
+from lakefall.db.port import Result
 
 # A spreadsheet takes a cell that starts with one of these for a formula.
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from lakefall.cli.output import finish, open_project, say, show
-from lakefall.errors import LakefallError
-from lakefall.watch import Watcher
+from lakefall.core.errors import LakefallError
+from lakefall.operations.watch import Watcher
 
 
 @click.command()

@@ -9,7 +9,7 @@ from itertools import count
 
 import msgspec
 
-from lakefall.errors import Damaged
+from lakefall.core.errors import Damaged
 from lakefall.lake.records import Entry, read_record, write_record
 from lakefall.storage.port import Storage
 

@@ -18,11 +18,11 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from lakefall.errors import Damaged, Gone
+from lakefall.core.assets import Asset
+from lakefall.core.errors import Damaged, Gone
 from lakefall.lake.journal import Journal
 from lakefall.lake.purged import Purges, purges_digest
 from lakefall.lake.records import FORMAT, Manifest, Outcome, read_record, write_record
-from lakefall.readiness.assets import Asset
 from lakefall.storage.port import Storage
 
 CHUNK_BYTES = 4 << 20

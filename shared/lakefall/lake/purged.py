@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from lakefall.core.columns import Column
 from lakefall.lake.workbench import literal
 from lakefall.settings.fingerprints import fingerprint
-from lakefall.settings.types import Column
 
 
 class Purged(Struct, frozen=True):

@@ -5,10 +5,10 @@ from typing import Literal, TypeVar
 
 import msgspec
 
-from lakefall.errors import Damaged, Gone, StorageError
-from lakefall.intake.rows import Finding
-from lakefall.readiness.assets import Asset
-from lakefall.settings.types import Column
+from lakefall.core.assets import Asset
+from lakefall.core.columns import Column
+from lakefall.core.errors import Damaged, Gone, StorageError
+from lakefall.core.rows import Finding
 from lakefall.storage.port import Storage
 
 FORMAT = 2

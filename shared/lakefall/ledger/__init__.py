@@ -1,5 +1,6 @@
 """The ledger: an index of the lake, and the record of what each pipeline has loaded."""
 
+from lakefall.db.port import Warehouse
 from lakefall.ledger.assets import Assets
 from lakefall.ledger.choices import Choices
 from lakefall.ledger.decisions import Decisions
@@ -10,7 +11,6 @@ from lakefall.ledger.overview import Overview
 from lakefall.ledger.runs import Runs
 from lakefall.ledger.tables import State, Tables
 from lakefall.ledger.work import Changes, Reloads
-from lakefall.warehouse.port import Warehouse
 
 
 class Ledger:

@@ -6,11 +6,11 @@ from datetime import date
 
 from msgspec.structs import asdict
 
-from lakefall.errors import Conflict
+from lakefall.core.assets import Asset
+from lakefall.core.errors import Conflict
+from lakefall.db.dialect import Dialect
+from lakefall.db.port import Row, marks
 from lakefall.ledger.store import Store, batches
-from lakefall.readiness.assets import Asset
-from lakefall.sql.dialect import Dialect
-from lakefall.warehouse.port import Row, marks
 
 COLUMNS = Asset.__struct_fields__
 Version = tuple[str, str, str]  # An asset's entity, path and version.

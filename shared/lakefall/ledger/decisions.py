@@ -6,12 +6,12 @@ from datetime import date
 import msgspec
 from msgspec.structs import replace
 
+from lakefall.core.columns import Column
+from lakefall.db.port import marks
 from lakefall.lake.purged import Purged, Purges
 from lakefall.lake.records import Action, Decision
 from lakefall.ledger.store import Store
 from lakefall.settings.project import Entity
-from lakefall.settings.types import Column
-from lakefall.warehouse.port import marks
 
 
 class Decisions(Store):

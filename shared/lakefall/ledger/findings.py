@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from datetime import date
 from typing import NamedTuple
 
-from lakefall.intake.rows import Finding
+from lakefall.core.assets import Asset
+from lakefall.core.rows import Finding
+from lakefall.core.tables import END_OF_TIME, TableId
+from lakefall.db.port import marks
 from lakefall.ledger.store import Store, batches, page
-from lakefall.readiness.assets import Asset
-from lakefall.sql.tables import END_OF_TIME, TableId
-from lakefall.warehouse.port import marks
 
 # The `fails_until` of a row that no later date has mended.
 _OPEN = END_OF_TIME.date()

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
+from lakefall.core.assets import Asset, Delivery, in_order
+from lakefall.db.port import marks
 from lakefall.ledger.assets import COLUMNS, to_asset
 from lakefall.ledger.store import Store, batches
-from lakefall.readiness.assets import Asset, Delivery, in_order
-from lakefall.warehouse.port import marks
 
 
 class Loads(Store):

@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from lakefall.clock import new_id, now
+from lakefall.core.clock import new_id, now
+from lakefall.db.port import marks
 from lakefall.ledger.store import Store, batches, page
-from lakefall.warehouse.port import marks
 
 PUBLISHED_LASTS = timedelta(days=7)
 

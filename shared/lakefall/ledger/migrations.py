@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lakefall.errors import UsageError
-from lakefall.sql.dialect import Dialect
-from lakefall.sql.render import TEMPLATES, render
-from lakefall.sql.tables import Name
-from lakefall.warehouse.port import Warehouse
-from lakefall.warehouse.trial import rolled_back
+from lakefall.core.errors import UsageError
+from lakefall.core.tables import Name
+from lakefall.db.dialect import Dialect
+from lakefall.db.port import Warehouse
+from lakefall.db.trial import rolled_back
+from lakefall.tables.render import TEMPLATES, render
 
 MIGRATIONS = sorted(file.name.partition(".")[0] for file in TEMPLATES.glob("migrations/*.j2"))
 LOCK_WAIT_SECONDS = 300

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from lakefall.core.assets import Asset
+from lakefall.db.port import Row, Warehouse, marks
 from lakefall.ledger.assets import COLUMNS, to_asset
 from lakefall.ledger.store import batches, page
-from lakefall.readiness.assets import Asset
-from lakefall.warehouse.port import Row, Warehouse, marks
 
 _LOADED = "id IN (SELECT asset_id FROM lakefall.loads)"
 _UNLOADED = f"state = 'stored' AND NOT {_LOADED}"

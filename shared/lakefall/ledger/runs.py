@@ -1,38 +1,9 @@
 """The record of each run."""
 
-from dataclasses import asdict, dataclass, field, fields
-from datetime import date, datetime
+from dataclasses import asdict, fields
 
-from lakefall.clock import new_id, now
+from lakefall.core.report import Run
 from lakefall.ledger.store import Store, page
-
-
-@dataclass(frozen=True, kw_only=True)
-class Run:
-    """`state` is queued, running, completed or failed. The counts after `files` are of rows."""
-
-    id: str = field(default_factory=new_id)
-    pipeline: str
-    state: str = "queued"
-    requested_at: datetime = field(default_factory=now)
-    started_at: datetime | None = None
-    finished_at: datetime | None = None
-    first_day: date | None = None
-    last_day: date | None = None
-    steps: int = 0
-    steps_done: int = 0
-    files: int = 0
-    added: int = 0
-    changed: int = 0
-    ended: int = 0
-    removed: int = 0
-    set_aside: int = 0
-    warned: int = 0
-    error: str | None = None
-
-    def for_log(self) -> dict[str, object]:
-        return {"run_id": self.id, "pipeline": self.pipeline}
-
 
 _COLUMNS = [each.name for each in fields(Run)]
 

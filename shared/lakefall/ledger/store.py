@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import ClassVar, TypeVar
 
-from lakefall.warehouse.port import MAX_PARAMETERS, MAX_ROWS, Row, Warehouse, marks
+from lakefall.db.port import MAX_PARAMETERS, MAX_ROWS, Row, Warehouse, marks
 
 T = TypeVar("T")
 

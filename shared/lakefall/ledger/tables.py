@@ -2,9 +2,9 @@
 
 import msgspec
 
+from lakefall.core.tables import Table, TableId
+from lakefall.db.port import marks
 from lakefall.ledger.store import Store
-from lakefall.sql.tables import Table, TableId
-from lakefall.warehouse.port import marks
 
 # The number of the last entry of the lake's journal that the ledger has applied.
 JOURNAL_READ = "journal read"

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, fields
 from datetime import date, datetime
 
-from lakefall.clock import new_id, now
+from lakefall.core.clock import new_id, now
+from lakefall.db.port import marks
 from lakefall.ledger.store import Store, batches
 from lakefall.readiness.triggers import Change
-from lakefall.warehouse.port import marks
 
 
 class Changes(Store):

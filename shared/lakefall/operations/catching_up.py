@@ -1,10 +1,10 @@
 """Brings the tables up to what the lake and the settings say, without loading any new date."""
 
-from lakefall.intake.step import take_in
+from lakefall.operations.dispatch import run_in_order
 from lakefall.operations.purge import finish_purges
-from lakefall.run.due import run_in_order
-from lakefall.run.pipeline import Cause
-from lakefall.session import Session
+from lakefall.steps.intake.step import take_in
+from lakefall.steps.run.pipeline import Cause
+from lakefall.steps.session import Session
 
 
 def catch_up(session: Session) -> None:

@@ -3,12 +3,12 @@
 import logging
 from collections.abc import Sequence
 
-from lakefall.clock import now
+from lakefall.core.clock import now
+from lakefall.core.columns import Column
+from lakefall.core.logs import log
 from lakefall.lake.records import Action, Decision, Entry
-from lakefall.logs import log
-from lakefall.reconcile.step import reconcile
-from lakefall.session import Session
-from lakefall.settings.types import Column
+from lakefall.steps.reconcile.step import reconcile
+from lakefall.steps.session import Session
 
 
 def decide(

@@ -7,12 +7,12 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from lakefall.errors import NotFound
-from lakefall.intake.reading.erasure import key_texts
-from lakefall.session import Session
+from lakefall.core.errors import NotFound
+from lakefall.core.tables import Table
+from lakefall.formats.erasure import key_texts
 from lakefall.settings.project import Entity, Output, Pipeline, Project
-from lakefall.sql.render import Fragments
-from lakefall.sql.tables import Table
+from lakefall.steps.session import Session
+from lakefall.tables.render import Fragments
 
 
 @dataclass(frozen=True)

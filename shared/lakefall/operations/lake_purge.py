@@ -5,17 +5,17 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from lakefall.errors import Damaged, Refusal
-from lakefall.intake.originals import require_original
-from lakefall.intake.outcomes import read, unmatched
-from lakefall.intake.purged import DELETED, clean_original, delete_original, erasures
-from lakefall.intake.reading.scratch import SCRATCH
-from lakefall.intake.reading.tally import tally_path
-from lakefall.intake.step import asset_lock, record, take_in_all
+from lakefall.core.assets import Asset
+from lakefall.core.errors import Damaged, Refusal
+from lakefall.formats.scratch import SCRATCH
+from lakefall.formats.tally import tally_path
 from lakefall.lake.records import Outcome
-from lakefall.readiness.assets import Asset
-from lakefall.session import Session
 from lakefall.settings.project import Entity
+from lakefall.steps.intake.originals import require_original
+from lakefall.steps.intake.outcomes import read, unmatched
+from lakefall.steps.intake.purged import DELETED, clean_original, delete_original, erasures
+from lakefall.steps.intake.step import asset_lock, record, take_in_all
+from lakefall.steps.session import Session
 
 
 def purge_lake(session: Session, owner: Entity, quoted: re.Pattern[str]) -> None:

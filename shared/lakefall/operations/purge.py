@@ -9,30 +9,30 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 
-from lakefall.clock import new_id
-from lakefall.errors import Gone, LakefallError, TransientError
+from lakefall.core.clock import new_id
+from lakefall.core.errors import Gone, LakefallError, TransientError
+from lakefall.core.tables import TableId
 from lakefall.lake.purged import digests
 from lakefall.lake.records import FORMAT
 from lakefall.ledger.tables import PURGING
 from lakefall.operations.decisions import decide
+from lakefall.operations.dispatch import run_in_order
 from lakefall.operations.reloads import request_reloads
 from lakefall.operations.retired import purge_retired, require_reachable
-from lakefall.reconcile.step import LOCK_WAIT_SECONDS as JOURNAL_WAIT_SECONDS
-from lakefall.run.due import run_in_order
-from lakefall.run.load import tables_of
-from lakefall.run.locks import LOCK_WAIT_SECONDS, lock_name
-from lakefall.run.pipeline import Cause
-from lakefall.run.rebuild import rebuild
-from lakefall.session import Session
 from lakefall.settings.project import Entity
-from lakefall.sql.tables import TableId
+from lakefall.steps.reconcile.step import LOCK_WAIT_SECONDS as JOURNAL_WAIT_SECONDS
+from lakefall.steps.run.load import tables_of
+from lakefall.steps.run.locks import LOCK_WAIT_SECONDS, lock_name
+from lakefall.steps.run.pipeline import Cause
+from lakefall.steps.run.rebuild import rebuild
+from lakefall.steps.session import Session
 from lakefall.storage.port import Storage
 
 ERASED = "its message may have quoted a purged key, and was erased"
 
 
 def purge(session: Session, entity: Entity, key: Sequence[str]) -> None:
-    from lakefall.intake.reading.erasure import as_purged, key_texts
+    from lakefall.formats.erasure import as_purged, key_texts
 
     purged = as_purged(entity, key)
     require_reachable(session, entity)
@@ -88,7 +88,7 @@ def finish_purges(
 
 def still_landed(landing: Storage, entity: Entity, key: Sequence[str]) -> list[str]:
     """The landing files that hold the key. Lakefall never writes to them."""
-    from lakefall.intake.reading.erasure import as_purged, holds_key
+    from lakefall.formats.erasure import as_purged, holds_key
 
     purged, found = as_purged(entity, key), []
     for blob in (blob for folder in entity.folders for blob in landing.list(folder)):

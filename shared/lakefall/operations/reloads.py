@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from datetime import date
 
-from lakefall.errors import NotFound, UsageError
+from lakefall.compiler.bound import Read
+from lakefall.compiler.catalog import table_name
+from lakefall.core.errors import NotFound, UsageError
+from lakefall.core.tables import TableId
 from lakefall.ledger.work import Reload
-from lakefall.models.bound import Read
-from lakefall.models.catalog import table_name
-from lakefall.run.locks import lock_name
-from lakefall.session import Session
 from lakefall.settings.document import suggest
 from lakefall.settings.project import Project
-from lakefall.sql.tables import TableId
+from lakefall.steps.run.locks import lock_name
+from lakefall.steps.session import Session
 
 LOCK_WAIT_SECONDS = 5
 

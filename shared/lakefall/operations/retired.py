@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from lakefall.errors import UsageError
+from lakefall.core.errors import UsageError
+from lakefall.core.tables import Table
 from lakefall.lake.purged import Purged
 from lakefall.lake.workbench import literal, open_workbench, sql_type
 from lakefall.ledger.store import batches
-from lakefall.run.load import tables_of
-from lakefall.session import Session
 from lakefall.settings.project import Entity
-from lakefall.sql.tables import Table
+from lakefall.steps.run.load import tables_of
+from lakefall.steps.session import Session
 
 
 def require_reachable(session: Session, entity: Entity) -> None:

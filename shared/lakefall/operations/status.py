@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
+from lakefall.core.report import Run
 from lakefall.ledger.messages import PoisonMessage
-from lakefall.ledger.runs import Run
 from lakefall.ledger.work import Reload
 from lakefall.operations.window import EVER, Standing, read_window, statuses_in
-from lakefall.prepare.stamp import PREPARED, has_other_settings
 from lakefall.readiness.states import AssetStatus
-from lakefall.register import list_landing
-from lakefall.session import Session
 from lakefall.settings.paths import is_temporary
+from lakefall.steps.prepare.stamp import PREPARED, has_other_settings
+from lakefall.steps.register import list_landing
+from lakefall.steps.session import Session
 
 
 @dataclass(frozen=True)

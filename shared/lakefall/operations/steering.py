@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from lakefall.errors import NotFound, UsageError
+from lakefall.core.assets import Asset
+from lakefall.core.errors import NotFound, UsageError
 from lakefall.lake.records import Action
-from lakefall.readiness.assets import Asset
 from lakefall.readiness.deliveries import Paths, deliveries
-from lakefall.run.facts import as_facts
-from lakefall.session import Session
 from lakefall.settings.paths import folder_of
 from lakefall.settings.project import Entity
+from lakefall.steps.run.state import as_facts
+from lakefall.steps.session import Session
 
 
 @dataclass(frozen=True)

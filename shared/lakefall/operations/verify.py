@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 
-from lakefall.errors import CheckFailed, Damaged, Refusal
-from lakefall.intake.copies import rows_digest
-from lakefall.intake.mending import mend_copy, read_on_the_side
-from lakefall.intake.originals import describe_fault, fault_of_original
-from lakefall.intake.outcomes import READABLE, READER
+from lakefall.core.assets import Asset
+from lakefall.core.errors import CheckFailed, Damaged, Refusal
+from lakefall.db.trial import rolled_back
 from lakefall.ledger.tables import PURGING
 from lakefall.operations.window import EVER, read_window
-from lakefall.prepare.stamp import require_stamp
-from lakefall.readiness.assets import Asset
 from lakefall.readiness.plan import plan
-from lakefall.reconcile.step import reconcile
-from lakefall.run.comparing import ROWS_NAMED, differing_rows, keep_rows
-from lakefall.run.load import tables_of
-from lakefall.run.locks import LOCK_WAIT_SECONDS, lock_name
-from lakefall.run.rebuild import rebuild
-from lakefall.session import Session
 from lakefall.settings.project import Pipeline
-from lakefall.warehouse.trial import rolled_back
+from lakefall.steps.intake.copies import rows_digest
+from lakefall.steps.intake.mending import mend_copy, read_on_the_side
+from lakefall.steps.intake.originals import describe_fault, fault_of_original
+from lakefall.steps.intake.outcomes import READABLE, READER
+from lakefall.steps.prepare.stamp import require_stamp
+from lakefall.steps.reconcile.step import reconcile
+from lakefall.steps.run.comparing import ROWS_NAMED, differing_rows, keep_rows
+from lakefall.steps.run.load import tables_of
+from lakefall.steps.run.locks import LOCK_WAIT_SECONDS, lock_name
+from lakefall.steps.run.rebuild import rebuild
+from lakefall.steps.session import Session
 
 
 def verify(session: Session) -> None:

@@ -5,16 +5,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+from lakefall.core.assets import Asset, Delivery, in_order
+from lakefall.core.report import Run
+from lakefall.db.port import Row
 from lakefall.ledger.choices import Chosen
-from lakefall.ledger.runs import Run
-from lakefall.readiness.assets import Asset, Delivery, in_order
 from lakefall.readiness.plan import Facts, Plan, plan
 from lakefall.readiness.states import AssetStatus, asset_statuses, verdicts
-from lakefall.run.facts import as_facts
-from lakefall.run.pipeline import obstacle_to
-from lakefall.session import Session
 from lakefall.settings.project import Pipeline, Project
-from lakefall.warehouse.port import Row
+from lakefall.steps.run.pipeline import obstacle_to
+from lakefall.steps.run.state import as_facts
+from lakefall.steps.session import Session
 
 Days = tuple[date, date]
 EVER: Days = (date.min, date.max)

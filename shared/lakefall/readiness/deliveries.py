@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from lakefall.readiness.assets import Asset, Delivery, in_order
+from lakefall.core.assets import Asset, Delivery, in_order
 from lakefall.settings.project import Entity
 
 

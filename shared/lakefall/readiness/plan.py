@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import groupby
 
-from lakefall.readiness.assets import Delivery, in_order
+from lakefall.core.assets import Delivery, in_order
 from lakefall.settings.project import Pipeline
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime
 
-from lakefall.readiness.assets import Asset, Delivery
+from lakefall.core.assets import Asset, Delivery
 from lakefall.readiness.deliveries import Paths
 from lakefall.readiness.plan import Facts, Plan, in_force, takes
 from lakefall.settings.project import Entity, Pipeline

@@ -12,7 +12,7 @@ import msgspec
 import yaml
 from msgspec import inspect
 
-from lakefall.errors import SettingsError
+from lakefall.core.errors import SettingsError
 from lakefall.settings.shape import Positive, ProjectSettings
 
 FILE_NAME = "lakefall.yml"

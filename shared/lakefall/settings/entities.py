@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import UNSET
 from msgspec.structs import asdict
 
-from lakefall.settings import checks
+from lakefall.settings import validation
 from lakefall.settings.document import Document, Place
 from lakefall.settings.earlier import eras
 from lakefall.settings.paths import PathPattern, folder_of
@@ -75,14 +75,14 @@ def resolve_entity(
         },
     }
     entity = Entity(**asdict(settings) | inherited(settings, project) | resolved)
-    checks.name(name, place, document)
-    checks.timezone(entity.timezone, (*place, "timezone"), document)
-    checks.table(entity, [output.name for output in outputs], place, document)
+    validation.name(name, place, document)
+    validation.timezone(entity.timezone, (*place, "timezone"), document)
+    validation.table(entity, [output.name for output in outputs], place, document)
     _check_path(entity, place, document)
     _check_columns(entity, place, document)
     _check_history(entity, bool(settings.key), place, document)
     _check_csv(entity, (*place, "csv"), document)
-    checks.renamed(name, project.entities, place, document)
+    validation.renamed(name, project.entities, place, document)
     _check_footer(entity, (*place, "footer"), document)
     check_source(entity, place, document)
     return entity

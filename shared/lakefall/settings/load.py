@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from lakefall.errors import SettingsError
+from lakefall.core.errors import SettingsError
 from lakefall.settings.document import FILE_NAME, Place, read_document
 from lakefall.settings.entities import resolve_entity
 from lakefall.settings.fingerprints import chosen, fingerprint

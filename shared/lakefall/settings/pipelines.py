@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from lakefall.settings import checks
+from lakefall.settings import validation
 from lakefall.settings.document import Document, Place
 from lakefall.settings.entities import inherited
 from lakefall.settings.project import Model, Pipeline
@@ -59,8 +59,8 @@ def _resolve(
     models = {}
     for model_name, model in given.models.items():
         here = (*place, "models", model_name)
-        checks.name(model_name, here, document)
-        checks.renamed(model_name, given.models, here, document)
+        validation.name(model_name, here, document)
+        validation.renamed(model_name, given.models, here, document)
         if model.schema:
             _check_schema(model.schema, (*here, "schema"), document)
         text = None if model.flow else read(f"models/{model_name}.sql", here)
@@ -69,10 +69,10 @@ def _resolve(
     resolved: dict[str, Any] = {"schema": given.schema or name, "models": models}
     pipeline = Pipeline(**asdict(given) | resolved, name=name)
 
-    checks.name(name, place, document)
+    validation.name(name, place, document)
     _check_schema(pipeline.schema, (*place, "schema"), document)
     if pipeline.table_prefix:
-        checks.name(pipeline.table_prefix, (*place, "table_prefix"), document)
+        validation.name(pipeline.table_prefix, (*place, "table_prefix"), document)
     document.require((*place, "mandatory"), "entity", pipeline.mandatory, project.entities)
     document.require((*place, "optional"), "entity", pipeline.optional, project.entities)
     starts = (*place, "mandatory_from")
@@ -98,17 +98,17 @@ def _check_timing(
     if sum(map(bool, (trigger.schedule, trigger.after_any, trigger.after_all))) > 1:
         document.report(here, "takes one of `schedule`, `after_any` and `after_all`")
     document.require(here, "pipeline", pipeline.upstream, project.pipelines)
-    checks.cron(trigger.schedule, (*here, "schedule"), document)
-    checks.timezone(pipeline.timezone, (*place, "timezone"), document)
+    validation.cron(trigger.schedule, (*here, "schedule"), document)
+    validation.timezone(pipeline.timezone, (*place, "timezone"), document)
     if pipeline.expect_on:
-        checks.cron(f"0 0 {pipeline.expect_on}", (*place, "expect_on"), document)
+        validation.cron(f"0 0 {pipeline.expect_on}", (*place, "expect_on"), document)
     first, last = pipeline.valid_from, pipeline.valid_until
     if first and last and first > last:
         document.report((*place, "valid_until"), "is before `valid_from`")
 
 
 def _check_schema(schema: str, place: Place, document: Document) -> None:
-    checks.name(schema, place, document)
+    validation.name(schema, place, document)
     if schema.lower() in RESERVED_SCHEMAS or schema.lower().partition("_")[0] == "lakefall":
         document.report(place, f"the schema name {schema!r} is reserved; set another `schema`")
 

@@ -6,7 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from lakefall.errors import NotFound
+from lakefall.core.columns import Column, ColumnType
+from lakefall.core.errors import NotFound
 from lakefall.settings.document import Document, suggest
 from lakefall.settings.fingerprints import chosen, fingerprint
 from lakefall.settings.format_1 import format_1_reading
@@ -17,7 +18,6 @@ from lakefall.settings.shape import (
     PipelineSettings,
     ProjectSettings,
 )
-from lakefall.settings.types import Column, ColumnType
 
 # The settings of an entity, besides its outputs and checks, that decide what a file is read as.
 _READING = (

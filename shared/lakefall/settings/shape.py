@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-History = Literal["scd2", "versioned", "scd1", "append"]
+from lakefall.core.tables import History
+
 Sync = Literal[
     "pending_up_to_valid_date", "all_new_dates", "first_new_date", "last_new_date", "ignored"
 ]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
+from lakefall.core.columns import KINDS, TEXT, ColumnType, parse_type
 from lakefall.settings.document import Document, Place
 from lakefall.settings.project import Field, Output
 from lakefall.settings.shape import Check, ColumnSettings, EntitySettings, Rule, Transform
-from lakefall.settings.types import KINDS, TEXT, ColumnType, parse_type
 
 
 @dataclass

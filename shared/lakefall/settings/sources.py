@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from lakefall.settings import checks
+from lakefall.settings import validation
 from lakefall.settings.document import Document, Place
 from lakefall.settings.paths import PathMatch
 from lakefall.settings.project import Entity
@@ -52,7 +52,7 @@ def check_source(entity: Entity, place: Place, document: Document) -> None:
     if not table_parts(source.table):
         message = "must be `table` or `schema.table`; put a name that holds a dot in [brackets]"
         document.report((*here, "table"), message)
-    checks.cron(source.schedule, (*here, "schedule"), document)
+    validation.cron(source.schedule, (*here, "schedule"), document)
     _check_path(entity, place, document)
     _check_mode(entity, source, (*here, "mode"), document)
     _check_watermark(source, here, document)

@@ -18,9 +18,9 @@ from azure.storage.blob import (
     ContainerClient,
 )
 
-from lakefall.azure.clients import STORAGE_RETRIES, azure_faults
-from lakefall.azure.identity import credential
-from lakefall.errors import Gone, UsageError
+from lakefall.core.errors import Gone, UsageError
+from lakefall.storage.azure_clients import STORAGE_RETRIES, azure_faults
+from lakefall.storage.azure_identity import credential
 from lakefall.storage.port import Blob
 
 BLOCK_SIZE = 4 * 1024 * 1024

@@ -9,7 +9,7 @@ from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO
 
-from lakefall.errors import Gone
+from lakefall.core.errors import Gone
 from lakefall.storage.port import Blob
 
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)

@@ -10,7 +10,7 @@ from werkzeug import Request
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
-from lakefall.errors import UsageError
+from lakefall.core.errors import UsageError
 from lakefall.web.backend import Visitor
 
 READER, OPERATOR, VALUES = "Lakefall.Reader", "Lakefall.Operator", "Lakefall.Values"

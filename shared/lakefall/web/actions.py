@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from lakefall.errors import TransientError
+from lakefall.core.errors import TransientError
+from lakefall.core.logs import log
+from lakefall.core.report import Run
 from lakefall.ledger.messages import PoisonMessage
-from lakefall.ledger.runs import Run
 from lakefall.ledger.work import Reload
-from lakefall.logs import log
 from lakefall.operations.steering import pipelines_of, versions_at
-from lakefall.session import Session
+from lakefall.steps.session import Session
 from lakefall.web.backend import Backend
 from lakefall.web.shapes import ById, DateAsk, PathAsk, PipelineAsk, ReloadAsk, RunAsk, WithdrawAsk
 

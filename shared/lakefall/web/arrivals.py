@@ -8,14 +8,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from lakefall.clock import now
-from lakefall.errors import NotFound
+from lakefall.core.clock import now
+from lakefall.core.errors import NotFound
 from lakefall.operations.window import Days, Standing, read_window, statuses_in
 from lakefall.readiness.plan import takes
 from lakefall.readiness.states import AssetStatus
 from lakefall.readiness.timing import deadline
-from lakefall.session import Session
 from lakefall.settings.project import Project
+from lakefall.steps.session import Session
 from lakefall.web.backend import Backend
 from lakefall.web.shapes import Paged, PipelineAsk, Text, check_date, cut_page
 

@@ -12,9 +12,9 @@ from typing import Any, get_args, get_origin
 
 from msgspec import Struct
 
+from lakefall.core.report import Run
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.ledger.overview import SetAside
-from lakefall.ledger.runs import Run
 from lakefall.ledger.work import Reload
 from lakefall.operations.status import Awaited, PipelineStatus
 from lakefall.readiness.states import AssetStatus

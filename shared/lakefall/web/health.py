@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lakefall.api import Lakefall
-from lakefall.errors import LakefallError
+from lakefall.core.errors import LakefallError
+from lakefall.engines import open_warehouse
 from lakefall.ledger.migrations import MIGRATIONS, ledger_version
-from lakefall.warehouse import open_warehouse
 from lakefall.web.backend import Backend
 from lakefall.web.shapes import Ask
 
@@ -68,6 +68,6 @@ def _driver(lakefall: Lakefall, database: Check) -> Check:
 
 
 def _installed_driver(lakefall: Lakefall) -> Check:
-    from lakefall.warehouse.odbc import newest_driver
+    from lakefall.db.odbc import newest_driver
 
     return Check(True, newest_driver())

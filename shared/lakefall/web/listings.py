@@ -3,15 +3,15 @@
 from datetime import date
 from typing import Literal
 
-from lakefall.errors import NotFound
+from lakefall.core.errors import NotFound
+from lakefall.core.report import Run
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.ledger.overview import SetAside
-from lakefall.ledger.runs import Run
 from lakefall.ledger.work import Reload
 from lakefall.operations.status import PipelineStatus, pipeline_status
 from lakefall.operations.window import read_pending, read_window, statuses_in
 from lakefall.readiness.states import AssetStatus
-from lakefall.session import Session
+from lakefall.steps.session import Session
 from lakefall.web.backend import Backend
 from lakefall.web.shapes import ById, Page, Paged, Text, cut_page, fetch_page
 

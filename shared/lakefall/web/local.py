@@ -13,13 +13,13 @@ from werkzeug import Request, Response
 from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 
 from lakefall.api import Lakefall
-from lakefall.errors import LakefallError, UsageError
-from lakefall.intake.step import take_in_all
-from lakefall.prepare.step import prepare
-from lakefall.register import list_landing, register_listing
-from lakefall.report import Report
-from lakefall.run.due import run_in_order
-from lakefall.session import Session
+from lakefall.core.errors import LakefallError, UsageError
+from lakefall.core.report import Report
+from lakefall.operations.dispatch import run_in_order
+from lakefall.steps.intake.step import take_in_all
+from lakefall.steps.prepare.step import prepare
+from lakefall.steps.register import list_landing, register_listing
+from lakefall.steps.session import Session
 from lakefall.web.access import choose_token, require_loopback_host, require_token
 from lakefall.web.backend import KEY_HOLDER, Activity, Backend, Visitor
 from lakefall.web.console import serve_console

@@ -7,18 +7,18 @@ from typing import Literal
 
 from msgspec import structs
 
-from lakefall.errors import UsageError
+from lakefall.core.assets import Delivery
+from lakefall.core.errors import UsageError
+from lakefall.core.tables import TableId
 from lakefall.operations.reloads import find_tables
 from lakefall.operations.steering import Steer, to_reject, to_release, to_withdraw
 from lakefall.operations.window import read_pending, read_window
-from lakefall.readiness.assets import Delivery
 from lakefall.readiness.deliveries import deliveries
 from lakefall.readiness.plan import Plan, plan, takes
-from lakefall.reconcile.step import FLAGS
-from lakefall.register import assets_for, list_landing
-from lakefall.session import Session
 from lakefall.settings.project import Pipeline, Project
-from lakefall.sql.tables import TableId
+from lakefall.steps.reconcile.step import FLAGS
+from lakefall.steps.register import assets_for, list_landing
+from lakefall.steps.session import Session
 from lakefall.web.backend import Backend
 from lakefall.web.project import lineage_of
 from lakefall.web.shapes import DateAsk, PathAsk, PipelineAsk, ReloadAsk, RunAsk, WithdrawAsk
@@ -197,7 +197,7 @@ def narrowed(project: Project, pipeline: Pipeline) -> Project:
 def _preview(
     project: Project, files: list[AffectedFile], notes: list[str], tables: Collection[TableId] = ()
 ) -> Preview:
-    from lakefall.models.lineage import downstream
+    from lakefall.compiler.lineage import downstream
 
     graph = lineage_of(project)
     direct = {*tables, *(TableId(file.pipeline, file.entity) for file in files)}

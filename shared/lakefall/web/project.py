@@ -11,7 +11,7 @@ from lakefall.web.backend import Activity, Backend, Visitor
 from lakefall.web.shapes import Ask, Text
 
 if TYPE_CHECKING:
-    from lakefall.models.lineage import Lineage
+    from lakefall.compiler.lineage import Lineage
 
 _last_lineage: list[tuple[Project, "Lineage"]] = []
 
@@ -76,7 +76,7 @@ def history(backend: Backend, ask: HistoryAsk) -> dict[str, Any]:
 
 def lineage_of(project: Project) -> "Lineage":
     """Reading the models takes long enough to be worth keeping."""
-    from lakefall.models.lineage import lineage
+    from lakefall.compiler.lineage import lineage
 
     known = next((graph for seen, graph in _last_lineage if seen is project), None)
     graph = known or lineage(project)

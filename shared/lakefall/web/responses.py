@@ -9,8 +9,8 @@ import msgspec
 from werkzeug import Response
 from werkzeug.exceptions import HTTPException
 
-from lakefall.errors import LakefallError, NotFound, SettingsError, TransientError, UsageError
-from lakefall.logs import log
+from lakefall.core.errors import LakefallError, NotFound, SettingsError, TransientError, UsageError
+from lakefall.core.logs import log
 from lakefall.web.access import VALUES
 
 PROBLEM_JSON = "application/problem+json"

@@ -3,7 +3,7 @@
 from datetime import datetime, time
 from typing import NamedTuple
 
-from order.model.files import KEYS, Row
+from tests.order.model.files import KEYS, Row
 
 OPEN = datetime(9999, 12, 31)
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from datetime import date, timedelta
 
-from order.model import history
-from order.model.files import Feed
+from tests.order.model import history
+from tests.order.model.files import Feed
 
 # A snapshot may end this many keys whatever its share. The product's own number is patched to it.
 ALWAYS_ALLOWED = 0

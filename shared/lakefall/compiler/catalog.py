@@ -1,0 +1,102 @@
+"""The tables that models can read, and the columns that each way of reading one offers."""
+
+from typing import cast
+
+from lakefall.compiler.bound import PREFIXED, Read, View
+from lakefall.compiler.names import find
+from lakefall.core.columns import BOOL, DATE, INT, TIMESTAMP, Column, ColumnType
+from lakefall.core.errors import NotFound
+from lakefall.settings.project import Entity, Model, Project
+from lakefall.settings.shape import SystemColumn
+
+# These keep no past, so a model that is evaluated for a date takes in their SELECT.
+INLINED = ("staging", "view", "table")
+DATED = ("staging", "dimension", "fact")
+
+
+def tables(project: Project) -> list[Read]:
+    return [
+        Read(name, table)
+        for name, pipeline in project.pipelines.items()
+        for table in (*pipeline.entities, *pipeline.models)
+    ]
+
+
+def keeps_past(settings: Entity | Model) -> bool:
+    versioned = settings.history in ("scd2", "versioned")
+    return versioned and kind_of(settings) in ("entity", "dimension")
+
+
+def is_feed(settings: Entity | Model) -> bool:
+    """Whether its rows are changes of keys, each with a time of its own."""
+    return isinstance(settings, Entity) and bool(
+        settings.effective_at and settings.history != "append"
+    )
+
+
+def surrogate_key(settings: Entity | Model) -> Column:
+    return Column(settings.system_columns.get("_sk", "_sk"), INT)
+
+
+def settings_of(project: Project, read: Read) -> Entity | Model:
+    return project.pipelines[read.pipeline].models.get(read.name) or project.entities[read.name]
+
+
+def kind_of(settings: Entity | Model) -> str:
+    return settings.kind if isinstance(settings, Model) else "entity"
+
+
+def table_name(project: Project, read: Read) -> tuple[str, str]:
+    """The schema and name in the warehouse."""
+    pipeline = project.pipelines[read.pipeline]
+    model = pipeline.models.get(read.name)
+    return (model and model.schema) or pipeline.schema, pipeline.table_prefix + read.name
+
+
+def resolve(project: Project, pipeline: str, name: str) -> Read:
+    """What a model means by a name, which may start with `delta.`, `deleted.` or `history.`."""
+    prefix, dot, rest = name.partition(".")
+    if not dot or prefix.lower() not in PREFIXED:
+        return find(project, pipeline, name)
+    view = cast("View", prefix.lower())
+    read = find(project, pipeline, rest)
+    settings = settings_of(project, read)
+    if read.pipeline != pipeline:
+        raise NotFound(f"{name!r}: a table of another pipeline can only be read by its plain name")
+    if isinstance(settings, Model) and (view, settings.kind) != ("history", "dimension"):
+        others = " and dimensions" * (view == "history")
+        raise NotFound(f"`{view}.` is for entities{others}, and {read.name!r} is a {settings.kind}")
+    if view == "deleted" and settings.history == "append":
+        raise NotFound(f"{name!r}: no row ever ends with `history: append`")
+    return Read(read.pipeline, read.name, view)
+
+
+def offered(
+    settings: Entity | Model, columns: tuple[Column, ...], view: View
+) -> tuple[Column, ...]:
+    """A table's own `columns`, with those that Lakefall adds to this view of it."""
+    if view == "deleted":
+        return tuple(column for name in settings.key for column in columns if column.name == name)
+    if view == "history":
+        return (*columns, *_system_columns(settings))
+    if isinstance(settings, Entity):
+        return columns
+    added = {
+        "dimension": [surrogate_key(settings)],
+        "fact": [Column(name, INT) for name in settings.dimensions],
+        "staging": [Column("_load_date", DATE)],
+    }
+    return (*columns, *added.get(settings.kind, ()))
+
+
+def _system_columns(settings: Entity | Model) -> list[Column]:
+    dated = keeps_past(settings)
+    columns: list[tuple[SystemColumn, ColumnType, bool]] = [
+        ("_sk", INT, settings.history != "append"),
+        ("_asset_id", INT, isinstance(settings, Entity)),
+        ("_valid_from", TIMESTAMP, dated),
+        ("_valid_to", TIMESTAMP, dated),
+        ("_is_current", BOOL, dated),
+        ("_status", INT, settings.history == "versioned"),
+    ]
+    return [Column(settings.system_columns.get(n, n), to) for n, to, has in columns if has]

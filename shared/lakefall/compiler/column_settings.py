@@ -1,0 +1,276 @@
+"""Checks the settings that speak of a table's columns, once those are known."""
+
+from collections.abc import Iterator, Sequence
+from typing import get_args
+
+from lakefall.compiler import catalog
+from lakefall.compiler.bound import Read
+from lakefall.compiler.drafts import DELETED, Drafts, place_of
+from lakefall.compiler.expressions import read_expression
+from lakefall.compiler.names import find, find_related
+from lakefall.compiler.semantics.conversion import as_value, convert, literal
+from lakefall.compiler.tree import Problem, Value
+from lakefall.core.columns import Column, ColumnType
+from lakefall.core.errors import NotFound
+from lakefall.settings import validation
+from lakefall.settings.document import Document, Place
+from lakefall.settings.project import Entity, Model, Project
+from lakefall.settings.shape import Check, Lookup, Relationship, SystemColumn, TableSettings
+
+_ONLY_FOR = {
+    **dict.fromkeys(("key", "at", "dimensions"), "fact"),
+    **dict.fromkeys(("history", "untracked", "system_columns", "open_end"), "dimension"),
+}
+_FAMILIES = {"decimal": "int", "timestamp": "date"}
+
+
+def check_entity(entity: Entity, drafts: Drafts) -> None:
+    project, document = drafts.project, drafts.document
+    fields = [Column(field.name, field.type) for field in entity.fields]
+    for sql in entity.filters:
+        _expression(sql, fields, _place_of_sql(project, entity, sql), document, condition=True)
+    for output in entity.outputs:
+        if output.sql:
+            place = _place_of_sql(project, entity, output.sql)
+            value = _expression(output.sql, fields, place, document)
+            _convertible(as_value(value), output.type, place, document)
+    for field in entity.fields:
+        # Files may spell the other types in more ways than T-SQL does.
+        if field.name in entity.deleted_when and field.type.kind in ("int", "uuid"):
+            place = ("entities", entity.name, "deleted_when")
+            _convertible(literal(entity.deleted_when[field.name]), field.type, place, document)
+    if entity.checks or entity.relationships:
+        for pipeline in project.fed_by(entity.name):
+            _check_tests(Read(pipeline.name, entity.name), ("entities", entity.name), drafts)
+
+
+def check_model(read: Read, drafts: Drafts) -> list[Read]:
+    """Returns the tables that the model's lookups and checks need."""
+    model, draft, document = drafts.model(read), drafts.of(read), drafts.document
+    place = place_of(read)
+    for setting, kind in _ONLY_FOR.items():
+        if model.kind != kind and (*place, setting) in document.lines:
+            hint = "; its key is the columns named BK_*" * (model.kind + setting == "dimensionkey")
+            document.report((*place, setting), f"does not apply to a {model.kind}{hint}")
+    if model.kind == "view" and any(check.action == "set_aside" for check in model.checks):
+        document.report((*place, "checks"), "a view cannot set rows aside; make it a `table`")
+    if not draft.columns:
+        return []
+    names = [column.name for column in draft.columns]
+    document.require((*place, "columns"), "column", model.columns, names)
+    validation.table(
+        model, [name for name in names if not _passes_on(model, name)], place, document
+    )
+    needed = _check_tests(read, place, drafts)
+    if model.kind == "dimension":
+        _check_dimension(model, names, draft.key, place, document)
+    if model.kind == "fact":
+        _check_fact(model, draft.columns, place, document)
+        for name, lookup in model.dimensions.items():
+            needed += _check_lookup(lookup, read, (*place, "dimensions", name), drafts)
+    return needed
+
+
+def _passes_on(model: Model, name: str) -> bool:
+    """Whether this is another table's system column, in a kind that adds none of that name."""
+    if name == "_load_date":
+        return model.kind in ("view", "table")
+    system = (model.system_columns.get(each, each) for each in get_args(SystemColumn))
+    return model.kind in catalog.INLINED and name in system
+
+
+def _check_dimension(
+    model: Model, names: list[str], key: tuple[str, ...], place: Place, document: Document
+) -> None:
+    if not key:
+        document.report(place, "needs a key: name its columns BK_*, as in `id AS BK_customer`")
+    if DELETED in names:
+        document.report(place, f"`{DELETED}` is for facts; a member ends by leaving the result")
+    if model.history == "append":
+        document.report((*place, "history"), "a dimension is scd1, scd2 or versioned")
+    others = [name for name in names if name not in key]
+    document.require((*place, "untracked"), "column outside the key", model.untracked, others)
+
+
+def _check_fact(model: Model, columns: Sequence[Column], place: Place, document: Document) -> None:
+    names = [column.name for column in columns]
+    if not model.key:
+        document.report(place, "needs `key`, the columns that tell one fact from another")
+    if len(set(model.key)) < len(model.key):
+        document.report((*place, "key"), "names a column twice")
+    document.require((*place, "key"), "column", model.key, names)
+    bare = TableSettings(system_columns=model.system_columns)
+    validation.table(bare, [*names, *model.dimensions], place, document)
+    times = {("at",): model.at} | {
+        ("dimensions", n, "at"): x.at for n, x in model.dimensions.items()
+    }
+    kinds = {column.name: column.type.kind for column in columns}
+    for setting, at in times.items():
+        known = at and document.require((*place, *setting), "column", [at], names)
+        if at and known and kinds[at] not in ("date", "timestamp", "null"):
+            document.report((*place, *setting), "must name a date or timestamp column")
+
+
+def _check_lookup(lookup: Lookup, fact: Read, place: Place, drafts: Drafts) -> list[Read]:
+    document = drafts.document
+    try:
+        target = find(drafts.project, fact.pipeline, lookup.dimension)
+    except NotFound as error:
+        document.report((*place, "dimension"), str(error))
+        return []
+    settings = catalog.settings_of(drafts.project, target)
+    if catalog.kind_of(settings) not in ("entity", "dimension") or settings.history == "append":
+        message = f"{target.name!r} is neither a dimension nor an entity with a key and a history"
+        document.report((*place, "dimension"), message)
+        return []
+    key = settings.key if isinstance(settings, Entity) else drafts.of(target).key
+    own, theirs = drafts.of(fact).columns, drafts.columns(target)
+    matched = _check_match(lookup.match, own, theirs, (*place, "match"), document)
+    if matched and key and sorted(lookup.match.values()) != sorted(key):
+        document.report((*place, "match"), f"must match the whole key, once: {', '.join(key)}")
+    if catalog.keeps_past(settings) and not (lookup.at or drafts.model(fact).at):
+        document.report(place, f"needs `at`, the time at which to look up {target.name!r}")
+    return [target]
+
+
+def _check_tests(read: Read, place: Place, drafts: Drafts) -> list[Read]:
+    """Check a table's `checks` and `relationships`, and return the tables that checks need."""
+    settings = catalog.settings_of(drafts.project, read)
+    columns = settings.table_columns if isinstance(settings, Entity) else drafts.of(read).columns
+    needed = []
+    for index, check in enumerate(settings.checks):
+        here = (*place, "checks", index)
+        if check.condition:
+            _expression(check.condition, columns, here, drafts.document, condition=True)
+        for column in columns:
+            for text in _literals(check, column.name):
+                _convertible(literal(text), column.type, here, drafts.document)
+        targets = []
+        if check.relationship:
+            targets = _check_relationship(check.relationship, read, here, drafts, tested=True)
+            _check_repeatable(check, read, targets, here, drafts)
+        if check.action == "fail":
+            _check_not_on_staging(read, targets, here, drafts)
+        needed += targets
+    for index, relationship in enumerate(settings.relationships):
+        here = (*place, "relationships", index)
+        _check_relationship(relationship, read, here, drafts, tested=False)
+    return [target for target in needed if target != read]
+
+
+def _check_repeatable(
+    check: Check, read: Read, targets: list[Read], place: Place, drafts: Drafts
+) -> None:
+    """A fact or dimension is checked date by date, against tables as they stood on that date."""
+    own, *others = (
+        catalog.kind_of(catalog.settings_of(drafts.project, r)) for r in (read, *targets)
+    )
+    if own not in catalog.DATED:
+        return
+    if read in targets:
+        drafts.document.report(place, f"a {own} cannot check against itself; check its entity")
+    elif own != "staging" and check.action == "set_aside" and set(others) & set(catalog.INLINED):
+        message = f"a {others[0]} keeps no past; to set rows aside, point at an entity or dimension"
+        drafts.document.report(place, message)
+
+
+def _check_not_on_staging(read: Read, targets: list[Read], place: Place, drafts: Drafts) -> None:
+    """Staging's own checks judge each date. Any other sees the dates that one run has loaded."""
+    is_staging = catalog.kind_of(catalog.settings_of(drafts.project, read)) == "staging"
+    unseen, seen = [*targets, read], {read} if is_staging else set()
+    while unseen:
+        each = unseen.pop()
+        if each in seen:
+            continue
+        seen.add(each)
+        kind = catalog.kind_of(catalog.settings_of(drafts.project, each))
+        if kind == "staging":
+            drafts.document.report(
+                place,
+                f"this check depends on the staging model {each.name!r}, whose rows depend on how "
+                "dates were split among runs, so it cannot fail a run; give it `action: warn`, or "
+                "check an entity, a dimension, a fact or the staging model's own rows",
+            )
+            return
+        if kind in catalog.INLINED:
+            unseen += drafts.of(each).uses
+
+
+def _literals(check: Check, column: str) -> Iterator[str]:
+    yield from check.accepted_values.get(column, ())
+    if check.range and check.range.column == column:
+        yield from filter(None, (check.range.min, check.range.max))
+
+
+def _check_relationship(
+    relationship: Relationship, read: Read, place: Place, drafts: Drafts, *, tested: bool
+) -> list[Read]:
+    try:
+        target = (find if tested else find_related)(drafts.project, read.pipeline, relationship.to)
+    except NotFound as error:
+        drafts.document.report(place, str(error))
+        return []
+    own, theirs = drafts.columns(read), drafts.columns(target)
+    _check_match(relationship.match, own, theirs, place, drafts.document)
+    return [target]
+
+
+def _check_match(
+    match: dict[str, str],
+    own: Sequence[Column],
+    theirs: Sequence[Column],
+    place: Place,
+    document: Document,
+) -> bool:
+    left, right = ({column.name: column.type for column in side} for side in (own, theirs))
+    if not match:
+        document.report(place, "needs at least one pair of columns to match")
+    known = document.require(place, "column", match, left)
+    if not (right and document.require(place, "column", match.values(), right) and known):
+        return False
+    for mine, other in match.items():
+        families = {_FAMILIES.get(to.kind, to.kind) for to in (left[mine], right[other])}
+        if len(families - {"null"}) > 1:
+            message = f"{mine!r} is {left[mine]}, but {other!r} is {right[other]}; CAST one"
+            document.report(place, message)
+    return bool(match)
+
+
+def _expression(
+    sql: str,
+    columns: Sequence[Column],
+    place: Place,
+    document: Document,
+    *,
+    condition: bool = False,
+) -> Value:
+    value, problems = read_expression(sql, columns, condition=condition)
+    for problem in problems:
+        document.report(place, problem)
+    return value
+
+
+def _convertible(value: Value, to: ColumnType, place: Place, document: Document) -> None:
+    try:
+        convert(value, to)
+    except Problem as problem:
+        document.report(place, str(problem))
+
+
+def _place_of_sql(project: Project, entity: Entity, sql: str) -> Place:
+    """Where an expression was written: in the entity's `transform`, or in a rule."""
+    rules = project.settings.rules
+    transforms = {("entities", entity.name): entity.transform}
+    transforms |= {
+        ("rules", name): rule.transform for name, rule in rules.items() if rule.transform
+    }
+    for place, transform in transforms.items():
+        if transform.where == sql:
+            return (*place, "transform", "where")
+        for name, added in transform.add.items():
+            if added.sql == sql:
+                return (*place, "transform", "add", name)
+    for name, rule in reversed(rules.items()):
+        if rule.sql and all(part in sql for part in rule.sql.split("{column}")):
+            return ("rules", name, "sql")
+    return ("entities", entity.name)

@@ -1,0 +1,214 @@
+"""Reads each model's SELECT or flow, and those of the models that it reads."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from lakefall.compiler import catalog
+from lakefall.compiler.bound import PREFIXED, Read
+from lakefall.compiler.key_joins import KeyJoins
+from lakefall.compiler.parsing.flows import read_step
+from lakefall.compiler.parsing.parse import parse
+from lakefall.compiler.parsing.queries import UNREADABLE, read_query
+from lakefall.compiler.parsing.scope import Context, Opened, Scope
+from lakefall.compiler.semantics import rows
+from lakefall.compiler.semantics.conversion import as_number, convert, fit, literal
+from lakefall.compiler.semantics.functions import trim
+from lakefall.compiler.semantics.operators import choose, compare
+from lakefall.compiler.set_aside import kept_rows
+from lakefall.compiler.tree import (
+    UNTYPED,
+    Named,
+    Outputs,
+    Problem,
+    Query,
+    Value,
+    is_volatile,
+    sources,
+)
+from lakefall.core.columns import INT, Column, ColumnType
+from lakefall.core.errors import NotFound
+from lakefall.settings.document import Document, Place
+from lakefall.settings.project import Entity, Model, Project
+from lakefall.settings.shaping import read_type
+
+DELETED = "_deleted"
+_REPEATABLE = ("dimension", "fact")
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A model as read, with no `columns` if they cannot be known. `uses` is what it names."""
+
+    query: Query
+    columns: tuple[Column, ...]
+    key: tuple[str, ...]
+    uses: tuple[Read, ...]
+
+
+def place_of(read: Read) -> Place:
+    return ("pipelines", read.pipeline, "models", read.name)
+
+
+@dataclass
+class Drafts:
+    """Reads a model when it is first needed. Mistakes go to `document`."""
+
+    project: Project
+    document: Document
+    _drafts: dict[tuple[Read, bool], Draft] = field(default_factory=dict)
+    _inlined: dict[tuple[Read, bool], Named] = field(default_factory=dict)
+    _reading: list[Read] = field(default_factory=list)
+
+    def model(self, read: Read) -> Model:
+        return self.project.pipelines[read.pipeline].models[read.name]
+
+    def of(self, read: Read, *, dated: bool = False) -> Draft:
+        """A `dated` model is evaluated for a date, as some kinds always are."""
+        dated |= self.model(read).kind in catalog.DATED
+        if read in self._reading:
+            cycle = [each.name for each in self._reading[self._reading.index(read) :]]
+            raise NotFound(f"models read each other in a cycle: {' -> '.join([*cycle, read.name])}")
+        if (read, dated) not in self._drafts:
+            self._reading.append(read)
+            try:
+                self._drafts[read, dated] = self._read(read, dated)
+            finally:
+                self._reading.pop()
+        return self._drafts[read, dated]
+
+    def columns(self, read: Read) -> tuple[Column, ...]:
+        """What a read offers, or nothing if a mistake leaves that unknown."""
+        settings = catalog.settings_of(self.project, read)
+        plain = replace(read, view="plain")
+        own = settings.table_columns if isinstance(settings, Entity) else self.of(plain).columns
+        return own and catalog.offered(settings, own, read.view)
+
+    def _read(self, read: Read, dated: bool) -> Draft:
+        model, uses = self.model(read), list[Read]()
+
+        def open_table(name: str) -> Opened:
+            uses.append(catalog.resolve(self.project, read.pipeline, name))
+            return self._open(uses[-1], read, dated)
+
+        clockless = f"a {model.kind}" if model.kind in _REPEATABLE else None
+        context = Context(clockless, open_table, read_query, partial(self._entity_key, dated))
+        known = len(self.document.problems)
+        query = self._flow(read, context) if model.flow else self._select(model, context)
+        if not query.columns:
+            return Draft(query, (), (), tuple(uses))
+        names = [column.name for column in query.columns]
+        business = tuple(name for name in names if name.upper().startswith("BK_"))
+        key = {"dimension": business, "fact": model.key}.get(model.kind, ())
+        sound = len(self.document.problems) == known
+        query = rows.reshaped(query, lambda outputs: self._declared(read, outputs, key, sound))
+        if sound:
+            query = self._with_key_joins(read, query, dated)
+        columns = tuple(c for c in query.columns if not _marks_deletes(model, c.name))
+        return Draft(query, columns, key, tuple(dict.fromkeys(uses)))
+
+    def _with_key_joins(self, read: Read, query: Query, dated: bool) -> Query:
+        joins = KeyJoins(self.project, dated, lambda each: self.of(each).query, self._taken_in)
+        try:
+            return joins.resolve(query)
+        except Problem as problem:
+            self.document.report(place_of(read), str(problem))
+            return query
+
+    def _entity_key(self, dated: bool, read: Read, name: str) -> Column | None:
+        """An entity's `_sk`, if that is the name."""
+        settings = catalog.settings_of(self.project, read)
+        key = catalog.surrogate_key(settings)
+        keyed = isinstance(settings, Entity) and settings.history != "append"
+        if not keyed or name.lower() != key.name.lower():
+            return None
+        if dated:
+            raise Problem(
+                f"an entity has no `{key.name}` in a model that is evaluated date by date; join "
+                f"{read.name!r} on its key, or point the lookup at a dimension"
+            )
+        return key
+
+    def _select(self, model: Model, context: Context) -> Query:
+        query: Query = UNREADABLE
+        with context.reporting():
+            node = parse(model.text or "")
+            with context.reporting(node):
+                query = rows.as_table(read_query(node, Scope(context)))
+        for line, message in sorted(context.problems, key=lambda problem: problem[0]):
+            self.document.problems.append(f"models/{model.name}.sql:{line}: {message}")
+        return query
+
+    def _flow(self, read: Read, context: Context) -> Query:
+        scope, before = Scope(context), None
+        for name, step in self.model(read).flow.items():
+            query = read_step(name, step, before, scope)
+            while context.problems:
+                self.document.report((*place_of(read), "flow", name), context.problems.pop(0)[1])
+            before = name
+        return query
+
+    def _open(self, read: Read, reader: Read, dated: bool) -> Opened:
+        kind = self.model(reader).kind
+        if read.view in ("delta", "deleted") and kind not in catalog.DATED:
+            raise Problem(f"a {kind} has no date, so it cannot read `{read.view}.`; use staging")
+        if read.view == "history" and kind in _REPEATABLE:
+            raise Problem(f"`history.` is not allowed in a {kind}, which sees one date at a time")
+        settings = catalog.settings_of(self.project, read)
+        if not dated or catalog.kind_of(settings) not in catalog.INLINED:
+            return self.columns(read), read
+        draft = self.of(read, dated=True)
+        _check_inlined(draft.query, read.name, kind, reader.pipeline)
+        return draft.columns, self._taken_in(read, dated=True)
+
+    def _taken_in(self, read: Read, *, dated: bool = False) -> Named:
+        if (read, dated) not in self._inlined:
+            query = kept_rows(self.of(read, dated=dated).query, self.model(read))
+            self._inlined[read, dated] = Named(read.name, query, read)
+        return self._inlined[read, dated]
+
+    def _declared(
+        self, read: Read, outputs: Outputs, key: tuple[str, ...], sound: bool
+    ) -> Iterable[tuple[str, Value]]:
+        """The outputs in their final types. Unless `sound`, a NULL may stand for a mistake."""
+        model = self.model(read)
+        for name, value in sorted(outputs, key=lambda output: _marks_deletes(model, output[0])):
+            here = (*place_of(read), "columns", name)
+            declared = model.columns.get(name)
+            spelling = declared if declared is None or isinstance(declared, str) else declared.type
+            inferred = INT if sound and value.type == UNTYPED else value.type
+            to = read_type(spelling, here, self.document) if spelling else inferred
+            try:
+                if _marks_deletes(model, name):
+                    flagged = compare("=", as_number(value), literal(1))
+                    name, value = DELETED, choose([(flagged, literal(1))], literal(0))
+                else:
+                    value = _final(value, to, name, is_key=name in key)
+            except Problem as problem:
+                self.document.report(here, str(problem))
+            yield name, value
+
+
+def _marks_deletes(model: Model, name: str) -> bool:
+    return model.kind == "fact" and name.lower() == DELETED
+
+
+def _final(value: Value, to: ColumnType, name: str, *, is_key: bool) -> Value:
+    if is_key and to.kind == "text":
+        value, to = trim(convert(value, to)), to.as_key()
+    fitted = fit(value, to, f"a value of column {name}")
+    # A view's column has the type of its expression, so computed text states its length.
+    stated = to.kind == "text" and fitted.op != "column"
+    return Value("cast", to, (fitted,)) if stated else fitted
+
+
+def _check_inlined(query: Query, name: str, kind: str, pipeline: str) -> None:
+    for read in (
+        each for each in sources(query) if isinstance(each, Read) and each.view in PREFIXED
+    ):
+        if read.pipeline != pipeline:
+            raise Problem(f"{name!r} reads `{read.view}.{read.name}` of another pipeline")
+        if read.view == "history" and kind in _REPEATABLE:
+            raise Problem(f"{name!r} reads `history.{read.name}`, which is not allowed in a {kind}")
+    if kind in _REPEATABLE and is_volatile(query):
+        raise Problem(f"{name!r} uses a clock or random function, which is not allowed in a {kind}")

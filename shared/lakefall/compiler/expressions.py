@@ -1,0 +1,35 @@
+"""Single T-SQL expressions, as the settings hold them, for any engine."""
+
+from collections.abc import Sequence
+
+from lakefall.compiler.lowering.common import Lowering
+from lakefall.compiler.lowering.writer import write_value
+from lakefall.compiler.parsing.parse import parse
+from lakefall.compiler.parsing.scope import Context, Scope
+from lakefall.compiler.parsing.values import read_any, read_condition
+from lakefall.compiler.tree import CONDITION, NULL, Problem, Value
+from lakefall.core.columns import Column
+from lakefall.core.errors import SettingsError
+
+
+def lower_expression(sql: str, columns: Sequence[Column], lowering: Lowering) -> str:
+    """A scalar expression or condition over these columns, with T-SQL's meaning."""
+    value, problems = read_expression(sql, columns)
+    if problems:
+        raise SettingsError(*(f"in `{sql}`: {problem}" for problem in problems))
+    text = write_value(value, lowering)
+    return f"({text})" if value.type == CONDITION else text
+
+
+def read_expression(
+    sql: str, columns: Sequence[Column], *, condition: bool = False
+) -> tuple[Value, list[str]]:
+    """The expression, and what is wrong with it."""
+    scope = Scope(Context(clockless="an expression in the settings"))
+    scope.add("", tuple(columns), None)
+    value = NULL
+    with scope.context.reporting():
+        value = (read_condition if condition else read_any)(parse(sql), scope)
+        if scope.aggregates or any(each.op == "over" for each in value.walk()):
+            raise Problem("an aggregate or window function is not allowed here")
+    return value, [message for _, message in scope.context.problems]

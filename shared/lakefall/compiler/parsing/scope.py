@@ -1,0 +1,132 @@
+"""The names that an expression can see."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from sqlglot import exp
+
+from lakefall.compiler.bound import Read
+from lakefall.compiler.parsing.parse import SyntaxProblem, line_of
+from lakefall.compiler.tree import NULL, Named, Problem, Query, Table, Value
+from lakefall.core.columns import Column
+from lakefall.core.errors import NotFound
+from lakefall.settings.document import suggest
+
+# What a table's name stands for. With no source it is unknown, which has been reported.
+Opened = tuple[tuple[Column, ...], Read | Named | None]
+
+
+@dataclass
+class Context:
+    """What one text of SQL may use, and the mistakes found in it, each with its line.
+
+    `clockless` names what may not use clock and random functions, if they are not allowed.
+    `unlisted` finds a column by name that a table has, but leaves out of `*`.
+    """
+
+    clockless: str | None = None
+    open: Callable[[str], Opened] = lambda _: ((), None)
+    subquery: Callable[[exp.Expr, "Scope"], Query] | None = None
+    unlisted: Callable[[Read, str], Column | None] = lambda _read, _name: None
+    problems: list[tuple[int, str]] = field(default_factory=list)
+
+    @contextmanager
+    def reporting(self, node: exp.Expr | None = None) -> Iterator[None]:
+        """Note a mistake at this node, and carry on after the block."""
+        try:
+            yield
+        except SyntaxProblem as problem:
+            self.problems.append((problem.line, str(problem)))
+        except RecursionError:
+            self.problems.append((1, "is nested too deeply; split it with CTEs or into models"))
+        except (Problem, NotFound) as problem:
+            self.problems.append((line_of(node) if node else 1, str(problem)))
+
+
+def _twice(alias: str) -> Problem:
+    return Problem(f"{alias!r} is in FROM twice; give each an alias of its own")
+
+
+def _only(found: list[tuple[Table, Column]], name: str) -> Value:
+    if len(found) > 1:
+        options = " or ".join(f"{table.alias}.{name}" for table, _ in found)
+        raise Problem(f"column {name!r} is ambiguous; write {options}")
+    table, column = found[0]
+    return table.value(column)
+
+
+@dataclass
+class Scope:
+    """`tables` are keyed by their alias in lower case. `ties` are as in `Over`.
+
+    `aggregates` counts those written over its rows. One that is folded away leaves no other trace.
+    """
+
+    context: Context
+    outer: "Scope | None" = None
+    ctes: dict[str, Named | None] = field(default_factory=dict)
+    tables: dict[str, Table] = field(default_factory=dict)
+    used: set[Value] = field(default_factory=set)
+    ties: Sequence[Value] = ()
+    aggregates: int = 0
+
+    def chain(self) -> Iterator["Scope"]:
+        yield self
+        if self.outer:
+            yield from self.outer.chain()
+
+    def note_aggregate(self, args: Sequence[Value]) -> None:
+        """An aggregate groups the innermost SELECT whose columns it takes."""
+        tables = {each.detail[0] for arg in args for each in arg.walk() if each.op == "column"}
+        owners = (scope for scope in self.chain() if tables.intersection(scope.tables.values()))
+        next(owners, self).aggregates += 1
+
+    @contextmanager
+    def apart(self) -> Iterator[None]:
+        """Hides the tables so far while more are added."""
+        before, self.tables = self.tables, {}
+        try:
+            yield
+        finally:
+            added, self.tables = self.tables, before | self.tables
+        for alias in before.keys() & added.keys():
+            raise _twice(alias)
+
+    def add(
+        self, alias: str, columns: tuple[Column, ...], source: Read | Named | Query | None
+    ) -> Table:
+        if alias.lower() in self.tables:
+            raise _twice(alias)
+        taken = {table.alias.lower() for scope in self.chain() for table in scope.tables.values()}
+        unique = alias
+        while unique.lower() in taken:
+            unique += "_"
+        self.tables[alias.lower()] = Table(unique, columns, source)
+        return self.tables[alias.lower()]
+
+    def table(self, alias: str) -> Table:
+        for scope in self.chain():
+            if alias.lower() in scope.tables:
+                return scope.tables[alias.lower()]
+        aliases = [name for scope in self.chain() for name in scope.tables if name]
+        raise Problem(f"unknown table or alias {alias!r}; {suggest(alias, aliases)}")
+
+    def column(self, name: str, alias: str = "") -> Value:
+        named = self.table(alias) if alias else None
+        seen: list[Table] = []
+        for scope in self.chain():
+            tables = [table for table in scope.tables.values() if named in (None, table)]
+            found = [(t, c) for t in tables for c in t.columns if c.name.lower() == name.lower()]
+            if found:
+                value = _only(found, name)
+                scope.used.add(value)
+                return value
+            if any(not table.columns for table in tables):
+                return NULL
+            seen += tables
+        reads = ((table, table.source) for table in seen if isinstance(table.source, Read))
+        if found := [(t, c) for t, read in reads if (c := self.context.unlisted(read, name))]:
+            return _only(found, name)
+        names = [column.name for table in seen for column in table.columns]
+        raise Problem(f"unknown column {name!r}; {suggest(name, names)}")

@@ -1,0 +1,165 @@
+"""Date functions and formats. Weeks start on Sunday, and names are English."""
+
+import re
+
+from lakefall.compiler.semantics.conversion import (
+    ISO_DATE,
+    ISO_TIMESTAMP,
+    TIMES,
+    as_text,
+    as_time,
+    convert,
+    literal,
+    text_type,
+)
+from lakefall.compiler.semantics.operators import arithmetic, choose, compare, negate, small
+from lakefall.compiler.tree import NULL, Problem, Value
+from lakefall.core.columns import DATE, INT, TIMESTAMP, ColumnType
+from lakefall.settings.document import suggest
+
+_SPELLINGS = (
+    "year yy yyyy, quarter qq q, month mm m, dayofyear dy y, day dd d, week wk ww, weekday dw w, "
+    "iso_week isowk isoww, hour hh, minute mi n, second ss s, millisecond ms, microsecond mcs"
+)
+PARTS = {name: names.split()[0] for names in _SPELLINGS.split(", ") for name in names.split()}
+# Each part of a time of day, the part above it, and how many of it that one has.
+_CLOCK = {
+    "hour": ("day", 24),
+    "minute": ("hour", 60),
+    "second": ("minute", 60),
+    "millisecond": ("second", 1000),
+    "microsecond": ("second", 1_000_000),
+}
+_CALENDAR = {"quarter": ("year", 4), "month": ("year", 12)}
+STYLES = {
+    23: ISO_DATE,
+    101: "MM/dd/yyyy",
+    102: "yyyy.MM.dd",
+    103: "dd/MM/yyyy",
+    104: "dd.MM.yyyy",
+    105: "dd-MM-yyyy",
+    108: "HH:mm:ss",
+    110: "MM-dd-yyyy",
+    111: "yyyy/MM/dd",
+    112: "yyyyMMdd",
+    120: "yyyy-MM-dd HH:mm:ss",
+    121: ISO_TIMESTAMP,
+    126: "yyyy-MM-ddTHH:mm:ss.ffffff",
+}
+_FORMAT = re.compile(r"(?:(yyyy|yy|M{1,4}|d{1,4}|HH|mm|ss|ffffff|fff)(?!(?<=(.))\2)|[-/:., _T])+")
+
+
+def _part(name: Value, moment: Value) -> str:
+    if name.detail not in PARTS:
+        raise Problem(f"unknown date part {name.detail!r}; {suggest(name.detail, PARTS.values())}")
+    if PARTS[name.detail] in _CLOCK and moment.type == DATE:
+        raise Problem(f"a date has no {PARTS[name.detail]}; CAST it to datetime2")
+    return PARTS[name.detail]
+
+
+def _step(part: str) -> str:
+    if part == "iso_week":
+        raise Problem("iso_week is no unit of time; use week")
+    return "day" if part in ("dayofyear", "weekday") else part
+
+
+def part_of(part: str, moment: Value) -> Value:
+    return Value("date_part", INT, (as_time(moment),), part)
+
+
+def datepart(name: Value, moment: Value) -> Value:
+    return part_of(_part(name, moment), moment)
+
+
+def datename(name: Value, moment: Value) -> Value:
+    pattern = {"month": "MMMM", "weekday": "dddd"}.get(_part(name, moment))
+    return formatted(as_time(moment), pattern) if pattern else as_text(datepart(name, moment))
+
+
+def _add(part: str, number: Value, moment: Value) -> Value:
+    return Value("date_add", moment.type, (small(number), moment), part)
+
+
+def dateadd(name: Value, number: Value, moment: Value) -> Value:
+    return _add(_step(_part(name, moment)), number, as_time(moment))
+
+
+def datediff(name: Value, start: Value, end: Value) -> Value:
+    """The number of boundaries crossed, from parts that every engine agrees on."""
+    return _crossed(_step(_part(name, NULL)), as_time(start), as_time(end))
+
+
+def _crossed(part: str, start: Value, end: Value) -> Value:
+    if part == "day":
+        return Value("days_between", INT, (convert(start, DATE), convert(end, DATE)))
+    if part == "week":
+        days = _crossed("day", _truncate("week", start), _truncate("week", end))
+        return arithmetic("/", days, literal(7))
+    if part in _CLOCK:
+        start, end = convert(start, TIMESTAMP), convert(end, TIMESTAMP)
+    difference = arithmetic("-", part_of(part, end), part_of(part, start))
+    if part == "year":
+        return difference
+    above, count = (_CLOCK | _CALENDAR)[part]
+    return arithmetic("+", arithmetic("*", _crossed(above, start, end), literal(count)), difference)
+
+
+def datetrunc(name: Value, moment: Value) -> Value:
+    part = _part(name, moment)
+    return _truncate(part if part == "iso_week" else _step(part), as_time(moment))
+
+
+def _truncate(part: str, moment: Value) -> Value:
+    if part == "week":
+        back = negate(arithmetic("-", part_of("weekday", moment), literal(1)))
+        return _add("day", back, convert(convert(moment, DATE), moment.type))
+    return Value("date_trunc", moment.type, (moment,), part)
+
+
+def eomonth(moment: Value, months: Value | None = None) -> Value:
+    day = convert(moment, DATE)
+    return Value("month_end", DATE, (_add("month", months, day) if months else day,))
+
+
+def datefromparts(year: Value, month: Value, day: Value) -> Value:
+    return Value("make_date", DATE, (small(year), small(month), small(day)))
+
+
+def formatted(moment: Value, pattern: str) -> Value:
+    """`pattern` is a .NET custom format, in which a name takes up to nine characters."""
+    size = len(re.sub(r"MMMM|dddd", "x" * 9, re.sub(r"(?<![Md])[Md](?![Md])", "xx", pattern)))
+    return Value("format", text_type(size), (moment,), pattern)
+
+
+def format_(moment: Value, text: str) -> Value:
+    if len(text) < 2 or not _FORMAT.fullmatch(text):
+        raise Problem(
+            f"the format {text!r} is not supported; use yyyy, yy, M to MMMM, d to dddd, HH, mm, "
+            "ss, fff, ffffff and punctuation"
+        )
+    return formatted(convert(moment, TIMESTAMP), text)
+
+
+def styled(value: Value, to: ColumnType, style: int, *, safe: bool) -> Value:
+    """CONVERT with a style, between text and a date or timestamp."""
+    pattern = STYLES.get({20: 120, 21: 121, 8: 108, 24: 108}.get(style, style))
+    if pattern is None:
+        styles = ", ".join(map(str, STYLES))
+        raise Problem(f"CONVERT style {style} is not supported; use {styles} or FORMAT")
+    if value.kind in TIMES and to.kind == "text":
+        return _written(value, pattern)
+    if value.kind != "text" or to.kind not in TIMES or pattern.startswith("yyyy"):
+        return convert(value, to, safe=safe)
+    if pattern == STYLES[108]:
+        raise Problem("there is no type for a time of day")
+    return Value("try_parse_styled" if safe else "parse_styled", to, (value,), style)
+
+
+def _written(moment: Value, pattern: str) -> Value:
+    if moment.type == DATE and pattern.startswith(ISO_DATE):
+        return formatted(moment, ISO_DATE)
+    if pattern == STYLES[126]:
+        whole = compare("=", part_of("microsecond", moment), literal(0))
+        short = formatted(moment, pattern.removesuffix(".ffffff"))
+        return choose([(whole, short)], formatted(moment, pattern))
+    return formatted(convert(moment, TIMESTAMP) if "HH" in pattern else moment, pattern)

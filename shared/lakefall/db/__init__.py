@@ -1,0 +1,1 @@
+"""The database that holds the ledger: connections, transactions and locks."""

@@ -1,0 +1,117 @@
+"""The fragments in which engines differ. No merge logic lives in a dialect."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+from lakefall.core.columns import TIMESTAMP, Column, ColumnType
+from lakefall.core.tables import Name
+
+if TYPE_CHECKING:
+    from lakefall.compiler.lowering.common import Lowering
+
+
+class Dialect(ABC):
+    name: str  # As sqlglot calls it.
+    concatenation: str
+    has_procedures: bool
+    has_indexes: bool
+    has_roles: bool
+    can_scale: bool
+    ignores_trailing_spaces: bool  # In =.
+
+    @property
+    @abstractmethod
+    def lowering(self) -> "Lowering":
+        """How it writes the typed tree of a user's SQL."""
+
+    def table(self, name: Name) -> str:
+        return f"{self.quote(name.schema)}.{self.quote(name.name)}"
+
+    def definitions(self, columns: Sequence[Column], separator: str = ", ") -> str:
+        return separator.join(f"{self.quote(c.name)} {self.column_type(c.type)}" for c in columns)
+
+    def column_type(self, column_type: ColumnType) -> str:
+        """The type as a table's definition gives it."""
+        return self.type(column_type)
+
+    def literal(self, value: str | int | date | None) -> str:
+        if value is None:
+            return "NULL"
+        if isinstance(value, date):
+            return f"CAST('{value.isoformat()}' AS {self.type(TIMESTAMP)})"
+        return str(int(value)) if isinstance(value, int) else self.text(value)
+
+    @abstractmethod
+    def quote(self, identifier: str) -> str: ...
+
+    @abstractmethod
+    def text(self, value: str) -> str: ...
+
+    @abstractmethod
+    def type(self, column_type: ColumnType) -> str: ...
+
+    @abstractmethod
+    def parameter(self, name: str) -> str: ...
+
+    @abstractmethod
+    def same(self, left: str, right: str, column_type: ColumnType) -> str:
+        """True where two values are exactly equal or both NULL. Only CASE may negate it."""
+
+    @abstractmethod
+    def exact(self, value: str, column_type: ColumnType) -> str:
+        """What to group by, so that different values never share a group."""
+
+    @abstractmethod
+    def next_day(self, day: str) -> str:
+        """The timestamp at which a date ends."""
+
+    @abstractmethod
+    def temp(self, name: str) -> str:
+        """A table that lives until its procedure ends."""
+
+    @abstractmethod
+    def create_temp(self, name: str, columns: Sequence[Column]) -> str: ...
+
+    @abstractmethod
+    def select_into(self, name: str, select: str) -> str:
+        """Keep the result of a SELECT as `temp(name)`."""
+
+    @abstractmethod
+    def work(self, name: Name) -> str:
+        """A table whose rows pass between procedures in one transaction."""
+
+    @abstractmethod
+    def create_work(self, name: Name, columns: Sequence[Column], by: Sequence[str]) -> list[str]:
+        """What `work(name)` needs before its first use, for lookups on the columns `by`."""
+
+    @abstractmethod
+    def empty_work(self, name: Name, columns: Sequence[Column]) -> str: ...
+
+    @abstractmethod
+    def update(self, table: str, assignments: str, other: str = "", alias: str = "t") -> str:
+        """UPDATE up to its WHERE. `other` is a second table, with its own alias."""
+
+    @abstractmethod
+    def identity(self, sequence: str) -> str:
+        """The type of a ledger column that numbers its rows."""
+
+    @abstractmethod
+    def create_schema(self, schema: str) -> str: ...
+
+    @abstractmethod
+    def create_function(self, name: Name, parameter: str, select: str) -> list[str]:
+        """A table function of one timestamp, which `select` calls `argument(parameter)`."""
+
+    @abstractmethod
+    def argument(self, name: str) -> str: ...
+
+    @abstractmethod
+    def drop_function(self, name: Name) -> str: ...
+
+    @abstractmethod
+    def create_procedure(
+        self, name: Name, parameters: Mapping[str, ColumnType], body: str
+    ) -> list[str]:
+        """The statements that make the procedure, or replace it."""

@@ -1,0 +1,174 @@
+"""Makes, opens and replaces a DuckDB file that other processes may want at the same moment."""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+from lakefall.core.errors import Busy
+from lakefall.db.duckdb_damage import check_log, check_size
+from lakefall.lake.workbench import literal, quote
+from lakefall.lake.workbench.pool import OPTIONS
+
+LOCK_WAIT_SECONDS = 3600
+# A change to one row unpacks and rewrites its whole group, which by default has 122,880 rows.
+ROW_GROUP_ROWS = 16384
+
+
+class DuckDbFile:
+    def __init__(self, path: Path) -> None:
+        self.catalog = path.stem
+        self.path = path.resolve()
+        self.temp_folder = Path(f"{self.path}.tmp")
+        # It exists from when a rewrite is asked for until one is done, and holds the new file.
+        self._rewrite_folder = Path(f"{self.path}.rewrite")
+
+    def create(self) -> None:
+        """DuckDB looks for the file before it locks it, so of two processes that both find none,
+        one may fail or empty the other's. A link appears whole, and only where there is no file."""
+        if self.path.exists() or Path(f"{self.path}.wal").exists():
+            return  # DuckDB clears away a log that was left.
+        with TemporaryDirectory(dir=self.path.parent) as folder:
+            duckdb.connect(draft := Path(folder, self.path.name), config=OPTIONS).close()
+            with suppress(OSError):  # Another was first, or the disk has no links.
+                self.path.hardlink_to(draft)
+
+    def attach(self, connection: duckdb.DuckDBPyConnection, read_only: bool) -> None:
+        """Waits until no other process is in the way."""
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        while True:
+            try:
+                with _gate(self.path.parent):
+                    check_log(self.path)
+                    _attach(connection, self.path, self.catalog, read_only and self.path.exists())
+                break
+            except duckdb.IOException as error:
+                if not any(sign in str(error) for sign in ("set lock", "another process")):
+                    raise
+                if time.monotonic() > deadline:
+                    raise Busy(f"another program keeps {self.path} open") from error
+                time.sleep(0.05)
+        [(used_bytes,)] = connection.execute(
+            "SELECT used_blocks * block_size FROM pragma_database_size() "
+            f"WHERE database_name = {literal(self.catalog)}"
+        ).fetchall()
+        check_size(self.path, used_bytes)
+
+    def ask_for_rewrite(self) -> None:
+        self._rewrite_folder.mkdir(mode=0o700, exist_ok=True)
+        _flush_folder(self.path.parent)
+
+    @property
+    def needs_rewrite(self) -> bool:
+        return self._rewrite_folder.exists()
+
+    def rewrite(self, connection: duckdb.DuckDBPyConnection) -> None:
+        """Puts a copy of all that stands in the file's place, and closes the only connection.
+
+        Nothing less removes deleted values from free blocks, dictionaries and statistics. Until the
+        one rename the old file is whole, and until the last line the rewrite is still asked for.
+        """
+        try:
+            copy = self._copy(connection)
+            with _gate(self.path.parent):
+                connection.close()  # Windows replaces no file that is open.
+                copy.replace(self.path)
+                _flush_folder(self.path.parent)
+                for left in self.path.parent.iterdir():
+                    if left == self.temp_folder or left.name.startswith(f"{self.path.name}.wal"):
+                        _remove(left)
+                shutil.rmtree(self._rewrite_folder)
+        except (duckdb.Error, OSError):
+            # A full disk gets its room back. Without the connection the folder may be another's.
+            with suppress(duckdb.Error, OSError):
+                connection.execute("DETACH DATABASE IF EXISTS rewritten")
+                self._clear_copies()
+            raise
+
+    def _copy(self, connection: duckdb.DuckDBPyConnection) -> Path:
+        self._clear_copies()
+        copy, catalog = self._rewrite_folder / self.path.name, quote(self.catalog)
+        connection.execute(f"CHECKPOINT {catalog}")  # The old file's log would not fit the new one.
+        _attach(connection, copy, "rewritten", read_only=False)
+        connection.execute(
+            f"COPY FROM DATABASE {catalog} TO rewritten; CHECKPOINT rewritten; DETACH rewritten"
+        )
+        if sys.platform != "win32":
+            old = self.path.stat()
+            for user, group in ((-1, old.st_gid), (old.st_uid, -1)):
+                with suppress(PermissionError):  # Only root may give a file away.
+                    os.chown(copy, user, group)
+        shutil.copystat(self.path, copy)
+        copy.touch()
+        return copy
+
+    def _clear_copies(self) -> None:
+        for left in self._rewrite_folder.iterdir():
+            _remove(left)
+
+
+def _attach(connection: duckdb.DuckDBPyConnection, path: Path, name: str, read_only: bool) -> None:
+    # Only ATTACH can size row groups. Without TYPE, DuckDB would guess from a damaged header.
+    how = f"TYPE duckdb, READ_ONLY {read_only}, ROW_GROUP_SIZE {ROW_GROUP_ROWS}"
+    connection.execute(f"ATTACH IF NOT EXISTS {literal(path)} AS {quote(name)} ({how})")
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
+
+
+@contextmanager
+def _gate(folder: Path) -> Iterator[None]:
+    """Held for the moment in which the file is opened or replaced.
+
+    DuckDB opens a file and then locks it. A process that did so around a replacement would get
+    the old file, and lose all that it wrote. The system lets go of the gate after a crash.
+    """
+    if sys.platform == "win32":
+        import msvcrt
+
+        with (folder / "gate").open("ab") as gate:
+            while True:
+                try:
+                    msvcrt.locking(gate.fileno(), msvcrt.LK_NBLCK, 1)
+                    break
+                except PermissionError:
+                    time.sleep(0.01)
+            try:
+                yield
+            finally:
+                msvcrt.locking(gate.fileno(), msvcrt.LK_UNLCK, 1)
+    else:
+        import fcntl
+
+        with _opened(folder) as gate:
+            fcntl.flock(gate, fcntl.LOCK_EX)
+            try:
+                yield
+            finally:
+                fcntl.flock(gate, fcntl.LOCK_UN)
+
+
+def _flush_folder(folder: Path) -> None:
+    """Makes its entries outlast a power cut. Windows has no call for that."""
+    if sys.platform != "win32":
+        with _opened(folder) as descriptor:
+            os.fsync(descriptor)
+
+
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,1 @@
+"""Tables in Azure SQL, where the merge is static stored procedures."""

@@ -1,0 +1,121 @@
+"""T-SQL, as Azure SQL speaks it."""
+
+from collections.abc import Mapping, Sequence
+from textwrap import indent
+from typing import TYPE_CHECKING
+
+from lakefall.core.columns import Column, ColumnType
+from lakefall.core.tables import Name
+from lakefall.db.dialect import Dialect
+
+if TYPE_CHECKING:
+    from lakefall.compiler.lowering.common import Lowering
+
+COLLATION = "Latin1_General_100_BIN2"
+LONGEST_NVARCHAR = 4000
+_TYPES = {"int": "bigint", "bool": "bit", "timestamp": "datetime2(6)", "uuid": "uniqueidentifier"}
+
+
+class TSql(Dialect):
+    name = "tsql"
+    concatenation = "+"
+    has_procedures = has_indexes = has_roles = can_scale = ignores_trailing_spaces = True
+
+    @property
+    def lowering(self) -> "Lowering":
+        from lakefall.engines.azure_sql.lowering import LOWERING
+
+        return LOWERING
+
+    def quote(self, identifier: str) -> str:
+        # Babelfish cannot read an escaped bracket; both engines read double quotes.
+        if "]" in identifier:
+            return '"' + identifier.replace('"', '""') + '"'
+        return f"[{identifier}]"
+
+    def text(self, value: str) -> str:
+        return "N'" + value.replace("'", "''") + "'"
+
+    def type(self, column_type: ColumnType) -> str:
+        if column_type.kind != "text":
+            return _TYPES.get(column_type.kind) or str(column_type)
+        # nvarchar counts UTF-16 units, and a character such as an emoji takes two.
+        units = 2 * (column_type.size or LONGEST_NVARCHAR)
+        return f"nvarchar({units if units <= LONGEST_NVARCHAR else 'max'})"
+
+    def column_type(self, column_type: ColumnType) -> str:
+        collation = f" COLLATE {COLLATION}" if column_type.kind == "text" else ""
+        return self.type(column_type) + collation
+
+    def parameter(self, name: str) -> str:
+        return f"@{name}"
+
+    argument = parameter
+
+    def same(self, left: str, right: str, column_type: ColumnType) -> str:
+        equal = f"{left} = {right}"
+        if column_type.kind == "text":  # In every collation, = ignores trailing spaces.
+            equal += f" AND DATALENGTH({left}) = DATALENGTH({right})"
+        return f"({equal} OR {left} IS NULL AND {right} IS NULL)"
+
+    def exact(self, value: str, column_type: ColumnType) -> str:
+        return f"{value}, DATALENGTH({value})" if column_type.kind == "text" else value
+
+    def next_day(self, day: str) -> str:
+        return f"CAST(DATEADD(day, 1, {day}) AS datetime2(6))"
+
+    def temp(self, name: str) -> str:
+        return f"#{name}"
+
+    def create_temp(self, name: str, columns: Sequence[Column]) -> str:
+        return f"CREATE TABLE #{name} ({self.definitions(columns)})"
+
+    def select_into(self, name: str, select: str) -> str:
+        return f"SELECT * INTO #{name} FROM (\n{select}\n) AS q"
+
+    def work(self, name: Name) -> str:
+        return self.table(name)
+
+    def create_work(self, name: Name, columns: Sequence[Column], by: Sequence[str]) -> list[str]:
+        table, definitions = self.table(name), self.definitions(columns, ",\n    ")
+        return [
+            f"DROP TABLE IF EXISTS {table};\n"
+            f"CREATE TABLE {table} (\n    {definitions}\n);\n"
+            f"CREATE INDEX lookup ON {table} ({', '.join(map(self.quote, by))});"
+        ]
+
+    def empty_work(self, name: Name, columns: Sequence[Column]) -> str:
+        return f"TRUNCATE TABLE {self.table(name)}"
+
+    def update(self, table: str, assignments: str, other: str = "", alias: str = "t") -> str:
+        return (
+            f"UPDATE {alias} SET\n{assignments}\nFROM {table} AS {alias}{', ' * bool(other)}{other}"
+        )
+
+    def identity(self, sequence: str) -> str:
+        return "bigint IDENTITY PRIMARY KEY"
+
+    def create_schema(self, schema: str) -> str:
+        create = self.text(f"CREATE SCHEMA {self.quote(schema)}")
+        return f"IF SCHEMA_ID({self.text(schema)}) IS NULL EXEC({create});"
+
+    def create_function(self, name: Name, parameter: str, select: str) -> list[str]:
+        head = f"CREATE FUNCTION {self.table(name)} (@{parameter} datetime2(6)) RETURNS TABLE AS"
+        return [f"{head} RETURN\n{indent(select, '    ')};"]
+
+    def drop_function(self, name: Name) -> str:
+        return f"DROP FUNCTION IF EXISTS {self.table(name)};"
+
+    def create_procedure(
+        self, name: Name, parameters: Mapping[str, ColumnType], body: str
+    ) -> list[str]:
+        declared = ",".join(f" @{each} {self.type(kind)}" for each, kind in parameters.items())
+        # The body is not indented, because that would change users' multi-line text literals.
+        return [
+            f"DROP PROCEDURE IF EXISTS {self.table(name)};",
+            f"CREATE PROCEDURE {self.table(name)}{declared} AS\n"
+            f"SET NOCOUNT ON;\nSET XACT_ABORT ON;\n\n{body}",
+        ]
+
+
+TSQL = TSql()

@@ -1,0 +1,208 @@
+"""Raises the Azure SQL service objective for large runs, and restores it when the last one ends.
+
+A change is only a request: it lands minutes later and drops every connection. So the intent is
+in the ledger before each request, and each call goes on from the objective that it finds.
+"""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from time import sleep
+
+import msgspec
+from msgspec.structs import replace
+
+from lakefall.core.clock import now
+from lakefall.core.errors import Busy, TransientError, WarehouseError
+from lakefall.core.logs import log
+from lakefall.db.port import Warehouse
+from lakefall.settings.project import Pipeline
+from lakefall.steps.run.locks import lock_name
+from lakefall.steps.session import Session
+
+# NULL on every engine but Azure SQL Database.
+OBJECTIVE = "SELECT CAST(DATABASEPROPERTYEX(DB_NAME(), 'ServiceObjective') AS nvarchar(128))"
+POLL_SECONDS = 5.0
+LOCK_WAIT_SECONDS = 60
+# How long a run waits for a change, before it goes on at the size that it has.
+PATIENCE = timedelta(minutes=10)
+# How long a run that was cut off by the change has to start again.
+RETURN_WITHIN = timedelta(minutes=20)
+# A change that copies the data can take hours.
+LANDS_WITHIN = timedelta(hours=24)
+_STATE = "scaling"
+
+
+class Scaling(msgspec.Struct, frozen=True):
+    """`raised` is the objective that the request led to, once that has been seen.
+
+    A pipeline in `needed_by` keeps the database raised until that time, and while it runs.
+    """
+
+    original: str
+    asked_at: datetime
+    raised: str | None = None
+    lowering: bool = False
+    needed_by: dict[str, datetime] = {}
+
+
+def observe(scaling: Scaling | None, objective: str, moment: datetime) -> Scaling | None:
+    """What remains to be undone, now that the database is at `objective`."""
+    if scaling is None:
+        return None
+    if scaling.raised:
+        # Any other objective is the original again, or an operator's choice, which stands.
+        return scaling if objective == scaling.raised else None
+    if objective != scaling.original:
+        return replace(scaling, raised=objective)
+    return scaling if moment < scaling.asked_at + LANDS_WITHIN else None
+
+
+def obstacle(objective: str, target: str) -> str | None:
+    """Why there would be no simple way back from `target`, if so."""
+    if objective == "ElasticPool":
+        return "the database is in an elastic pool"
+    if objective.upper().startswith("HS_") != target.upper().startswith("HS_"):
+        return "a move into or out of Hyperscale is a migration"
+    return None
+
+
+def is_enough(objective: str, target: str) -> bool:
+    """Only sizes of one family compare, such as S3 and S12, or GP_Gen5_2 and GP_Gen5_8."""
+    (family, size), (wanted_family, wanted_size) = (
+        re.findall(r"^(.*?)(\d*)$", name.upper())[0] for name in (objective, target)
+    )
+    return family == wanted_family and int(size or 0) >= int(wanted_size or 0)
+
+
+def alter(objective: str) -> str:
+    """The statement takes no parameters. Settings admit only word characters."""
+    return f"ALTER DATABASE CURRENT MODIFY (SERVICE_OBJECTIVE = '{objective}')"
+
+
+def raise_for(session: Session, pipeline: Pipeline, rows: int) -> bool:
+    """Whether the run has a raised database. Call under the pipeline's lock, in no transaction.
+
+    Raises `TransientError` when the change drops the connection; the next attempt goes on.
+    """
+    wish = pipeline.scale_up
+    if wish is None or _objective(session.warehouse) is None:
+        return False
+    if rows < wish.above_rows:
+        _leave(session, pipeline.name)
+        return False
+    scaling = _join(session, pipeline.name, wish.to)
+    while scaling and (scaling.lowering or not scaling.raised):
+        if now() >= scaling.asked_at + PATIENCE:
+            slow = f"{pipeline.name}: the database is slow to scale; loading meanwhile"
+            session.report.warnings.append(slow)
+            log("scaling_slow", logging.WARNING, pipeline)
+            return False
+        sleep(POLL_SECONDS)
+        scaling = _join(session, pipeline.name, wish.to)
+    return scaling is not None
+
+
+def restore(session: Session) -> bool:
+    """Lower the database unless a run needs it. True if a later call has something left to do."""
+    try:
+        if session.ledger.state.get(_STATE) is None:
+            return False
+        with _current(session) as (scaling, _):
+            if scaling and scaling.raised and not _is_needed(session.warehouse, scaling):
+                _lower(session, scaling)
+            return scaling is not None
+    except TransientError:
+        return True
+
+
+def _join(session: Session, pipeline: str, target: str) -> Scaling | None:
+    """Share the scaling that is under way, or start one. None if there is not to be one."""
+    with _current(session) as (scaling, objective):
+        moment = now()
+        # A request that is long overdue was lost, or never sent because of a crash.
+        overdue = scaling and not scaling.raised and moment >= scaling.asked_at + RETURN_WITHIN
+        if scaling and not overdue:
+            until = moment if scaling.raised else moment + RETURN_WITHIN
+            return _save(session, replace(scaling, needed_by=scaling.needed_by | {pipeline: until}))
+        if is_enough(objective, target):
+            return None
+        if not (reason := obstacle(objective, target)):
+            asked = Scaling(objective, moment, needed_by={pipeline: moment + RETURN_WITHIN})
+            _save(session, asked)
+            if not (reason := _request(session, target)):
+                return asked
+            _save(session, scaling)
+        declined = f"{pipeline}: cannot scale up to {target}; loading at {objective}: {reason}"
+        session.report.warnings.append(declined)
+        return None
+
+
+def _leave(session: Session, pipeline: str) -> None:
+    with _current(session) as (scaling, _):
+        if scaling and pipeline in scaling.needed_by:
+            others = {name: until for name, until in scaling.needed_by.items() if name != pipeline}
+            _save(session, replace(scaling, needed_by=others))
+
+
+def _lower(session: Session, scaling: Scaling) -> None:
+    """Asks again while the last request is overdue, since it was declined, lost or never sent."""
+    if not scaling.lowering:
+        _save(session, replace(scaling, lowering=True, asked_at=now(), needed_by={}))
+    elif now() < scaling.asked_at + PATIENCE:
+        return
+    if reason := _request(session, scaling.original):
+        declined = f"the database stays at {scaling.raised}, not {scaling.original}: {reason}"
+        session.report.warnings.append(declined)
+
+
+def _is_needed(warehouse: Warehouse, scaling: Scaling) -> bool:
+    return any(
+        now() < until or _is_running(warehouse, pipeline)
+        for pipeline, until in scaling.needed_by.items()
+    )
+
+
+def _is_running(warehouse: Warehouse, pipeline: str) -> bool:
+    """A worker that crashed has lost its lock."""
+    try:
+        with warehouse.lock(lock_name(pipeline), 0):
+            return False
+    except Busy:
+        return True
+
+
+@contextmanager
+def _current(session: Session) -> Iterator[tuple[Scaling | None, str]]:
+    """The record, brought up to date, and the objective, both under the lock."""
+    with session.warehouse.lock(_STATE, LOCK_WAIT_SECONDS):
+        text = session.ledger.state.get(_STATE)
+        recorded = msgspec.json.decode(text, type=Scaling) if text else None
+        objective = _objective(session.warehouse)
+        scaling = observe(recorded, objective, now()) if objective else None
+        if scaling != recorded:
+            _save(session, scaling)
+        yield scaling, objective or ""
+
+
+def _save(session: Session, scaling: Scaling | None) -> Scaling | None:
+    with session.warehouse.transaction():
+        session.ledger.state.set(_STATE, msgspec.json.encode(scaling).decode() if scaling else None)
+    return scaling
+
+
+def _objective(warehouse: Warehouse) -> str | None:
+    return warehouse.execute(OBJECTIVE)[0][0] if warehouse.dialect.can_scale else None
+
+
+def _request(session: Session, objective: str) -> str | None:
+    """The server's reason, if it declines."""
+    try:
+        session.warehouse.execute(alter(objective))
+    except WarehouseError as error:
+        log("scaling_declined", logging.WARNING, error)
+        return str(error)
+    log("scaling_requested", logging.INFO)
+    return None

@@ -1,0 +1,95 @@
+"""DuckDB's SQL. It has no procedures, so the ledger keeps their text and the adapter runs it."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from lakefall.core.columns import Column, ColumnType
+from lakefall.core.tables import Name
+from lakefall.db.dialect import Dialect
+from lakefall.lake import workbench
+
+if TYPE_CHECKING:
+    from lakefall.compiler.lowering.common import Lowering
+
+
+class DuckDbSql(Dialect):
+    name = "duckdb"
+    concatenation = "||"
+    # One process writes at a time and scans are quick, so indexes would only slow the merge.
+    has_procedures = has_indexes = has_roles = can_scale = False
+    ignores_trailing_spaces = False
+
+    @property
+    def lowering(self) -> "Lowering":
+        from lakefall.lake.workbench.lowering import LOWERING
+
+        return LOWERING
+
+    def quote(self, identifier: str) -> str:
+        return workbench.quote(identifier)
+
+    def text(self, value: str) -> str:
+        return workbench.literal(value)
+
+    def type(self, column_type: ColumnType) -> str:
+        return workbench.sql_type(column_type)
+
+    def parameter(self, name: str) -> str:
+        return f"getvariable('{name}')"
+
+    def argument(self, name: str) -> str:
+        return f"CAST(_{name} AS TIMESTAMP)"
+
+    def same(self, left: str, right: str, column_type: ColumnType) -> str:
+        return f"{left} IS NOT DISTINCT FROM {right}"
+
+    def exact(self, value: str, column_type: ColumnType) -> str:
+        return value
+
+    def next_day(self, day: str) -> str:
+        return f"CAST({day} + 1 AS TIMESTAMP)"
+
+    def temp(self, name: str) -> str:
+        return self.quote(f"#{name}")
+
+    def create_temp(self, name: str, columns: Sequence[Column]) -> str:
+        return f"CREATE OR REPLACE TEMP TABLE {self.temp(name)} ({self.definitions(columns)})"
+
+    def select_into(self, name: str, select: str) -> str:
+        return f"CREATE OR REPLACE TEMP TABLE {self.temp(name)} AS\n{select}"
+
+    def work(self, name: Name) -> str:
+        return self.temp(str(name))
+
+    def create_work(self, name: Name, columns: Sequence[Column], by: Sequence[str]) -> list[str]:
+        return []
+
+    def empty_work(self, name: Name, columns: Sequence[Column]) -> str:
+        return self.create_temp(str(name), columns)
+
+    def update(self, table: str, assignments: str, other: str = "", alias: str = "t") -> str:
+        return f"UPDATE {table} AS {alias} SET\n{assignments}\n{'FROM ' * bool(other)}{other}"
+
+    def identity(self, sequence: str) -> str:
+        return f"BIGINT DEFAULT nextval('{sequence}')"
+
+    def create_schema(self, schema: str) -> str:
+        return f"CREATE SCHEMA IF NOT EXISTS {self.quote(schema)};"
+
+    def create_function(self, name: Name, parameter: str, select: str) -> list[str]:
+        return [f"CREATE MACRO {self.table(name)}(_{parameter}) AS TABLE {select};"]
+
+    def drop_function(self, name: Name) -> str:
+        return f"DROP MACRO TABLE IF EXISTS {self.table(name)};"
+
+    def create_procedure(
+        self, name: Name, parameters: Mapping[str, ColumnType], body: str
+    ) -> list[str]:
+        called = self.text(str(name))
+        return [
+            f"DELETE FROM lakefall.procedures WHERE name = {called};"
+            f"INSERT INTO lakefall.procedures VALUES ({called}, {self.text(body)});"
+        ]
+
+
+DUCKDB = DuckDbSql()

@@ -1,0 +1,221 @@
+"""Runs a script's statements on DuckDB, each against the tables as the one before left them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from sqlglot import exp
+
+from lakefall.compiler.lowering.writer import write_value
+from lakefall.compiler.parsing.parse import SyntaxProblem
+from lakefall.compiler.semantics import rows
+from lakefall.compiler.semantics.conversion import convert
+from lakefall.compiler.tree import Block, Problem, Query
+from lakefall.core.columns import INT
+from lakefall.core.errors import WarehouseError
+from lakefall.core.tables import Name, Table
+from lakefall.engines.duckdb.scripts import statements as kinds
+from lakefall.engines.duckdb.scripts.catalog import Catalog, Execute, Found, spelled
+from lakefall.engines.duckdb.scripts.columns import Declared, Definition, of_type
+from lakefall.engines.duckdb.scripts.copies import columns_for
+from lakefall.engines.duckdb.scripts.grammar import read_script
+from lakefall.engines.duckdb.scripts.names import shown
+from lakefall.engines.duckdb.scripts.selects import Compiler
+from lakefall.lake.workbench import quote
+from lakefall.lake.workbench.lowering import LOWERING
+
+_ROW = of_type(kinds.ROW, INT)
+
+
+def run_script(script: str, execute: Execute, described: Iterable[Table]) -> None:
+    """In the caller's transaction. A fault is a `WarehouseError` that names its line."""
+    catalog = Catalog(execute, described)
+    try:
+        _Runner(execute, catalog).run(read_script(script))
+    except SyntaxProblem as problem:
+        raise WarehouseError(f"line {problem.line}: {problem}") from problem
+    catalog.drop_temporary()
+
+
+class _Runner:
+    def __init__(self, execute: Execute, catalog: Catalog) -> None:
+        self._execute = execute
+        self._catalog = catalog
+        self._compiler = Compiler(catalog)
+
+    def run(self, statements: Sequence[kinds.Statement]) -> None:
+        waiting = list(statements)
+        while waiting:
+            statement = waiting.pop(0)
+            if isinstance(statement.action, kinds.Return):
+                return
+            try:
+                waiting[:0] = self._do(statement.action)
+            except (Problem, WarehouseError) as error:
+                line = error.line if isinstance(error, SyntaxProblem) else 0
+                raise SyntaxProblem(str(error), max(line, statement.line)) from error
+
+    def _do(self, action: kinds.Action) -> Sequence[kinds.Statement]:
+        """Gives the statements that an IF chose."""
+        match action:
+            case kinds.If():
+                return action.then if self._evaluate(action.select) else action.otherwise
+            case kinds.Evaluate():
+                self._evaluate(action.select)
+            case kinds.Insert():
+                self._insert(action)
+            case kinds.SelectInto():
+                self._select_into(action)
+            case kinds.Update():
+                self._update(action)
+            case kinds.Delete():
+                table = self._with_row_numbers(action.table)
+                chosen = self._assigned(self._compiler.read(action.select), [_ROW])
+                self._execute(f"DELETE FROM {table.sql} WHERE rowid IN ({chosen})")
+            case kinds.Truncate():
+                table = self._to_change(action.table)
+                self._execute(f"DELETE FROM {table.sql}")
+                for column in table.columns:
+                    if identity := column.rules.identity:
+                        self._catalog.move_identity(table.place, column, identity.seed)
+            case kinds.Create():
+                self._create(action.table, action.definition)
+            case kinds.Drop():
+                if located := self._catalog.locate(action.table):
+                    self._execute(f"DROP TABLE {spelled(located[0])}")
+                elif not action.if_exists:
+                    raise Problem(f"there is no table {shown(action.table)!r} to drop")
+            case kinds.Throw():
+                raise Problem(action.message)
+        return ()
+
+    def _evaluate(self, select: exp.Expr) -> bool:
+        """Whether it has a row."""
+        return bool(self._execute(self._compiler.write(rows.named(self._compiler.read(select)))))
+
+    def _to_change(self, name: Name) -> Found:
+        table = self._catalog.find(name)
+        if table.is_view:
+            raise Problem(f"{shown(name)!r} is a view; change the table behind it")
+        return table
+
+    def _with_row_numbers(self, name: Name) -> Found:
+        table = self._to_change(name)
+        if any(column.name.lower() == "rowid" for column in table.columns):
+            raise Problem(f"DuckDB needs the name rowid itself; rename that column of {name.name}")
+        return table
+
+    def _assigned(self, query: Query, columns: Sequence[Declared]) -> str:
+        """A SELECT of what these columns keep of the query's outputs, under their names."""
+        if len(query.columns) != len(columns):
+            raise Problem(f"{len(query.columns)} values are given for {len(columns)} columns")
+        block = rows.wrapped(query)
+        pairs = zip(columns, block.outputs, strict=True)
+        outputs = tuple((column.name, convert(value, column.type)) for column, (_, value) in pairs)
+        kept = ", ".join(
+            f"{each.stored(quote(each.name))} AS {quote(each.name)}" for each in columns
+        )
+        return f"SELECT {kept} FROM ({self._compiler.write(replace(block, outputs=outputs))})"
+
+    def _insert(self, action: kinds.Insert) -> None:
+        table, select = self._to_change(action.table), action.select
+        numbered = next((column for column in table.columns if column.rules.identity), None)
+        if action.columns is None:
+            listed = [column for column in table.columns if column is not numbered]
+        else:
+            listed = _settable(table, action.columns)
+        if max(action.defaulted, default=-1) >= len(listed):
+            raise Problem(f"there are more values than the {len(listed)} columns")
+        columns = [column for n, column in enumerate(listed) if n not in action.defaulted]
+        if numbered and select.args.get("order") and not select.args.get("offset"):
+            select = select.copy()  # The compiler keeps an ORDER BY only for paging.
+            select.set("offset", exp.Offset(expression=exp.Literal.number(0)))
+        query = self._compiler.read(select)
+        source = (
+            self._assigned(query, columns) if columns else self._compiler.write(rows.named(query))
+        )
+        values = {quote(column.name): quote(column.name) for column in columns}
+        identity = numbered.rules.identity if numbered else None
+        if numbered and identity:
+            number = f"{identity.next} + (row_number() OVER () - 1) * {identity.step}"
+            values[quote(numbered.name)] = number
+        if not values:
+            for _ in self._execute(source):
+                self._execute(f"INSERT INTO {table.sql} DEFAULT VALUES")
+            return
+        [(count,)] = self._execute(
+            f"INSERT INTO {table.sql} ({', '.join(values)}) "
+            f"SELECT {', '.join(values.values())} FROM ({source})"
+        )
+        if numbered and identity:
+            self._catalog.move_identity(
+                table.place, numbered, identity.next + count * identity.step
+            )
+
+    def _update(self, action: kinds.Update) -> None:
+        """Of several matches for one row, T-SQL takes any one."""
+        table = self._with_row_numbers(action.table)
+        columns = _settable(table, action.columns)
+        source = self._assigned(self._compiler.read(action.select), [_ROW, *columns])
+        row, names = quote(_ROW.name), [quote(column.name) for column in columns]
+        self._execute(
+            f"UPDATE {table.sql} AS changed SET {', '.join(f'{n} = given.{n}' for n in names)} "
+            f"FROM (SELECT DISTINCT ON ({row}) * FROM ({source}) ORDER BY ALL) AS given "
+            f"WHERE changed.rowid = given.{row}"
+        )
+
+    def _select_into(self, action: kinds.SelectInto) -> None:
+        query = rows.as_table(self._compiler.read(action.select))
+        columns = columns_for(query, self._compiler.tables)
+        source = self._assigned(query, columns)
+        place = self._create(action.table, Definition(columns, {}, []))
+        self._execute(f"INSERT INTO {spelled(place)} {source}")
+        for column in columns:
+            if identity := column.rules.identity:
+                furthest = f"{'max' if identity.step > 0 else 'min'}({quote(column.name)})"
+                [(last,)] = self._execute(f"SELECT {furthest} FROM {spelled(place)}")
+                following = identity.seed if last is None else last + identity.step
+                self._catalog.move_identity(place, column, following)
+
+    def _create(self, name: Name, definition: Definition) -> Name:
+        if self._catalog.locate(name):
+            raise Problem(f"there is a table or view {shown(name)!r} already")
+        place = self._catalog.place_for(name)
+        if place.schema.lower() == "dbo":  # Azure SQL always has it.
+            self._execute("CREATE SCHEMA IF NOT EXISTS dbo")
+        parts = [self._definition(column, definition) for column in definition.columns]
+        parts += [f"{kind} ({', '.join(map(quote, names))})" for kind, names in definition.keys]
+        table = (
+            f"TEMP TABLE {quote(place.name)}"
+            if name.name.startswith("#")
+            else f"TABLE {spelled(place)}"
+        )
+        self._execute(f"CREATE {table} ({', '.join(parts)})")
+        for column in definition.columns:
+            self._catalog.keep_rules(place, column)
+        made = Found(place, False, definition.columns)
+        for _, names in definition.keys:
+            key = [made.column(each) for each in names]
+            if any(column.type.kind == "text" for column in key):
+                index = quote(" ".join([place.name, *names]))
+                compared = ", ".join(column.compared for column in key)
+                self._execute(f"CREATE UNIQUE INDEX {index} ON {made.sql} ({compared})")
+        return place
+
+    def _definition(self, column: Declared, definition: Definition) -> str:
+        text = f"{quote(column.name)} {column.stored_as}{' NOT NULL' if column.not_null else ''}"
+        if select := definition.defaults.get(column.name):
+            query = self._compiler.read(select)
+            assert isinstance(query, Block)
+            value = convert(query.outputs[0][1], column.type)
+            if any(isinstance(each.detail, Query) for each in value.walk()):
+                raise Problem("a DEFAULT cannot hold a subquery")
+            text += f" DEFAULT ({column.stored(write_value(value, LOWERING))})"
+        return text
+
+
+def _settable(table: Found, names: Sequence[str]) -> list[Declared]:
+    columns = [table.column(name) for name in names]
+    for column in columns:
+        if column.rules.identity:
+            raise Problem(f"{column.name!r} is an IDENTITY column, and takes no value")
+    return columns

@@ -1,6 +1,0 @@
-"""The step before the file: reads an entity's `source` table into landing, as Parquet."""
-
-from lakefall.extract.renames import follow_rename
-from lakefall.extract.step import Extracted, due, extract
-
-__all__ = ["Extracted", "due", "extract", "follow_rename"]

@@ -1,0 +1,157 @@
+"""Chooses for a column of text the narrowest type that loses nothing, with room to grow."""
+
+from dataclasses import dataclass, replace
+
+from lakefall.core.columns import (
+    BOOL,
+    DATE,
+    INT,
+    MAX_PRECISION,
+    TEXT,
+    TIMESTAMP,
+    ColumnType,
+    parse_type,
+)
+from lakefall.formats import values
+from lakefall.formats.sql import matches
+from lakefall.formats.values import Spelling
+from lakefall.lake.workbench import Workbench
+from lakefall.operations.starter import names
+
+FLOAT, UUID = ColumnType("float"), ColumnType("uuid")
+_WHOLE = r"-?(0|[1-9]\d*)"
+_TEXT_SIZES = (50, 100, 200, 1000, 4000)
+_USUAL_PRECISION, _MOST_PLACES = 18, 10
+_FLOAT_DIGITS = 17
+_DAY_ORDERS = ("%d{0}%m{0}%Y", "%m{0}%d{0}%Y")
+_CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_NATIVE = {"BOOLEAN": BOOL, "FLOAT": FLOAT, "DOUBLE": FLOAT, "DATE": DATE, "UUID": UUID}
+
+
+@dataclass(frozen=True)
+class Guess:
+    """`mark` is the decimal mark that the type relies on, and `note` what a user should know.
+
+    `unsure` is a sign in its numbers that may be the decimal mark, or may separate thousands.
+    """
+
+    type: ColumnType
+    format: str | None = None
+    mark: str | None = None
+    note: str | None = None
+    unsure: str | None = None
+
+
+def of_native(engine_type: str) -> Guess | None:
+    if engine_type.startswith("DECIMAL"):
+        return Guess(parse_type(engine_type))
+    if engine_type.startswith("TIMESTAMP"):
+        return Guess(TIMESTAMP)
+    return Guess(_NATIVE[engine_type]) if engine_type in _NATIVE else None
+
+
+class Profile:
+    """The distinct values of one column, which `texts` selects as `v`."""
+
+    def __init__(self, bench: Workbench, name: str, texts: str) -> None:
+        self._bench, self._name = bench, name
+        bench.execute(
+            f"CREATE OR REPLACE TEMP TABLE profile AS SELECT DISTINCT v, "
+            f"{values.unpadded('v')} AS bare FROM ({texts}) WHERE v IS NOT NULL"
+        )
+
+    def guess(self, marks: str) -> Guess:
+        """`marks` are the decimal marks that the file may use. One alone is known to be it."""
+        if not self._any("true"):
+            return Guess(ColumnType("text", _TEXT_SIZES[2]), note="empty in the samples")
+        if self._all("lower(bare) IN ('true', 'false')"):
+            return Guess(BOOL)
+        if self._all(matches("bare", values.UUID)):
+            return Guess(UUID)
+        if names.is_label(self._name) and self._any("contains(bare, '.')"):
+            return self.text()
+        return self._number(marks) or self._time() or self.text()
+
+    def text(self, note: str | None = None) -> Guess:
+        longest = self._most("length(v)")
+        size = next((size for size in _TEXT_SIZES if size >= 2 * longest), None)
+        return Guess(ColumnType("text", size) if size else TEXT, note=note)
+
+    def _number(self, marks: str) -> Guess | None:
+        if self._all(matches("bare", r"\d+")) and self._any(matches("bare", r"0\d+")):
+            return self.text("text, to keep its leading zeros")
+        if self._all(matches("bare", _WHOLE)):
+            if names.is_code(self._name) or not self._fits(INT):
+                return self.text("a code, so text")
+            if not names.is_money(self._name):
+                return Guess(INT)
+        for mark in marks:
+            if not self._all(matches("bare", rf"{_WHOLE}([{mark}]\d+)?|-?[{mark}]\d+")):
+                continue
+            if len(marks) > 1 and self._may_separate_thousands(mark):
+                note = f"text, as the {mark} in 1{mark}500 may separate thousands or decimals"
+                return replace(self.text(note), unsure=mark)
+            return self._decimal(mark)
+        if self._all(matches("bare", rf"{_WHOLE}(\.\d+)?([eE][+-]\d+)?")) and self._fits(FLOAT):
+            digits = r"length(trim(regexp_replace(bare, '[eE].*|\D', '', 'g'), '0'))"
+            return Guess(FLOAT, mark=".") if self._most(digits) <= _FLOAT_DIGITS else None
+        return None
+
+    def _may_separate_thousands(self, mark: str) -> bool:
+        grouped = rf"-?[1-9]\d{{0,2}}[{mark}]\d{{3}}"
+        either = matches("bare", f"{_WHOLE}|{grouped}")
+        return self._any(matches("bare", grouped)) and self._all(either)
+
+    def _decimal(self, mark: str) -> Guess:
+        fraction = f"length(split_part(bare, '{mark}', 2))"
+        places = self._most(fraction)
+        whole = self._most(f"length(split_part(bare, '{mark}', 1))")
+        used = mark if places else None
+        if places > _MOST_PLACES and not names.is_money(self._name):
+            number = "replace(bare, ',', '.')"
+            if self._all(f"printf('%.' || {fraction} || 'f', {number}::DOUBLE) = {number}"):
+                return Guess(FLOAT, mark=used)
+        scale = max(places, 2)
+        if whole + scale > MAX_PRECISION:
+            return self.text()
+        roomy = whole + scale + 3 <= _USUAL_PRECISION
+        precision = _USUAL_PRECISION if roomy else MAX_PRECISION
+        return Guess(ColumnType("decimal", precision, scale), mark=used)
+
+    def _time(self) -> Guess | None:
+        kind = TIMESTAMP if self._any("contains(bare, ':')") else DATE
+        if not self._all(matches("bare", r"\d\d?([-/.])\d\d?[-/.]\d{4}.*")):
+            if not (self._any(matches("bare", r".*\D.*")) and self._fits(kind)):
+                return None
+            zoned = matches("bare", r".*:\d\d([.,]\d+)? ?([Zz+-].*|UTC|GMT)")
+            if self._any(zoned) and not self._all(zoned):
+                return self.text(
+                    "only some have an offset; set `timezone`, and make it a timestamp"
+                )
+            return Guess(kind)
+        formats = [
+            order.format(separator) + clock
+            for order in _DAY_ORDERS
+            for separator in "/.-"
+            for clock in _CLOCKS
+        ]
+        fitting = [each for each in formats if self._fits(kind, each)]
+        if len(fitting) == 1:
+            return Guess(kind, fitting[0])
+        if not fitting:
+            return None
+        choices = " or ".join(f'"{each}"' for each in fitting)
+        return self.text(f"day or month first? Make it a {kind} with the format {choices}")
+
+    def _fits(self, to: ColumnType, pattern: str | None = None) -> bool:
+        return self._all(f"{values.convert('bare', to, Spelling(format=pattern))} IS NOT NULL")
+
+    def _any(self, condition: str) -> bool:
+        found = f"FROM profile WHERE bare IS NOT NULL AND ({condition}) LIMIT 1"
+        return bool(self._bench.rows(found))
+
+    def _all(self, condition: str) -> bool:
+        return not self._any(f"NOT ({condition})")
+
+    def _most(self, number: str) -> int:
+        return int(self._bench.rows(f"SELECT coalesce(max({number}), 0) FROM profile")[0][0])

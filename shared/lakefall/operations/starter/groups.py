@@ -1,0 +1,68 @@
+"""Sorts sample files into entities, by what their paths have in common."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from lakefall.formats.original import FORMATS
+from lakefall.settings.paths import PathPattern, is_temporary
+from lakefall.settings.validation import MAX_NAME_LENGTH
+
+_EXTENSIONS = "|".join([*FORMATS, "csv", "tsv", "psv", "tab", "txt", "dat"])
+_ENDING = re.compile(rf"(\.snappy)?\.({_EXTENSIONS})(\.gz)?$", re.IGNORECASE)
+_YEAR = r"(?:19|20)\d\d"
+_DATES = (
+    (
+        rf"(?<!\d)(?:{_YEAR}-\d\d-\d\d|{_YEAR}\d{{4}})([-_T ]?)(?:\d{{6}}|\d{{4}})(?!\d)",
+        r"{date}\1{time}",
+    ),
+    (rf"(?<!\d)(?:{_YEAR}-\d\d-\d\d|{_YEAR}\d{{4}})(?!\d)", "{date}"),
+    (rf"(?<!\d){_YEAR}([/_.]|/month=)\d\d?([/_.]|/day=)\d\d?(?!\d)", r"{year}\1{month}\2{day}"),
+    (rf"(?<!\d){_YEAR}([-/_]|/month=)\d\d(?!\d)", r"{year}\1{month}"),
+)
+_PART = re.compile(r"(?<![^/])part-\d[^/]*?(?=(\.[a-z]+)+$)")
+
+
+@dataclass(frozen=True)
+class Group:
+    """`files` are paths under the folder of samples, and later under landing."""
+
+    name: str
+    pattern: str
+    files: list[str]
+
+
+def is_data(path: str) -> bool:
+    return bool(_ENDING.search(path)) and not is_temporary(path) and not re.search(r"(^|/)\.", path)
+
+
+def group(paths: Iterable[str], fallback_name: str) -> list[Group]:
+    files: dict[str, list[str]] = {}
+    for path in sorted(paths):
+        files.setdefault(pattern_of(path), []).append(path)
+    groups: dict[str, Group] = {}
+    for pattern, members in files.items():
+        name = wanted = _name_of(pattern) or _name_of(fallback_name) or "data"
+        number = 1
+        while name in groups:
+            number += 1
+            name = f"{wanted}_{number}"
+        groups[name] = Group(name, pattern, members)
+    return list(groups.values())
+
+
+def pattern_of(path: str) -> str:
+    plain = _ENDING.sub(lambda ending: ending[0].lower(), re.sub(r"[{}*\\]", "?", path))
+    plain = _PART.sub("part-*", plain)
+    for found, fields in _DATES:
+        dated = PathPattern(re.sub(found, fields, plain))
+        if dated.dated and dated.match(path):
+            return dated.text
+    return plain
+
+
+def _name_of(pattern: str) -> str:
+    text = re.sub(r"\w+=|T?\{\w+\}|part-\*", " ", _ENDING.sub("", pattern))
+    words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", " ", text).lower())
+    name = "_".join(dict.fromkeys(words))[: MAX_NAME_LENGTH - 10].rstrip("_")
+    return name if not name or name[0].isalpha() else f"data_{name}"

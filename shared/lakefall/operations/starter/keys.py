@@ -1,0 +1,158 @@
+"""Chooses a key, or none. A wrong key loses rows unseen, while without one every row is kept.
+
+To be unique in the samples is not enough, since that happens by accident. The names have to make
+it likely too, and a value that comes back in another delivery has to stand for the same thing.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lakefall.lake.workbench import Workbench
+from lakefall.operations.starter import names
+
+# With fewer rows than this, to be unique or to stay the same proves nothing.
+ENOUGH_ROWS = 30
+# The share of its other values that a thing keeps from one delivery to the next.
+_HARDLY, _STEADY, _VERY_STEADY = 0.2, 0.5, 0.8
+
+
+@dataclass(frozen=True)
+class KeyColumn:
+    """`value` is SQL for what the column would hold as part of a key, or None if it cannot be."""
+
+    name: str
+    value: str | None
+    is_int: bool
+
+
+@dataclass(frozen=True)
+class Key:
+    """With an `objection`, the columns are the likeliest key and were not taken."""
+
+    columns: tuple[str, ...] = ()
+    objection: str | None = None
+
+    @property
+    def is_taken(self) -> bool:
+        return bool(self.columns) and self.objection is None
+
+
+class KeyFinder:
+    """Column n is `c<n>` in the table `sample`, beside the number of each row's `delivery`."""
+
+    def __init__(self, entity: str, columns: Sequence[KeyColumn], bench: Workbench) -> None:
+        self._entity, self._columns, self._bench = entity, columns, bench
+        self._names = [column.name for column in columns]
+        self._has_amounts = any(map(names.is_summed, self._names))
+        largest = "SELECT count(*) FROM sample GROUP BY delivery ORDER BY 1 DESC LIMIT 1"
+        self._is_large = any(rows >= ENOUGH_ROWS for (rows,) in bench.rows(largest))
+
+    def find(self) -> Key:
+        likeliest = None
+        for numbers, is_own in self._candidates():
+            columns = tuple(self._names[n] for n in numbers)
+            key = Key(columns, self._objection(numbers, is_own))
+            if key.is_taken:
+                return key
+            likeliest = likeliest or key
+        return likeliest or Key()
+
+    def _candidates(self) -> Iterator[tuple[list[int], bool]]:
+        """Likely keys, best first, and whether each is named as that of the entity's own rows."""
+        fit = {n: column.name for n, column in enumerate(self._columns) if column.value}
+        named = [n for n in fit if names.subject(fit[n]) is not None]
+        for n in named:
+            if names.identifies_event(fit[n]) and n + 1 in fit and names.is_row_number(fit[n + 1]):
+                yield [n, n + 1], True
+        subjects = [names.subject(name) or "" for name in self._names[:2]]
+        if (
+            named[:2] == [0, 1]
+            and all(subjects)
+            and names.is_about("".join(subjects), self._entity)
+        ):
+            yield [0, 1], True
+        guids = [n for n in fit if names.is_row_guid(fit[n])]
+        single = [n for n in fit if n not in guids and not names.is_row_number(fit[n])]
+        for n in single:
+            is_plain = names.is_row_id(fit[n]) or (n == 0 and names.subject(fit[n]) == "")
+            if is_plain or names.identifies(fit[n], self._entity):
+                yield [n], True
+        leading = self._shortest_unique(
+            [n for n in range(3) if all(k in fit for k in range(n + 1))]
+        )
+        is_named = set(leading) <= set(named)
+        if leading and is_named and leading[0] in single:
+            yield leading, False
+        yield from (([n], True) for n in guids)
+        yield from (([n], False) for n in named[:2] if n in single)
+        if leading and not is_named and leading[0] in single:
+            yield leading, False
+
+    def _shortest_unique(self, numbers: list[int]) -> list[int]:
+        """More columns than that would be unique only because these are."""
+        starts = (numbers[:size] for size in range(1, len(numbers) + 1))
+        return next((start for start in starts if not self._repeats(start)), [])
+
+    def _objection(self, key: list[int], is_own: bool) -> str | None:
+        if self._bench.rows(f"FROM ({self._keyed(key)}) WHERE missing LIMIT 1"):
+            return "some rows lack it"
+        if self._repeats(key):
+            return "it repeats in the samples"
+        returns, kept = self._returns(key)
+        is_steady = returns > 0 and kept >= _STEADY
+        is_unnamed = not is_own and names.subject(self._names[key[0]]) is None
+        if self._counts_rows(key) and (is_unnamed or (returns > 1 and not is_steady)):
+            return "it only numbers the rows of each file"
+        is_event = any(names.identifies_event(self._names[n]) for n in key)
+        # A file of changes brings a thing back changed, but seldom changed in every way.
+        may_be_change = is_event or kept >= _HARDLY or len(self._names) - len(key) < 2
+        if returns and not is_steady and (self._has_amounts or not (is_own and may_be_change)):
+            return "it comes back in other files with other values"
+        if self._has_amounts and not is_event:
+            is_proved = returns >= ENOUGH_ROWS and kept >= _VERY_STEADY
+            if not (is_proved or (is_own and self._is_large and not returns)):
+                return "the rows hold amounts, so it may well repeat"
+        if not (is_own or self._is_large or (is_steady and not is_unnamed)):
+            return "the samples are too small to tell"
+        return None
+
+    def _keyed(self, key: list[int]) -> str:
+        parts = [f"({self._columns[n].value})" for n in key]
+        missing = " OR ".join(f"{part} IS NULL" for part in parts)
+        return f"SELECT *, row({', '.join(parts)}) AS k, {missing} AS missing FROM sample"
+
+    def _repeats(self, key: list[int]) -> bool:
+        """Identical rows count too, for they may be two sales."""
+        repeated = f"SELECT 1 FROM ({self._keyed(key)}) GROUP BY delivery, k HAVING count(*) > 1"
+        return bool(self._bench.rows(f"{repeated} LIMIT 1"))
+
+    def _counts_rows(self, key: list[int]) -> bool:
+        """Whether it runs from 0 or 1, with no gap, in every delivery."""
+        column = self._columns[key[0]]
+        if len(key) > 1 or not column.is_int:
+            return False
+        return not self._bench.rows(
+            f"""SELECT 1 FROM (SELECT delivery, ({column.value})::HUGEINT AS n FROM sample)
+            GROUP BY delivery HAVING min(n) NOT IN (0, 1) OR max(n) - min(n) >= count(*)"""
+        )
+
+    def _returns(self, key: list[int]) -> tuple[int, float]:
+        """How often a key comes back in a later delivery, and the share of values that it keeps.
+
+        A column that has one value throughout says nothing, so it is left out.
+        """
+        others = [f"c{n}" for n in range(len(self._columns)) if n not in key]
+        varying = [
+            cell
+            for cell in others
+            if self._bench.rows(f"SELECT 1 FROM sample HAVING min({cell}) < max({cell})")
+        ]
+        # A column that is empty both times, or that one of the files lacks, says nothing either.
+        same = ", ".join(f"({cell} = lag({cell}) OVER earlier)::INT" for cell in varying)
+        [(returns, kept)] = self._bench.rows(
+            f"""SELECT count(*), coalesce(avg(kept), 1) FROM (
+                SELECT list_avg([{same}]::INT[]) AS kept FROM ({self._keyed(key)})
+                WINDOW earlier AS (PARTITION BY k ORDER BY delivery)
+                QUALIFY row_number() OVER earlier > 1)"""
+        )
+        return returns, kept

@@ -1,0 +1,72 @@
+"""Writes a new project's `lakefall.yml`, and puts the samples in its landing folder."""
+
+import codecs
+import filecmp
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from lakefall.core.errors import UsageError
+from lakefall.operations.starter.groups import group, is_data
+from lakefall.operations.starter.study import refusals, study
+from lakefall.operations.starter.text import EXAMPLE, settings_text, summary
+from lakefall.settings.document import FILE_NAME
+from lakefall.settings.load import load_project
+from lakefall.storage.folder import Folder
+
+LANDING = "landing"
+
+
+def start_project(folder: Path, samples: Path | None = None, encoding: str = "utf-8") -> list[str]:
+    """Returns the lines that tell what was guessed and done. No file is overwritten."""
+    if (folder / FILE_NAME).exists():
+        raise UsageError(f"{folder / FILE_NAME} exists already; move it away to start again")
+    if samples is None:
+        _write(folder, EXAMPLE)
+        return [f"Wrote {FILE_NAME} with an example entity. Describe your own files in it."]
+    try:
+        codecs.lookup(encoding)
+    except LookupError:
+        raise UsageError(f"unknown encoding {encoding!r}; try utf-8, utf-16 or cp1252") from None
+    notes: list[str] = []
+    groups = group(_data_files(samples, folder / LANDING), samples.resolve().name)
+    proposals = [found for each in groups if (found := study(each, samples, encoding, notes))]
+    if not proposals:
+        kinds = "delimited text, Parquet, JSON or .xlsx"
+        raise UsageError("\n".join([f"{samples} has no readable file of {kinds}", *notes]))
+    _write(folder, settings_text(proposals))
+    project = load_project(folder)
+    for proposal in proposals:
+        notes += _land(proposal.group.files, samples, folder / LANDING)
+        notes += refusals(project.entity(proposal.group.name), proposal.group, samples)
+    return [
+        *(line for proposal in proposals for line in summary(proposal)),
+        *notes,
+        f"Wrote {FILE_NAME}; the samples are in {LANDING}/. Keys and types are guesses from them.",
+        "Check them, then load with `lakefall run`.",
+    ]
+
+
+def _write(folder: Path, settings: str) -> None:
+    (folder / LANDING).mkdir(parents=True, exist_ok=True)
+    with (folder / FILE_NAME).open("x", encoding="utf-8") as file:
+        file.write(settings)
+
+
+def _data_files(samples: Path, landing: Path) -> Iterator[str]:
+    """Not those in landing, where that lies among the samples: they would land twice."""
+    samples, landing = samples.resolve(), landing.resolve()
+    for blob in Folder(samples).list():
+        landed = samples in landing.parents and landing in (samples / blob.path).parents
+        if blob.size and is_data(blob.path) and not landed:
+            yield blob.path
+
+
+def _land(paths: list[str], samples: Path, landing: Path) -> Iterator[str]:
+    for path in paths:
+        source, target = samples / path, landing / path
+        if not target.exists():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(source, target)
+        elif not filecmp.cmp(source, target, shallow=False):
+            yield f"Kept {LANDING}/{path}, which differs from the sample"

@@ -1,0 +1,168 @@
+"""Works out what a file in the lake holds under today's settings. The ledger is left as it is.
+
+A file keeps the outcome that the lake has for its reading settings, whichever release read it. So
+a restore, an upgrade and an edit that is undone all give the rows that were loaded before.
+"""
+
+from msgspec.structs import replace
+
+from lakefall.core.assets import Asset
+from lakefall.core.errors import Damaged, Refusal
+from lakefall.core.rows import Reading
+from lakefall.lake.purged import Purges
+from lakefall.lake.records import Outcome
+from lakefall.settings.format_1 import format_1_reading
+from lakefall.settings.project import Entity
+from lakefall.steps.intake import copies
+from lakefall.steps.intake.originals import require_original
+from lakefall.steps.intake.purged import clean_original, digest_of_erasures, erasures
+from lakefall.steps.register import dated_by
+from lakefall.steps.session import Session
+
+# Raise it when a release reads some file to other rows than the release before it did.
+READER = 2
+READABLE = (
+    "an earlier release refused it, and this one can read it; "
+    "`lakefall reload {entity}` takes it in"
+)
+_UNREAD = {"row_count": 0, "first_time": None, "last_time": None, "is_snapshot": False}
+_UNREAD |= {"reading": None, "copy_name": None, "copy_size": None, "reason": None}
+# The fields of an asset that reading it decides.
+_FOUND = ("state", "reader", *_UNREAD)
+
+
+def needs_reading(entity: Entity, asset: Asset) -> bool:
+    """Whether the asset is unread, or was dated or read under other settings."""
+    if asset.state == "registered" or dated_by(entity, asset) != asset:
+        return True
+    if asset.state != "missed" and _matches(entity, asset) == (asset.state == "unmatched"):
+        return True
+    return asset.reading is not None and asset.reading not in entity.on(asset.day).readings
+
+
+def read(session: Session, entity: Entity, asset: Asset, is_new: bool = False) -> Outcome:
+    """`is_new` says that the original was copied just now, so that it needs no check.
+
+    Raises `Damaged` if the file must be parsed, and its original is not as it was kept.
+    """
+    asset = dated_by(entity, asset)
+    if asset.state == "missed":
+        return Outcome(asset=asset)
+    if not _matches(entity, asset):
+        return unmatched(asset)
+    if asset.is_marker:
+        return Outcome(asset=replace(asset, state="stored", reason=None))
+    entity, purged = entity.on(asset.day), session.ledger.decisions.purged(entity)
+    erased = digest_of_erasures(erasures(session, entity, asset, purged))
+    earlier = None if is_new else stored_outcome(session, entity, asset)
+    if earlier and earlier.purged == erased:
+        return earlier
+    if not is_new:
+        require_original(session, asset)
+    if earlier and _is_untouched(session, entity, earlier.asset, purged):
+        outcome = earlier
+    else:
+        outcome = parse(session, entity, asset, purged)
+        if earlier is None and asset.state == "stored" and asset.reading in entity.readings:
+            earlier = Outcome(asset=asset)  # Its record is lost, and the ledger knows its copy.
+        elif earlier is None and asset.is_of_format_1:
+            earlier = _format_1_outcome(session, entity, asset, outcome)
+        if earlier:
+            outcome = _as_before(session, entity, earlier, outcome, purged)
+    session.lake.write_outcome(outcome := replace(outcome, purged=erased))
+    return outcome
+
+
+def stored_outcome(session: Session, entity: Entity, asset: Asset) -> Outcome | None:
+    """`entity` has the settings of the asset's date."""
+    outcome = session.lake.outcome(asset, entity.readings)
+    if outcome is None:
+        return None
+    found = {name: getattr(outcome.asset, name) for name in _FOUND}
+    return replace(outcome, asset=replace(asset, **found))
+
+
+def parse(session: Session, entity: Entity, asset: Asset, purged: Purges) -> Outcome:
+    """Reads a sound original with this release's reader, and writes the typed copy."""
+    asset = replace(asset, reading=entity.reading, reader=READER)
+    stored = replace(asset, state="stored", reason=None, copy_name=f"{entity.reading}-{READER}")
+    erased = digest_of_erasures(erasures(session, entity, asset, purged))
+    try:
+        reading = read_original(session, entity, asset, purged, session.lake.typed_copy(stored))
+    except Refusal as refusal:
+        return refused(asset, entity, refusal, erased)
+    outcome = Outcome(
+        asset=replace(stored, is_snapshot=reading.snapshot),
+        findings=reading.findings,
+        warnings=reading.warnings,
+        purged=erased,
+    )
+    return copies.with_copy(session.lake, outcome, reading)
+
+
+def read_original(
+    session: Session, entity: Entity, asset: Asset, purged: Purges, target: str
+) -> Reading:
+    """Writes the rows to `target` in the lake, or raises `Refusal`."""
+    from lakefall.formats import read_file
+
+    lake = session.lake
+    clean_original(session, entity, asset, purged)
+    return read_file(entity, asset.path, lake.storage, lake.original(asset), target, purged)
+
+
+def refused(asset: Asset, entity: Entity, why: Refusal | Damaged, purged: str = "") -> Outcome:
+    asset = dated_by(entity, asset)
+    found = {"state": "refused", "reason": str(why), "reading": entity.on(asset.day).reading}
+    return Outcome(asset=replace(asset, **_UNREAD | found), purged=purged)
+
+
+def unmatched(asset: Asset) -> Outcome:
+    reason = f"{asset.path}: no longer matches the `path` of {asset.entity}"
+    return Outcome(asset=replace(asset, **_UNREAD | {"state": "unmatched", "reason": reason}))
+
+
+def _matches(entity: Entity, asset: Asset) -> bool:
+    return bool(entity.match(asset.path)) and asset.is_marker == entity.is_marker(asset.path)
+
+
+def _is_untouched(session: Session, entity: Entity, asset: Asset, purged: Purges) -> bool:
+    """Whether this release has stored the file, and purges find nothing in it to erase."""
+    if asset.state != "stored" or asset.reader < READER:
+        return False
+    try:
+        clean_original(session, entity, asset, purged)
+    except Refusal:
+        return False
+    manifest = session.lake.manifest(asset)
+    return manifest is not None and manifest.purge is None
+
+
+def _as_before(
+    session: Session, entity: Entity, earlier: Outcome, today: Outcome, purged: Purges
+) -> Outcome:
+    """A purge takes its keys out of a file, and neither adds nor drops any other row."""
+    lake, asset = session.lake, earlier.asset
+    is_read = today.asset.state == "stored"
+    if asset.reader == READER and is_read:
+        return today
+    if asset.state == "refused" and is_read:
+        reason = f"{asset.path}: {READABLE.format(entity=asset.entity)}"
+        return Outcome(asset=replace(asset, reason=reason))
+    if asset.state != "stored" or not copies.rows_digest(lake.storage, lake.typed_copy(asset)):
+        return today
+    if purged:
+        copies.remove_keys(lake, asset, purged)
+    kept = replace(earlier, findings=today.findings, warnings=today.warnings)
+    return copies.described(lake, entity, kept)
+
+
+def _format_1_outcome(
+    session: Session, entity: Entity, asset: Asset, today: Outcome
+) -> Outcome | None:
+    """A lake of format 1 that has lost its ledger has typed copies, and no record of them."""
+    reading = format_1_reading(entity)
+    found = {"state": "stored", "reading": reading, "copy_name": reading, "reason": None}
+    asset = replace(asset, **found, reader=1, is_snapshot=today.asset.is_snapshot)
+    digest = copies.rows_digest(session.lake.storage, session.lake.typed_copy(asset))
+    return Outcome(asset=asset) if digest and digest != today.rows_digest else None

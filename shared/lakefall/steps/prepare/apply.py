@@ -1,0 +1,127 @@
+"""Applies the settings to a warehouse in one transaction, or refuses where history would change."""
+
+import logging
+from collections.abc import Collection, Sequence
+from datetime import date
+
+import msgspec
+
+from lakefall.core.clock import new_id, now
+from lakefall.core.logs import log
+from lakefall.core.tables import Table, TableId
+from lakefall.db.dialect import Dialect
+from lakefall.ledger.assets import rename_script
+from lakefall.ledger.tables import UNWRITTEN
+from lakefall.settings.project import Project
+from lakefall.steps.intake.step import record
+from lakefall.steps.prepare.catalog import (
+    GRANTS,
+    Grant,
+    catalog_script,
+    grant_script,
+    grants,
+    recorded_grants,
+    revoke_script,
+)
+from lakefall.steps.prepare.objections import Objection, refuse
+from lakefall.steps.prepare.rebuilding import Rebuilding
+from lakefall.steps.prepare.renames import Renames
+from lakefall.steps.prepare.review import Review, review
+from lakefall.steps.prepare.script import Difference, insert, ledger_script, object_script
+from lakefall.steps.prepare.stamp import PREPARED, stamp_of
+from lakefall.steps.session import Session
+from lakefall.tables.objects import drop_views
+
+_CHANGES = "changes (pipeline, day, urgent, created_at)"
+
+
+def apply(session: Session, reloading: Collection[TableId], rereading: Collection[str]) -> None:
+    reviewed = review(session, reloading, rereading)
+    refuse(reviewed.objections)
+    with session.warehouse.transaction():
+        refuse(carry_out(session, reviewed, Rebuilding.of(reviewed, reloading)))
+        for revision in reviewed.revisions.values():
+            if revision.new.entity in rereading and revision.new.reading and not revision.damaged:
+                session.lake.write_outcome(revision.outcome)
+    log("prepared", logging.INFO, tables=len(reviewed.difference.changes))
+
+
+def carry_out(session: Session, reviewed: Review, rebuilding: Rebuilding) -> list[Objection]:
+    """Call it in a transaction, and roll that back if it finds objections."""
+    ledger, warehouse = session.ledger, session.warehouse
+    rebuilding.begin(session)
+    for table in reviewed.dropped:
+        ledger.tables.forget(table.id)
+        for statement in drop_views(warehouse.dialect, table):
+            warehouse.execute(statement)
+    for statement in reviewed_script(session, reviewed):
+        warehouse.execute(statement)
+    for revision in reviewed.revisions.values():
+        record(session, revision.outcome)
+    for restated in reviewed.restated:  # Its files may have other dates, or no rows any more.
+        loaded = ledger.loads.of(*restated)
+        ledger.loads.forget(restated.pipeline, loaded)
+        readable = [each for each in loaded if all(a.state == "stored" for a in each.assets)]
+        ledger.loads.record(restated.pipeline, readable, None)
+    return rebuilding.finish(session, reviewed.tables)
+
+
+def reviewed_script(session: Session, reviewed: Review) -> list[str]:
+    """All that preparing does to a database that has a ledger, for Lakefall or a DBA to run."""
+    dialect, difference = session.warehouse.dialect, reviewed.difference
+    granted = recorded_grants(session.warehouse)
+    refilled = {change.new.id for change in difference.changes if change.refill}
+    return [
+        *script(session.project, dialect, reviewed.tables, difference, granted, reviewed.carried),
+        *_refill_script(dialect, sorted(reviewed.restated - refilled)),
+        *_rename_script(dialect, reviewed.renames),
+    ]
+
+
+def script(
+    project: Project,
+    dialect: Dialect,
+    tables: Sequence[Table],
+    difference: Difference,
+    granted: Sequence[Grant] = (),
+    carried: Sequence[str] = (),
+) -> list[str]:
+    """The part of preparing that does not depend on the files in the lake."""
+    wanted = grants(dialect, project, tables)
+    # Any setting may change what is ready, so every pipeline looks at all its dates again.
+    changes = [(name, date.min, False, now()) for name in project.pipelines]
+    state = [(PREPARED, stamp_of(project)), (GRANTS, msgspec.json.encode(wanted).decode())]
+    return [
+        *revoke_script(dialect, granted, wanted),
+        *object_script(dialect, difference),
+        *carried,
+        *grant_script(dialect, wanted),
+        *catalog_script(dialect, project, tables),
+        *ledger_script(dialect, difference),
+        *_refill_script(dialect, [change.new.id for change in difference.changes if change.refill]),
+        *insert(dialect, _CHANGES, changes),
+        # The old settings may have been the cause. The sweep finds the work again.
+        "DELETE FROM lakefall.poison;",
+        f"DELETE FROM lakefall.state WHERE name IN ('{PREPARED}', '{GRANTS}');",
+        *insert(dialect, "state", state),
+    ]
+
+
+def _refill_script(dialect: Dialect, tables: Sequence[TableId]) -> list[str]:
+    """The tables are built again at once, whatever their pipelines' triggers."""
+    reloads = [(new_id(), *table, False, True, now()) for table in tables]
+    changes = [(name, date.max, True, now()) for name in dict.fromkeys(t.pipeline for t in tables)]
+    return [*insert(dialect, "reloads", reloads), *insert(dialect, _CHANGES, changes)]
+
+
+def _rename_script(dialect: Dialect, renames: Renames) -> list[str]:
+    """The next reconcile tells the lake, so that it never has a rename that was rolled back."""
+    statements = []
+    for old, new in renames.entities.items():
+        # What is still loaded under the old name is in a table that has left the settings.
+        statements.append(f"DELETE FROM lakefall.loads WHERE entity = {dialect.text(old)};")
+        statements.append(rename_script(dialect, old, new))
+    if renames.entry.decisions or renames.entry.choices:
+        entry = msgspec.json.encode(renames.entry).decode()
+        statements += insert(dialect, "state", [(UNWRITTEN, entry)])
+    return statements

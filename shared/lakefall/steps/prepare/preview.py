@@ -1,0 +1,133 @@
+"""What preparing would do, as SQL for a DBA or as a plan for a person."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+
+from lakefall.core.report import Report
+from lakefall.core.tables import Table, TableId
+from lakefall.db.trial import rolled_back
+from lakefall.engines.azure_sql.dialect import TSQL
+from lakefall.ledger.migrations import as_if_migrated, ledger_version, migration_script
+from lakefall.ledger.tables import JOURNAL_READ, UNWRITTEN
+from lakefall.settings.project import Project
+from lakefall.steps.prepare import alter
+from lakefall.steps.prepare.apply import carry_out, reviewed_script, script
+from lakefall.steps.prepare.objections import Objection, refuse
+from lakefall.steps.prepare.rebuilding import Rebuilding
+from lakefall.steps.prepare.review import Review, look_ahead, review
+from lakefall.steps.prepare.script import Difference, TableChange
+from lakefall.steps.reconcile.step import reconcile
+from lakefall.steps.session import Session
+
+_OPTIONS = "SET ANSI_NULLS ON;\nSET QUOTED_IDENTIFIER ON;"  # Filtered indexes need both.
+
+
+def as_batches(statements: list[str]) -> str:
+    return "".join(f"{statement}\nGO\n\n" for statement in statements)
+
+
+def script_for_dba(project: Project, session: Session | None) -> str:
+    """T-SQL for the session's database, or for an empty one."""
+    version = ledger_version(session.warehouse) if session else 0
+    if session is None or not version:
+        changes = script(project, TSQL, *look_ahead(project, TSQL, {}))
+    else:
+        with _as_if_caught_up(session):
+            reviewed = review(session)
+            changes, rebuilding = reviewed_script(session, reviewed), Rebuilding.of(reviewed)
+            refuse(reviewed.objections or _try(session, reviewed, replace(rebuilding, emptied=[])))
+        emptied = (table for table in rebuilding.emptied if table.kind == "table")
+        changes += [f"EXEC {TSQL.table(table.work('build'))};" for table in emptied]
+        # Readers must see no table half made, and an error must leave none so.
+        changes = ["SET XACT_ABORT ON;\nBEGIN TRANSACTION;", *changes, "COMMIT TRANSACTION;"]
+    return as_batches([_OPTIONS, *migration_script(TSQL, version), *changes])
+
+
+def plan_lines(session: Session) -> list[str]:
+    """Raises as applying the settings would, with the plan before the objections."""
+    project, warehouse = session.project, session.warehouse
+    if not ledger_version(warehouse):
+        return _lines(*look_ahead(project, warehouse.dialect, {}))
+    with _as_if_caught_up(session):
+        reviewed = review(session)
+        lines = _lines(reviewed.tables, reviewed.difference)
+        before = ["this would be refused.", *lines, ""]
+        refuse(reviewed.objections or _try(session, reviewed, Rebuilding.of(reviewed)), before)
+    return lines
+
+
+def rehearse_upgrade(session: Session) -> None:
+    """Refuses while an older ledger is as its own release left it, so that that can go on."""
+    with as_if_migrated(session.warehouse):
+        reviewed = review(session)
+        # Until the lake is upgraded, an original that a purge has rewritten looks damaged.
+        if not any(each.final for each in reviewed.objections):
+            refuse(reviewed.objections or _try(session, reviewed, Rebuilding.of(reviewed)))
+
+
+@contextmanager
+def _as_if_caught_up(session: Session) -> Iterator[None]:
+    """Shows the ledger as preparing would find it, after a backup was put back too."""
+    with as_if_migrated(session.warehouse), ExitStack() as trial:
+        found = session.ledger.state.some(JOURNAL_READ, UNWRITTEN)
+        only_reads = found.keys() == {JOURNAL_READ}  # Otherwise reconciling writes to the lake.
+        if only_reads and session.lake.journal.has(int(found[JOURNAL_READ]) + 1):
+            trial.enter_context(rolled_back(session.warehouse))
+            reconcile(session)
+        yield
+
+
+def _try(session: Session, reviewed: Review, rebuilding: Rebuilding) -> list[Objection]:
+    """Some objections show only once the tables are built."""
+    if not (rebuilding.emptied or rebuilding.aged):
+        return []
+    with rolled_back(session.warehouse):
+        objections = carry_out(replace(session, report=Report()), reviewed, rebuilding)
+    return objections
+
+
+def _lines(tables: list[Table], difference: Difference) -> list[str]:
+    lines = []
+    for change in difference.changes:
+        if what := _describe(change):
+            lines.append(f"{change.new.name}: {what}")
+            if change.old and change.refill and (after := downstream(tables, {change.new.id})):
+                lines.append(f"  downstream: {', '.join(str(table.name) for table in after)}")
+    return lines + [
+        f"{t.name}: no longer in the settings; left as it is" for t in difference.retired
+    ]
+
+
+def downstream(tables: list[Table], start: set[TableId]) -> list[Table]:
+    """The models that are built again when these tables are. `tables` are in building order."""
+    reached, found = set(start), []
+    for table in tables:
+        if table.kind != "entity" and table.id not in reached and reached & table.needs:
+            reached.add(table.id)
+            found.append(table)
+    return found
+
+
+def _describe(change: TableChange) -> str | None:
+    old, new = change.old, change.new
+    if old is None:
+        return f"create {new.kind}"
+    if change.losses:
+        return "; ".join(change.losses)
+    types = {column.name: column.type for column in old.columns}
+    types |= {name: types[was] for name, was in change.renamed.items()}
+    steps = [f"take over {old.name}"] if old.name != new.name else []
+    steps += [f"rename {was} to {name}" for name, was in change.renamed.items()]
+    steps += [
+        f"change {column.name} to {column.type}" if column.name in types else f"add {column.name}"
+        for column in new.columns
+        if types.get(column.name) != column.type
+    ]
+    if not steps and alter.reshaped(old, new):
+        steps.append("change its structure")
+    if old.code != new.code:
+        steps.append("replace its SQL")
+    if change.refill and new.kind != "view":
+        steps.append("build its rows again")
+    return ", ".join(steps) or None

@@ -1,0 +1,180 @@
+"""The statements that take a warehouse from what was last prepared to what the settings say."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+import msgspec
+from msgspec.structs import replace
+
+from lakefall.core.tables import Table, TableId
+from lakefall.db.dialect import Dialect
+from lakefall.ledger.store import batches
+from lakefall.steps.prepare import alter
+from lakefall.steps.prepare.blueprint import Blueprint
+from lakefall.tables.objects import drop_views
+
+
+@dataclass(frozen=True)
+class TableChange:
+    """`old` is None for a table to create. With `refill`, the next run builds its rows again."""
+
+    old: Table | None
+    new: Table
+    code: list[str]
+    refill: bool
+    # Each renamed column, with the name that it has in `old`.
+    renamed: Mapping[str, str] = field(default_factory=dict)
+    is_same_entity: bool = False
+    # For a view, whether something that it stands on is made again.
+    is_undermined: bool = False
+
+    @property
+    def needs_ddl(self) -> bool:
+        """False if only the ledger's description of it changes."""
+        old, new = self.old, self.new
+        if old is None or self.refill or self.is_undermined:
+            return True
+        return old.code != new.code or alter.reshaped(old, new)
+
+    @property
+    def losses(self) -> list[str]:
+        if self.old is None:
+            return []
+        found = alter.losses(self.old, self.new, self.renamed)
+        if self.old.kind == self.new.kind == "entity" and not self.is_same_entity:
+            found.append(f"it would go from the entity {self.old.id.name} to {self.new.id.name}")
+        return found
+
+    @property
+    def empties(self) -> bool:
+        """Whether a table that readers may be using loses all its rows until it is built again."""
+        if self.old is None or self.new.kind in ("view", "staging"):
+            return False
+        return alter.reshaped(self.old, self.new) and not alter.keeps_rows(
+            self.old, self.new, self.renamed
+        )
+
+    @property
+    def has_aged(self) -> bool:
+        """Whether a model's rows were built by a release that may have meant others."""
+        old, new = self.old, self.new
+        if old is None or not old.content or new.kind == "staging" or new.volatile:
+            return False
+        return old.edition < new.edition and not alter.reshaped(old, new)
+
+    @property
+    def keeps_loads(self) -> bool:
+        """Whether an entity's table gets another id, because it or its pipeline is renamed."""
+        return self.old is not None and self.old.id != self.new.id and self.is_same_entity
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`retired` tables have left the settings. They keep their rows, and are no longer loaded."""
+
+    changes: list[TableChange] = field(default_factory=list)
+    retired: list[Table] = field(default_factory=list)
+
+
+def compare(stored: Mapping[TableId, Table], blueprints: Sequence[Blueprint]) -> Difference:
+    wanted = {blueprint.table.id for blueprint in blueprints}
+    left = {str(t.name).lower(): t for t in stored.values() if t.id not in wanted}
+    changes, remade = [], set[TableId]()
+    for blueprint in blueprints:
+        new = blueprint.table
+        old = stored.get(new.id) or left.pop(_predecessor(blueprint, left), None)
+        is_undermined = new.kind == "view" and not remade.isdisjoint(new.inputs)
+        if old == new and not is_undermined:
+            continue
+        refill = alter.needs_refill(old, new) if old else any(root in stored for root in new.roots)
+        had = {column.name for column in old.columns} if old else set()
+        change = TableChange(
+            old,
+            new,
+            blueprint.code,
+            refill=refill and new.kind != "staging",
+            renamed={n: was for n, was in blueprint.renamed.items() if was in had and n not in had},
+            is_same_entity=old is not None
+            and old.kind == new.kind == "entity"
+            and old.id.name in (new.id.name, *blueprint.formerly),
+            is_undermined=is_undermined,
+        )
+        changes.append(change)
+        if old is None or (change.needs_ddl if new.kind == "view" else alter.reshaped(old, new)):
+            remade.add(new.id)
+    return Difference(changes, [table for table in left.values() if table.content])
+
+
+def _predecessor(blueprint: Blueprint, left: Mapping[str, Table]) -> str:
+    """The name of the table that a new one takes over: its own, or what `renamed_from` says."""
+    new = blueprint.table
+    renamed = (
+        name
+        for name, old in left.items()
+        if old.id.name in blueprint.formerly
+        and (old.id.pipeline == new.id.pipeline or old.name.schema == new.name.schema)
+    )
+    own = str(new.name).lower()
+    return own if own in left else next(renamed, own)
+
+
+def insert(
+    dialect: Dialect, into: str, rows: Iterable[Sequence[str | int | date | None]]
+) -> list[str]:
+    values = [f"({', '.join(map(dialect.literal, row))})" for row in rows]
+    return [f"INSERT INTO lakefall.{into} VALUES\n" + ",\n".join(b) + ";" for b in batches(values)]
+
+
+def object_script(dialect: Dialect, difference: Difference) -> list[str]:
+    """The DDL and the procedures."""
+    changes = [change for change in difference.changes if change.needs_ddl]
+    names = (name for change in changes for name in (change.new.name, change.new.work("")))
+    statements = [
+        dialect.create_schema(schema) for schema in dict.fromkeys(n.schema for n in names)
+    ]
+    outgoing = [change.old for change in changes if change.old]
+    outgoing += [table for table in difference.retired if table.kind == "view"]
+    for table in sorted(outgoing, key=lambda table: -table.position):
+        statements += drop_views(dialect, table)
+    for change in changes:
+        old, new = change.old, change.new
+        statements += (
+            alter.alter(dialect, old, new, change.renamed) if old else alter.create(dialect, new)
+        )
+        if old and old.name != new.name:
+            statements += alter.drop_working_tables(dialect, old)
+        if (not old or change.refill) and (new.has_past or (old and old.has_past)):
+            statements += alter.create_past(dialect, new)
+    return statements + [statement for change in changes for statement in change.code]
+
+
+def ledger_script(dialect: Dialect, difference: Difference) -> list[str]:
+    """What tells the ledger that `object_script` has run."""
+    text = dialect.text
+    statements = []
+
+    def where(column: str, table: Table) -> str:
+        return f"pipeline = {text(table.id.pipeline)} AND {column} = {text(table.id.name)}"
+
+    def delete(ledger_table: str, column: str, table: Table) -> None:
+        statements.append(f"DELETE FROM lakefall.{ledger_table} WHERE {where(column, table)};")
+
+    for table in difference.retired:
+        delete("tables", "name", table)
+    for change in difference.changes:
+        if old := change.old:
+            delete("tables", "name", old)
+            if change.keeps_loads:
+                pipeline, entity = map(text, change.new.id)
+                moved = f"UPDATE lakefall.loads SET pipeline = {pipeline}, entity = {entity}"
+                statements.append(f"{moved} WHERE {where('entity', old)};")
+            if old.id != change.new.id:
+                delete("loads", "entity", old)
+                delete("findings", "source", old)
+                delete("reloads", "name", old)
+    # A retired table misses loads, so it is refilled if it returns.
+    tables = [replace(table, content="") for table in difference.retired]
+    tables += [change.new for change in difference.changes]
+    rows = ((*table.id, msgspec.json.encode(table).decode()) for table in tables)
+    return statements + insert(dialect, "tables (pipeline, name, description)", rows)

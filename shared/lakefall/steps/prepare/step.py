@@ -1,0 +1,98 @@
+"""Makes sure that a warehouse has the settings and follows the lake, before any writing."""
+
+from collections.abc import Collection
+from contextlib import ExitStack
+from enum import Enum, auto
+from typing import NamedTuple
+
+from lakefall.core.errors import Superseded, UsageError
+from lakefall.core.tables import TableId
+from lakefall.lake.lake import TIMER_MEMORY
+from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
+from lakefall.steps.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings, stamp_of
+from lakefall.steps.reconcile.step import reconcile
+from lakefall.steps.run.locks import LOCK_WAIT_SECONDS, lock_name
+from lakefall.steps.session import Session
+
+
+class Asker(Enum):
+    """Who asks decides whether settings that differ are applied. A new warehouse takes any."""
+
+    OWNER = auto()  # `prepare`, `reload` and the deployment always apply them.
+    RUN = auto()  # `run` and `watch` do, unless a Function App works on the warehouse.
+    OPERATOR = auto()  # Commands that steer or verify take on a new release, but no new settings.
+    WORKER = auto()  # The Function App never does.
+
+
+class Prepared(NamedTuple):
+    # Whether the ledger was behind the lake, and whether a warehouse in use took on a change.
+    behind: bool
+    changed: bool = False
+
+
+def prepare(
+    session: Session,
+    asker: Asker = Asker.RUN,
+    reloading: Collection[TableId] = (),
+    rereading: Collection[str] = (),
+) -> Prepared:
+    """It leaves to a run whatever the tables must do to catch up.
+
+    Tables in `reloading` may lose what they must, and the files of the entities in `rereading` are
+    read again by this release.
+    """
+    prepared = _apply_if_needed(session, asker, reloading, rereading)
+    # The lake is outside the transaction, so this is tried every time, until it is done.
+    for entity in session.project.entities.values():
+        if entity.source and entity.renamed_from:
+            from lakefall.steps.extract import follow_rename
+
+            follow_rename(session.project, entity, session.lake.storage)
+    return prepared
+
+
+def _apply_if_needed(
+    session: Session, asker: Asker, reloading: Collection[TableId], rereading: Collection[str]
+) -> Prepared:
+    if not reloading and not _must_apply(session, asker):
+        return Prepared(reconcile(session))
+    from lakefall.steps.prepare.apply import apply
+    from lakefall.steps.prepare.preview import rehearse_upgrade
+
+    warehouse = session.warehouse
+    with warehouse.lock("prepare", LOCK_WAIT_SECONDS), ExitStack() as pipelines:
+        if not reloading and not _must_apply(session, asker):
+            return Prepared(reconcile(session))
+        for name in sorted(session.project.pipelines):
+            pipelines.enter_context(warehouse.lock(lock_name(name), LOCK_WAIT_SECONDS))
+        if not reloading and 0 < ledger_version(warehouse) < len(MIGRATIONS):
+            rehearse_upgrade(session)
+        migrate(warehouse)
+        in_use = session.ledger.state.get(PREPARED) is not None
+        behind = reconcile(session, thorough=bool(reloading))
+        apply(session, reloading, rereading)
+        reconcile(session)
+    return Prepared(behind, in_use)
+
+
+def _must_apply(session: Session, asker: Asker) -> bool:
+    """Raises if the settings differ, and the asker may not apply them."""
+    stamp = session.ledger.state.get(PREPARED) if ledger_version(session.warehouse) else None
+    if stamp == stamp_of(session.project):
+        return False
+    if stamp is None or asker is Asker.OWNER:
+        return True
+    if asker is Asker.WORKER:
+        raise Superseded(SUPERSEDED)
+    if session.lake.storage.stat(TIMER_MEMORY):
+        raise UsageError(
+            "these settings, or this release, differ from those that the deployed warehouse is "
+            "prepared for. Use the checkout that is deployed; or, to apply these, deploy them or "
+            "run `lakefall prepare`"
+        )
+    if asker is Asker.OPERATOR and has_other_settings(stamp, session.project):
+        raise UsageError(
+            "these settings differ from those that the warehouse is prepared for. Use the checkout "
+            "that it was prepared from; or, to apply these, run `lakefall prepare` first"
+        )
+    return True

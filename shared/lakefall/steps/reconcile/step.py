@@ -1,0 +1,144 @@
+"""Applies the entries of the lake's journal that the ledger has not read.
+
+That is how a decision takes effect, and how a ledger that was lost, or restored from a backup,
+catches up. It changes only the ledger, and leaves each pipeline the work that follows.
+"""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date
+from itertools import count
+
+import msgspec
+from msgspec.structs import replace
+
+from lakefall.core.assets import Asset
+from lakefall.core.logs import log
+from lakefall.lake.records import Choice, Decision, Entry
+from lakefall.ledger.assets import rename_script
+from lakefall.ledger.tables import JOURNAL_READ, PURGING, UNWRITTEN
+from lakefall.steps.reconcile.gaps import close_gaps, unlisted_files
+from lakefall.steps.reconcile.upgrade import upgrade_lake
+from lakefall.steps.session import Session
+
+LOCK_WAIT_SECONDS = 300
+ENTRIES_AT_ONCE = 1000
+# What each decision about files sets on them.
+FLAGS = {
+    "withdraw": {"withdrawn": True},
+    "reinstate": {"withdrawn": False},
+    "release": {"withdrawn": False, "released": True},
+}
+
+
+def reconcile(session: Session, thorough: bool = False) -> bool:
+    """Says whether the ledger was behind. If it was not, this costs one query and one request.
+
+    Only a `thorough` one, and the first of a new ledger, list the lake to find lost entries.
+    """
+    state, journal = session.ledger.state, session.lake.journal
+    found = state.some(JOURNAL_READ, UNWRITTEN)
+    usual = not thorough and found.keys() == {JOURNAL_READ}
+    if usual and not journal.has(int(found[JOURNAL_READ]) + 1):
+        return False
+    with session.warehouse.lock("journal", LOCK_WAIT_SECONDS):
+        found = state.some(JOURNAL_READ, UNWRITTEN)
+        if JOURNAL_READ not in found:
+            upgrade_lake(session)
+            thorough = True
+        read = int(found.get(JOURNAL_READ, 0))
+        if thorough:
+            close_gaps(session, read)
+        if UNWRITTEN in found:
+            session.write_journal(msgspec.json.decode(found[UNWRITTEN], type=Entry))
+            state.set(UNWRITTEN, None)
+        entries, behind = list(_joined(journal.read(count(read + 1)))), False
+        if thorough:  # First, as the entries may decide about a file whose own entry was lost.
+            listed = {asset.lake_key for _, entry in entries for asset in entry.files}
+            behind = _add(session, unlisted_files(session, listed))
+        for number, entry in entries:
+            behind |= _apply(session, number, entry)
+        if JOURNAL_READ not in found and not entries:
+            state.set(JOURNAL_READ, "0")
+    if behind:
+        log("reconciled", logging.INFO, since_entry=read)
+    return behind
+
+
+def _joined(entries: Iterable[tuple[int, Entry]]) -> Iterator[tuple[int, Entry]]:
+    """Entries without decisions are applied many at a time, under the number of the last."""
+    waiting: list[tuple[int, Entry]] = []
+    for number, entry in entries:
+        if waiting and (entry.decisions or len(waiting) == ENTRIES_AT_ONCE):
+            yield _as_one(waiting)
+            waiting = []
+        if entry.decisions:
+            yield number, entry
+        else:
+            waiting.append((number, entry))
+    if waiting:
+        yield _as_one(waiting)
+
+
+def _as_one(entries: Sequence[tuple[int, Entry]]) -> tuple[int, Entry]:
+    files = tuple(asset for _, entry in entries for asset in entry.files)
+    choices = tuple(choice for _, entry in entries for choice in entry.choices)
+    return entries[-1][0], Entry(files=files, choices=choices)
+
+
+def _apply(session: Session, number: int, entry: Entry) -> bool:
+    behind = _add(session, entry.files)
+    with session.warehouse.transaction():
+        for decision in entry.decisions:
+            is_news = session.ledger.decisions.add(decision, number)
+            # One that format 1 carried out is done again, as it left the key in some places.
+            if is_news or decision.action == "purge":
+                _act_on(session, decision)
+                behind = True
+        behind |= _learn(session, entry.choices)
+        session.ledger.state.set(JOURNAL_READ, str(number))
+    return behind
+
+
+def _add(session: Session, files: Iterable[Asset]) -> bool:
+    """Intake does the rest, from what the lake keeps."""
+    return session.ledger.assets.add([replace(asset, state="registered") for asset in files])
+
+
+def _act_on(session: Session, decision: Decision) -> None:
+    ledger, target = session.ledger, decision.target
+
+    def tell(entity: str, day: date) -> None:
+        pipelines = (pipeline.name for pipeline in session.project.fed_by(entity))
+        ledger.changes.add(pipelines, day, urgent=True)
+
+    if decision.action in FLAGS:
+        ledger.assets.decide(decision.detail, **FLAGS[decision.action])
+        for entity, day in {(a.entity, a.day) for a in ledger.assets.get(decision.detail)}:
+            tell(entity, day)
+    elif decision.action in ("force", "unforce"):
+        day = date.fromisoformat(decision.detail[0])
+        ledger.changes.add([target], day, urgent=decision.action == "unforce")
+    elif decision.action == "purge":
+        ledger.state.set(PURGING, " ".join([ledger.state.get(PURGING) or "", *decision.detail]))
+        tell(target, date.max)
+    elif decision.action == "rename":
+        warehouse = session.warehouse
+        warehouse.execute(rename_script(warehouse.dialect, decision.detail[0], target))
+
+
+def _learn(session: Session, choices: Sequence[Choice]) -> bool:
+    """Says whether a pipeline took a delivery that it has not loaded in this warehouse."""
+    ledger = session.ledger
+    heads = {a.lake_key: a for a in ledger.assets.get([choice.lake_key for choice in choices])}
+    choices = [choice for choice in choices if choice.lake_key in heads]
+    ledger.choices.set(choices, {key: head.id for key, head in heads.items()})
+    loaded = ledger.loads.heads_among([head.id for head in heads.values()])
+    first: dict[str, date] = {}
+    for choice in choices:
+        head = heads[choice.lake_key]
+        if not choice.held and (choice.pipeline, head.id) not in loaded:
+            first[choice.pipeline] = min(head.day, first.get(choice.pipeline, date.max))
+    for pipeline, day in first.items():
+        ledger.changes.add([pipeline], day, urgent=True)
+    return bool(first)

@@ -1,0 +1,76 @@
+"""Gives one pipeline a turn: takes its lock, and runs it if anything says that it should."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+
+from lakefall.core.clock import now
+from lakefall.core.report import Run
+from lakefall.engines.azure_sql import scaling
+from lakefall.readiness.triggers import Change, awaited_trigger
+from lakefall.settings.project import Pipeline
+from lakefall.steps.prepare.stamp import require_stamp
+from lakefall.steps.run.locks import LOCK_WAIT_SECONDS, lock_name, parallel_place
+from lakefall.steps.run.running import Running
+from lakefall.steps.run.work import is_out_of_step
+from lakefall.steps.session import Session
+
+
+class Cause(Enum):
+    TRIGGER = auto()  # Runs only if its trigger has fired.
+    MANUAL = auto()  # Runs whatever its trigger.
+    DECISION = auto()  # Applies operators' decisions at once, even while paused.
+    CATCH_UP = auto()  # As DECISION, but never loads a new date.
+
+
+def run_pipeline(
+    session: Session,
+    pipeline: Pipeline,
+    cause: Cause = Cause.TRIGGER,
+    wait: float = LOCK_WAIT_SECONDS,
+) -> list[str]:
+    """Returns the pipelines that run after this one, if it changed anything.
+
+    A failed run is recorded and reported, not raised. Raises `Busy` if the pipeline's lock, or
+    a place under `max_parallel`, is not to be had in `wait` seconds, and `Superseded` if other
+    settings have been prepared meanwhile.
+    """
+    with session.warehouse.lock(lock_name(pipeline.name), wait), parallel_place(session, wait):
+        require_stamp(session)
+        unfinished = session.ledger.runs.unfinished(pipeline.name)
+        if cause is Cause.CATCH_UP:  # A run that was asked for still gets its own turn.
+            unfinished = []
+        changes = session.ledger.changes.of(pipeline.name)
+        advance = _may_advance(session, pipeline, Cause.MANUAL if unfinished else cause, changes)
+        urgent = cause in (Cause.DECISION, Cause.CATCH_UP) or any(
+            change.urgent for change in changes
+        )
+        run = unfinished[0] if unfinished else Run(pipeline=pipeline.name)
+        if advance or unfinished or urgent or is_out_of_step(session, pipeline, changes):
+            run = Running(session, pipeline, run, recorded=bool(unfinished)).go(changes, advance)
+    if pipeline.scale_up:
+        scaling.restore(session)
+    downstream = session.project.downstream(pipeline.name)
+    return [each.name for each in downstream] if run.steps_done else []
+
+
+def _may_advance(
+    session: Session, pipeline: Pipeline, cause: Cause, changes: Sequence[Change]
+) -> bool:
+    if cause is Cause.CATCH_UP:
+        return False
+    if cause is Cause.DECISION and pipeline.sync in ("first_new_date", "last_new_date"):
+        return False
+    obstacle = obstacle_to(pipeline, changes, session.ledger.decisions.paused(), cause)
+    if obstacle and cause is not Cause.DECISION and pipeline.sync != "ignored":
+        session.report.waiting.append(f"{pipeline.name}: {obstacle}")
+    return obstacle is None
+
+
+def obstacle_to(
+    pipeline: Pipeline, changes: Sequence[Change], paused: set[str], cause: Cause = Cause.TRIGGER
+) -> str | None:
+    if pipeline.name in paused:
+        return f"paused; `lakefall resume {pipeline.name}` lets it run"
+    if cause is Cause.MANUAL and pipeline.sync != "ignored":
+        return None
+    return awaited_trigger(pipeline, changes, now())

@@ -1,0 +1,92 @@
+"""Finds what a pipeline has to do, once its lock is held."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from lakefall.core.assets import Asset
+from lakefall.ledger.work import Reload
+from lakefall.readiness.plan import Plan, Step, plan
+from lakefall.readiness.triggers import Change
+from lakefall.settings.project import Pipeline
+from lakefall.steps.intake.outcomes import needs_reading
+from lakefall.steps.intake.step import take_in
+from lakefall.steps.run.holds import hold_some
+from lakefall.steps.run.state import read_facts, window_start
+from lakefall.steps.session import Session
+
+
+@dataclass(frozen=True)
+class Work:
+    """`plan` covers the dates from `since` on. Without `advance`, the changes are left pending."""
+
+    changes: Sequence[Change]
+    reloads: Sequence[Reload]
+    since: date
+    plan: Plan
+    advance: bool
+
+    @property
+    def upstream(self) -> date | None:
+        """The first date that a pipeline before this one changed."""
+        due = (change for change in self.changes if self.advance or change.urgent)
+        return min((change.day for change in due if change.source), default=None)
+
+    @property
+    def urgent(self) -> bool:
+        """Whether an operator asked for it, so that it carries on downstream at once."""
+        return bool(self.reloads) or any(change.urgent for change in self.changes)
+
+    @property
+    def reloaded(self) -> dict[str, bool]:
+        """Each table to reload, and whether any request wants it emptied first."""
+        emptied = {each.name for each in self.reloads if each.from_empty}
+        return {each.name: each.name in emptied for each in self.reloads}
+
+    @property
+    def steps(self) -> list[Step]:
+        repair = self.plan.repair
+        if self.reloads:  # One step, so that no version goes only to return under another key.
+            return [Step(tuple(self.plan.added), repair.removed)]
+        return [repair] * bool(repair.days or self.upstream) + list(self.plan.backlog)
+
+
+def find_work(
+    session: Session, pipeline: Pipeline, changes: Sequence[Change], advance: bool
+) -> Work:
+    reloads = session.ledger.reloads.pending(pipeline.name)
+    since = _first_day_to_plan(session, pipeline, changes)
+    assets = _assets_as_read_today(session, pipeline, since)
+    passed: set[int] = set()
+    while True:  # A held delivery leaves its date incomplete, which changes the plan.
+        facts = read_facts(session, pipeline, since, assets)
+        planned = plan(pipeline, facts, advance)
+        if not hold_some(session, pipeline, facts, planned, passed):
+            session.report.waiting.extend(map(str, planned.waiting))
+            return Work(changes, reloads, since, planned, advance)
+
+
+def is_out_of_step(session: Session, pipeline: Pipeline, changes: Sequence[Change]) -> bool:
+    """Whether the changes alter what a pipeline holds even while it loads nothing new, as when a
+    date that it took before is complete again."""
+    if all(change.source for change in changes):
+        return False
+    since = _first_day_to_plan(session, pipeline, changes)
+    facts = read_facts(session, pipeline, since, session.ledger.assets.of(pipeline.entities, since))
+    planned = plan(pipeline, facts, advance=False)
+    return bool(planned.added or planned.repair.removed)
+
+
+def _first_day_to_plan(session: Session, pipeline: Pipeline, changes: Sequence[Change]) -> date:
+    days = [change.day for change in changes if not change.source]
+    return window_start(session, pipeline, min(days, default=date.max))
+
+
+def _assets_as_read_today(session: Session, pipeline: Pipeline, since: date) -> list[Asset]:
+    """Reads those that only the lake had, and those that a worker read under older settings."""
+    entities = session.project.entities
+    assets = session.ledger.assets.of(pipeline.entities, since)
+    stale = [each for each in assets if each.digest and needs_reading(entities[each.entity], each)]
+    for asset in stale:
+        take_in(session, asset.lake_key, again=True)
+    return session.ledger.assets.of(pipeline.entities, since) if stale else assets

@@ -1,0 +1,68 @@
+"""Wires a project to its storage and warehouse, for one short stretch of work."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lakefall.core.report import Report
+from lakefall.db.port import Warehouse
+from lakefall.engines import open_warehouse
+from lakefall.lake.lake import Lake
+from lakefall.lake.records import Entry
+from lakefall.ledger import Ledger
+from lakefall.ledger.migrations import as_if_migrated
+from lakefall.ledger.tables import JOURNAL_READ
+from lakefall.settings.project import Project
+from lakefall.storage.folder import Folder
+from lakefall.storage.port import Storage
+
+# Given things to work through and what that work is called, yields those things.
+Progress = Callable[[Sequence[Any], str], Iterable[Any]]
+
+
+def no_progress(items: Sequence[Any], label: str) -> Iterable[Any]:
+    return items
+
+
+@dataclass(frozen=True)
+class Session:
+    project: Project
+    landing: Storage
+    lake: Lake
+    warehouse: Warehouse
+    ledger: Ledger
+    report: Report
+    progress: Progress = no_progress
+
+    def write_journal(self, entry: Entry) -> None:
+        """The ledger reads it back, with what others wrote, when it is next reconciled."""
+        self.lake.journal.append(entry, int(self.ledger.state.get(JOURNAL_READ) or 0))
+
+
+def open_storage(folder: Path, env: Mapping[str, str]) -> tuple[Storage, Storage]:
+    """Landing and the lake."""
+    if env.get("LAKEFALL_STORAGE"):
+        from lakefall.storage.blob import open_containers
+
+        return open_containers(env)
+    return Folder(folder / "landing"), Folder(folder / ".lakefall" / "lake")
+
+
+@contextmanager
+def open_session(
+    project: Project,
+    env: Mapping[str, str],
+    storage: tuple[Storage, Storage],
+    report: Report,
+    progress: Progress = no_progress,
+    writes: bool = False,
+) -> Iterator[Session]:
+    """A session that `writes` finds the ledger as it is, and must begin with `prepare`."""
+    landing, lake = storage
+    with (
+        open_warehouse(project.folder, env) as warehouse,
+        nullcontext() if writes else as_if_migrated(warehouse),
+    ):
+        yield Session(project, landing, Lake(lake), warehouse, Ledger(warehouse), report, progress)

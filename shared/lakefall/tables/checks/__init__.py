@@ -1,0 +1,1 @@
+"""Checks on the rows of a table."""

@@ -1,0 +1,118 @@
+"""Renders the templates. They loop over columns; the fragments here spell those loops."""
+
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lakefall.core.columns import Column, parse_type
+from lakefall.core.tables import END_OF_TIME, FINDINGS_KEPT, Table
+from lakefall.db.dialect import Dialect
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+TEMPLATES = Path(__file__).with_name("templates")
+
+
+class Fragments:
+    """SQL about one table's columns."""
+
+    def __init__(self, dialect: Dialect, table: Table) -> None:
+        self.dialect, self.table = dialect, table
+        self.name = dialect.table(table.name)
+        self.stage = dialect.work(table.work("stage"))
+        self.sk = self.system("_sk")
+        self.asset_id = self.system("_asset_id")
+        self.valid_from = self.system("_valid_from")
+        self.valid_to = self.system("_valid_to")
+        self.is_current = self.system("_is_current")
+        self.status = self.system("_status")
+        self.open_end = dialect.literal(table.open_end)
+        # The key's names in a temporary table, where Babelfish indexes no name with a capital.
+        self._numbered = {dialect.quote(name): f"_key{n}" for n, name in enumerate(table.key, 1)}
+        self.numbers = ", ".join(self._numbered.values())
+
+    def system(self, name: str) -> str:
+        renamed = self.table.system(name)
+        return name if renamed == name else self.dialect.quote(renamed)
+
+    def listed(self, columns: Iterable[Column], alias: str = "") -> str:
+        prefix = f"{alias}." * bool(alias)
+        return ", ".join(prefix + self.dialect.quote(column.name) for column in columns)
+
+    def columns(self, alias: str = "") -> str:
+        return self.listed(self.table.columns, alias)
+
+    def keys(self, alias: str = "") -> str:
+        return self.listed(self.table.key_columns, alias)
+
+    def same_key(self, left: str, right: str) -> str:
+        names = map(self.dialect.quote, self.table.key)
+        return " AND ".join(f"{left}.{name} = {right}.{name}" for name in names)
+
+    def numbered(self, alias: str) -> str:
+        return ", ".join(f"{alias}.{name} AS {number}" for name, number in self._numbered.items())
+
+    def has_key(self, numbered: str, alias: str) -> str:
+        pairs = self._numbered.items()
+        return " AND ".join(f"{numbered}.{number} = {alias}.{name}" for name, number in pairs)
+
+    def assigned(self, columns: Iterable[Column], source: str) -> str:
+        names = (self.dialect.quote(column.name) for column in columns)
+        return ",\n    ".join(f"{name} = {source}.{name}" for name in names)
+
+    def same(self, columns: Iterable[Column], left: str, right: str) -> str:
+        quote, same = self.dialect.quote, self.dialect.same
+        tests = [
+            same(f"{left}.{quote(c.name)}", f"{right}.{quote(c.name)}", c.type) for c in columns
+        ]
+        return "\n        AND ".join(tests) or "1 = 1"
+
+    def differ(self, columns: Iterable[Column], left: str, right: str) -> str:
+        return f"CASE WHEN {self.same(columns, left, right)} THEN 0 ELSE 1 END = 1"
+
+    def ends(self, alias: str) -> str:
+        """When a version ends, whichever way the table writes an open end."""
+        end = f"{alias}.{self.valid_to}"
+        return (
+            end if self.table.open_end else f"COALESCE({end}, {self.dialect.literal(END_OF_TIME)})"
+        )
+
+    def in_force(self, alias: str, time: str) -> str:
+        return f"{alias}.{self.valid_from} <= {time} AND {self.ends(alias)} > {time}"
+
+
+def render(template: str, dialect: Dialect, table: Table | None = None, **values: object) -> str:
+    """In a template, `d` is the dialect, and `f` holds the fragments of `table`."""
+    fragments = Fragments(dialect, table) if table else None
+    context = {"d": dialect, "table": table, "f": fragments, **values}
+    return _environment().get_template(f"{template}.sql.j2").render(context).strip()
+
+
+def _into(select: str, dialect: Dialect, name: str, by: str = "") -> str:
+    """Keeps a SELECT's rows in a temporary table, to be looked up by the columns `by`."""
+    sql = f"{dialect.select_into(name, select.rstrip())};\n"
+    if by and dialect.has_indexes:
+        sql += f"CREATE INDEX lookup ON {dialect.temp(name)} ({by});\n"
+    return sql
+
+
+@cache
+def _environment() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(TEMPLATES),
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+        optimized=False,  # A template is rendered too few times to repay it.
+    )
+    environment.globals |= {"type": parse_type, "END_OF_TIME": END_OF_TIME, "KEPT": FINDINGS_KEPT}
+    environment.filters["into"] = _into
+    environment.filters["update"] = lambda sets, d, *tables: (
+        f"{d.update(tables[0], sets.rstrip(), *tables[1:])}\n"
+    )
+    return environment

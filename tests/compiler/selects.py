@@ -1,0 +1,112 @@
+"""Binds one SELECT over a few small tables, and runs it on an engine."""
+
+from contextlib import ExitStack, closing, contextmanager
+from datetime import date
+from decimal import Decimal
+from uuid import UUID, uuid4
+
+import duckdb
+import pyodbc
+import yaml
+
+from lakefall.compiler.bind import bind
+from lakefall.core.columns import parse_type
+from lakefall.engines.azure_sql.dialect import TSQL
+from lakefall.engines.duckdb.dialect import DUCKDB
+from lakefall.settings.load import load_project
+from tests.harness import server
+
+LOWERINGS = {"tsql": TSQL.lowering, "duckdb": DUCKDB.lowering}
+ID = "0A1B2C3D-0000-4000-8000-00000000FFFF"
+SAMPLE = {
+    "i": ("int", 7),
+    "n": ("int", -7),
+    "z": ("int", 0),
+    "big": ("int", 3_000_000_000),
+    "no": ("int", None),
+    "d": ("decimal(12,2)", Decimal("10.55")),
+    "m": ("decimal(19,4)", Decimal("-2.5050")),
+    "half": ("decimal(2,2)", Decimal("0.50")),
+    "f": ("float", 2.5),
+    "yes": ("bool", True),
+    "t": ("text(20)", "Héllo"),
+    "pad": ("text(5)", " a  "),
+    "nt": ("text(5)", None),
+    "long": ("text", "ab" * 1500),
+    "dt": ("date", date(2031, 1, 31)),
+    "ts": ("timestamp", "2031-12-28 23:59:58.123456"),
+    "u": ("uuid", UUID(ID)),
+}
+TABLES = {
+    "sample": (
+        {name: kind for name, (kind, _) in SAMPLE.items()},
+        [[v for _, v in SAMPLE.values()]],
+    ),
+    "word": (
+        {"id": "int", "w": "text(5)"},
+        [[1, "a"], [2, "a "], [3, "A"], [4, None], [5, "a"], [6, "B"]],
+    ),
+    "staff": (
+        {"id": "int", "boss": "int", "team": "text(5)", "pay": "decimal(8,2)"},
+        [[4, 2, "y", None], [2, 1, "x", 20], [3, 1, "x", 20], [1, None, "x", Decimal("10.01")]],
+    ),
+}
+ENTITIES = {
+    name: {"path": f"{name}.csv", "history": "append", "columns": columns}
+    for name, (columns, _) in TABLES.items()
+}
+
+
+def write_project(folder, settings, **models):
+    (folder / "models").mkdir(exist_ok=True)
+    text = settings if isinstance(settings, str) else yaml.safe_dump(settings, sort_keys=False)
+    (folder / "lakefall.yml").write_text(text, encoding="utf-8")
+    for name, sql in models.items():
+        (folder / "models" / f"{name}.sql").write_text(sql, encoding="utf-8")
+    return load_project(folder)
+
+
+def bound(folder, sql="", **settings):
+    pipeline = {"optional": list(TABLES), "models": {"m": {"kind": "view", **settings}}}
+    project = write_project(folder, {"entities": ENTITIES, "pipelines": {"p": pipeline}}, m=sql)
+    return bind(project).models["p"][0]
+
+
+def statement(model, dialect, schema="p"):
+    """The model in a derived table, which is the strictest place for it."""
+    select = model.select(LOWERINGS[dialect], lambda read: f"{schema}.{read.name}")
+    return f"{select.ctes}\nSELECT * FROM (\n{select.body}\n) AS q"
+
+
+@contextmanager
+def open_tables(dialect):
+    """Yields a function that gives a model's rows."""
+    tsql, spelling = dialect == "tsql", LOWERINGS[dialect]
+    connection = pyodbc.connect(server(), autocommit=True) if tsql else duckdb.connect()
+    if tsql:
+        connection.timeout = 30
+    schema = f"selects_{uuid4().hex}"
+    with closing(connection), ExitStack() as cleanup:
+        connection.execute(f"CREATE SCHEMA {schema}")
+        cleanup.callback(connection.execute, f"DROP SCHEMA {schema}")
+        for name, (columns, rows) in TABLES.items():
+            table = f"{schema}.{name}"
+            definitions = (
+                f"{spelling.quote(column)} {spelling.type_name(parse_type(kind))}"
+                + " COLLATE Latin1_General_100_BIN2" * (tsql and kind.startswith("text"))
+                for column, kind in columns.items()
+            )
+            connection.execute(f"CREATE TABLE {table} ({', '.join(definitions)})")
+            cleanup.callback(connection.execute, f"DROP TABLE {table}")
+            for row in rows:
+                connection.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+
+        def rows_of(model):
+            return list(
+                map(tuple, connection.execute(statement(model, dialect, schema)).fetchall())
+            )
+
+        rows_of.is_babelfish = (
+            tsql and "Babelfish" in connection.execute("SELECT @@VERSION").fetchval()
+        )
+        yield rows_of

@@ -1,9 +1,0 @@
-import pytest
-
-from models.selects import open_tables
-
-
-@pytest.fixture(scope="module", params=["duckdb", "tsql"])
-def rows_of(request):
-    with open_tables(request.param) as run:
-        yield run
