@@ -59,7 +59,7 @@ def _with_past(bench: Bench, assets: int) -> Project:
         blobs = list_landing(settings, session.landing)
         listing.write_bytes(msgspec.json.encode([assets_for(settings, b)[0] for b in blobs]))
         earlier = f"day < DATE '{data.FIRST_DAY}'"
-        session.warehouse.execute(
+        session.engine.execute(
             f"""INSERT INTO lakefall.assets BY NAME SELECT * EXCLUDE (id) REPLACE (
                 'stored' AS state, lake_key AS digest,
                 '{settings.entities["customer"].reading}' AS reading)

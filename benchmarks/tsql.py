@@ -15,9 +15,9 @@ from benchmarks.bench import Bench, Project, say, verdict
 from benchmarks.contenders.common import TOTALS, VALUES
 from benchmarks.services import on_tsql
 from lakefall.core.columns import parse_type
+from lakefall.db.azure_sql import AzureSql
 from lakefall.db.odbc import connect
 from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.engines.azure_sql.engine import AzureSql
 
 _COLUMNS = ", ".join(f"{name} {TSQL.type(parse_type(t))}" for name, t in data.COLUMNS.items())
 _BY_HAND = (
@@ -51,7 +51,7 @@ def measure(bench: Bench) -> None:
     ]
     with on_tsql(bench) as project:
         for statement in _BY_HAND:
-            project.lakefall.attempt(lambda session, sql=statement: session.warehouse.execute(sql))
+            project.lakefall.attempt(lambda session, sql=statement: session.engine.execute(sql))
         for count, file in files:
             ours = _load(project, file)
             by_hand = _load_by_hand(project, project.folder / "landing" / "customer", file)

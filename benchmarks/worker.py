@@ -11,7 +11,7 @@ from unittest.mock import patch
 from lakefall.azure.app import App
 from lakefall.azure.handlers import on_message
 from lakefall.azure.queues import Intake, Message, Run
-from lakefall.engines.azure_sql.engine import AzureSql
+from lakefall.db.azure_sql import AzureSql
 
 
 def drain(app: App, kind: type[Message]) -> None:

@@ -8,8 +8,8 @@ from uuid import UUID
 
 from infra.az import Resource, az
 from lakefall.core.errors import LakefallError, TransientError
+from lakefall.db.azure_sql import open_azure_sql
 from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.engines.azure_sql.engine import open_azure_sql
 from lakefall.settings.project import Project
 
 # A paused database takes a minute to resume, and a firewall rule up to five to apply.
@@ -39,8 +39,8 @@ def user_script(project: Project, name: str, client_id: str) -> str:
 
 
 def run_script(connection_string: str, script: str) -> None:
-    with open_azure_sql(connection_string) as warehouse:
-        warehouse.execute(script)
+    with open_azure_sql(connection_string, TSQL) as database:
+        database.execute(script)
 
 
 @contextmanager

@@ -111,7 +111,7 @@ class Sandbox:
 
     def execute(self, sql):
         """Changes the warehouse by hand."""
-        return self.lakefall.attempt(lambda session: session.warehouse.execute(sql))
+        return self.lakefall.attempt(lambda session: session.engine.execute(sql))
 
     def command(self, *arguments, exit_code=0, input=None):
         """Runs the command line, and returns what it printed."""

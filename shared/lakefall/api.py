@@ -14,7 +14,7 @@ from lakefall.core.errors import Busy, TransientError, UsageError
 from lakefall.core.logs import log
 from lakefall.core.report import Report, Run
 from lakefall.db.port import Result
-from lakefall.engines import dialect_for, open_warehouse
+from lakefall.engines import engine_for, open_warehouse
 from lakefall.lake.records import Action
 from lakefall.ledger.migrations import ledger_version
 from lakefall.ledger.tables import Tables
@@ -133,12 +133,13 @@ class Lakefall:
 
         def once() -> Result:
             with open_warehouse(self.project.folder, self.env, read_only=True) as warehouse:
+                database, engine, _ = warehouse
                 if as_of is None:
-                    return warehouse.query(sql)
+                    return engine.query(sql)
                 from lakefall.compiler.as_of import as_of as rewrite
 
-                tables = Tables(warehouse).all().values() if ledger_version(warehouse) else ()
-                return warehouse.query(rewrite(tables, sql, warehouse.dialect.lowering, utc(as_of)))
+                tables = Tables(database).all().values() if ledger_version(database) else ()
+                return engine.query(rewrite(tables, sql, engine.dialect.lowering, utc(as_of)))
 
         return self._retrying(once)
 
@@ -156,7 +157,7 @@ class Lakefall:
         from lakefall.steps.prepare.blueprint import bind_models
 
         bind_models(self.project)
-        check_after_load(self.project, dialect_for(self.env))
+        check_after_load(self.project, engine_for(self.env))
 
     def prepare(self) -> Report:
         """Makes or changes tables and procedures, where that loses nothing."""

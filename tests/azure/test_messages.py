@@ -5,7 +5,6 @@ import pytest
 from lakefall.azure import handlers
 from lakefall.azure.queues import Intake, Run
 from lakefall.core.errors import TransientError, WarehouseError
-from lakefall.steps.run.locks import lock_name
 from tests.azure.host import ATTEMPTS, running_host
 from tests.harness import ITEM, Sandbox
 
@@ -91,7 +90,7 @@ def test_a_busy_pipeline_keeps_its_message(tmp_path, monkeypatch, storage_env, t
     with running_host(tmp_path, monkeypatch, storage_env | tsql_env) as host:
         host.deliver(host.upload(*FILE))
         host.work(Intake.queue)
-        with host.app.session() as other, other.warehouse.lock(lock_name("dw.item"), 0):
+        with host.app.session() as other, other.ledger.lock_pipeline("dw.item", 0):
             assert [host.work(Run.queue) for _ in range(ATTEMPTS + 3)] == [1] * (ATTEMPTS + 3)
             assert host.versions() == []
         host.drain()

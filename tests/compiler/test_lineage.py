@@ -9,7 +9,7 @@ from lakefall.compiler.as_of import as_of
 from lakefall.compiler.lineage import downstream, lineage
 from lakefall.compiler.relationships import relationships
 from lakefall.core.errors import NotFound, UsageError
-from lakefall.engines.azure_sql.dialect import TSQL
+from lakefall.engines.azure_sql.engine import AzureSqlEngine
 from lakefall.steps.prepare.review import look_ahead
 from tests.compiler.selects import write_project
 
@@ -128,4 +128,4 @@ def test_as_of_refuses_a_table_that_keeps_no_past(project, table):
 
 
 def tables_in(project):
-    return look_ahead(project, TSQL, {})[0]
+    return look_ahead(project, AzureSqlEngine, {})[0]

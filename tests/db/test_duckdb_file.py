@@ -20,7 +20,7 @@ DOOMED = """
 import os, pathlib, sys, unittest.mock
 from lakefall.engines import open_warehouse
 
-with open_warehouse(pathlib.Path(sys.argv[1]), {}) as warehouse:
+with open_warehouse(pathlib.Path(sys.argv[1]), {}) as (_, warehouse, _):
     warehouse.execute("DELETE FROM person WHERE id = 7")
     warehouse.drop_remains()
     unittest.mock.patch(sys.argv[2], lambda *arguments: os._exit(9)).start()
@@ -30,7 +30,7 @@ import pathlib, sys
 from lakefall.engines import open_warehouse
 
 for _ in range(8):
-    with open_warehouse(pathlib.Path(sys.argv[1]), {}) as warehouse:
+    with open_warehouse(pathlib.Path(sys.argv[1]), {}) as (_, warehouse, _):
         warehouse.execute("INSERT INTO tally VALUES (1)")
         warehouse.drop_remains()
 """
@@ -38,7 +38,7 @@ CRASH_WITH_LOG = """
 import os, pathlib, sys
 from lakefall.engines import open_warehouse
 
-with open_warehouse(pathlib.Path(sys.argv[1]), {}) as warehouse:
+with open_warehouse(pathlib.Path(sys.argv[1]), {}) as (_, warehouse, _):
     warehouse.execute("CREATE TABLE noted (n int)")
     for _ in range(5):
         warehouse.execute("INSERT INTO noted FROM range(100)")
@@ -55,7 +55,7 @@ def file_of(folder):
 
 
 def run(folder, sql):
-    with open_warehouse(folder, {}) as warehouse:
+    with open_warehouse(folder, {}) as (_, warehouse, _):
         return warehouse.execute(sql)
 
 
@@ -85,7 +85,7 @@ def test_deleted_values_leave_the_bytes(tmp_path, count, others, change):
     spilled = tmp_path / ".lakefall" / "_warehouse.duckdb.tmp" / "left by a crash"
     spilled.parent.mkdir()
     spilled.write_text(SECRET)
-    with open_warehouse(tmp_path, {}) as warehouse:
+    with open_warehouse(tmp_path, {}) as (_, warehouse, _):
         warehouse.execute(change)
         warehouse.drop_remains()
         warehouse.execute("DROP TABLE dropped")
@@ -113,7 +113,7 @@ def test_a_rewrite_keeps_everything_else(local):
         UNION ALL SELECT comment FROM duckdb_columns() WHERE comment IS NOT NULL
         UNION ALL SELECT macro_definition FROM duckdb_functions() WHERE NOT internal ORDER BY 1"""
     before, old = local.execute(catalog), file.stat()
-    local.lakefall.attempt(lambda session: session.warehouse.drop_remains())
+    local.lakefall.attempt(lambda session: session.engine.drop_remains())
     assert file.stat().st_ino != old.st_ino and file.stat().st_mode == old.st_mode
     assert local.execute(catalog) == before
     assert local.execute("FROM own.one") == [(1, 0, 0, "none")]
@@ -128,7 +128,7 @@ def test_a_rewrite_keeps_everything_else(local):
 @pytest.mark.parametrize(
     "function",
     [
-        "lakefall.engines.duckdb.engine.DuckDb.finish",
+        "lakefall.db.duckdb.DuckDb.finish",
         "shutil.copystat",
         "pathlib.Path.replace",
         "os.fsync",
@@ -144,8 +144,11 @@ def test_the_next_connection_finishes_a_rewrite_that_crashed(tmp_path, function)
 
 def test_the_outermost_connection_rewrites_even_after_a_fault(tmp_path):
     add_people(tmp_path)
-    with pytest.raises(WarehouseError, match="missing"), open_warehouse(tmp_path, {}) as outer:
-        with open_warehouse(tmp_path, {}) as inner:
+    with (
+        pytest.raises(WarehouseError, match="missing"),
+        open_warehouse(tmp_path, {}) as (_, outer, _),
+    ):
+        with open_warehouse(tmp_path, {}) as (_, inner, _):
             inner.execute("DELETE FROM person WHERE id = 7")
             inner.drop_remains()
         outer.execute("INSERT INTO person VALUES (70, 'later')")
@@ -164,7 +167,7 @@ def test_a_rewrite_that_fails_says_so_and_is_tried_again(tmp_path):
     try:
         with (
             pytest.raises(WarehouseError, match="may still be among the bytes"),
-            open_warehouse(tmp_path, {}) as warehouse,
+            open_warehouse(tmp_path, {}) as (_, warehouse, _),
         ):
             warehouse.drop_remains()
     finally:
@@ -180,7 +183,7 @@ def test_no_process_or_thread_that_waits_loses_a_write(tmp_path):
 
     def write():
         for _ in range(8):
-            with open_warehouse(tmp_path, {}) as warehouse:
+            with open_warehouse(tmp_path, {}) as (_, warehouse, _):
                 warehouse.execute("INSERT INTO tally VALUES (1)")
                 warehouse.drop_remains()
 

@@ -8,7 +8,8 @@ import pytest
 
 from lakefall.core.errors import WarehouseError
 from lakefall.engines import open_warehouse
-from lakefall.engines.duckdb.scripts.checking import problems_on_azure_sql, problems_on_duckdb
+from lakefall.engines.azure_sql.scripts import script_problems as problems_on_azure_sql
+from lakefall.engines.duckdb.scripts.checking import script_problems
 from tests.scriptdom import parse_errors
 
 TEXTS = Path(__file__).with_name("scripts.txt").read_text("utf-8").split("\n# Babelfish")
@@ -41,7 +42,7 @@ def outcome(warehouse, script):
 
 
 def test_a_script_has_one_result_on_every_engine(tmp_path, warehouse_env):
-    with open_warehouse(tmp_path, warehouse_env) as warehouse:
+    with open_warehouse(tmp_path, warehouse_env) as (_, warehouse, _):
         with warehouse.transaction():
             warehouse.run_script(ITEMS, ())
         is_babelfish = warehouse_env and "Babelfish" in warehouse.execute("SELECT @@VERSION")[0][0]
@@ -52,20 +53,20 @@ def test_a_script_has_one_result_on_every_engine(tmp_path, warehouse_env):
 
 def test_those_scripts_are_valid_and_pass_validate():
     assert parse_errors("\nGO\n".join(CASES)) == ""
-    assert [(s, problems_on_duckdb(s)) for s in CASES if problems_on_duckdb(s)] == []
+    assert [(s, script_problems(s)) for s in CASES if script_problems(s)] == []
 
 
 def test_what_a_model_may_compute_passes_without_its_table():
     lines = (Path(__file__).parents[1] / "compiler/expressions.txt").read_text("utf-8").splitlines()
     selects = [f"SELECT ({line.split(' => ')[0]}) FROM sample" for line in lines if " => " in line]
     assert len(selects) > 100
-    assert [(s, problems_on_duckdb(s)) for s in selects if problems_on_duckdb(s)] == []
+    assert [(s, script_problems(s)) for s in selects if script_problems(s)] == []
 
 
 def test_identity_numbers_follow_the_order_of_many_rows(tmp_path):
     script = """CREATE TABLE numbered (id int IDENTITY, n int)
         INSERT numbered SELECT n FROM many ORDER BY n DESC"""
-    with open_warehouse(tmp_path, {}) as warehouse:
+    with open_warehouse(tmp_path, {}) as (_, warehouse, _):
         warehouse.execute("CREATE TABLE many AS FROM range(300000) r(n)")
         with warehouse.transaction():
             warehouse.run_script(script, ())
@@ -130,7 +131,7 @@ def test_identity_numbers_follow_the_order_of_many_rows(tmp_path):
     ],
 )
 def test_all_else_is_refused_with_its_line(statement, said):
-    [(line, message)] = problems_on_duckdb(f"-- First.\nSELECT n FROM t\n{statement}")
+    [(line, message)] = script_problems(f"-- First.\nSELECT n FROM t\n{statement}")
     assert line == 3 and said in message, message
 
 

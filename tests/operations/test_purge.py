@@ -41,8 +41,8 @@ def traces(box):
         found[blob.path.rpartition("/")[2], blob.path] = repr(content)
 
     def read_tables(session):
-        for schema, name in session.warehouse.execute(TABLES):
-            rows = session.warehouse.execute(f'SELECT * FROM "{schema}"."{name}"')
+        for schema, name in session.engine.execute(TABLES):
+            rows = session.engine.execute(f'SELECT * FROM "{schema}"."{name}"')
             found[f"{schema}.{name}", ""] = repr(rows)
 
     box.lakefall.attempt(read_tables)

@@ -93,7 +93,9 @@ class Comparer:
 
     def _select(self, role, columns, rest=""):
         table = f"{PIPELINE}.{name_of(self._model.world, role)}"
-        return self._rig.warehouse.execute(f"SELECT {', '.join(columns)} FROM {table} {rest}")
+        return self._rig.warehouse.engine.execute(
+            f"SELECT {', '.join(columns)} FROM {table} {rest}"
+        )
 
 
 def expect(what, found, expected):

@@ -7,8 +7,8 @@ import threading
 from itertools import count
 
 from lakefall import Lakefall
-from lakefall.engines.azure_sql.engine import AzureSql
-from lakefall.engines.duckdb.engine import DuckDb
+from lakefall.db.azure_sql import AzureSql
+from lakefall.db.duckdb import DuckDb
 
 folder, statements, seconds = sys.argv[1], int(sys.argv[2]), float(sys.argv[3])
 executed = count(1)

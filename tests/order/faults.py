@@ -7,8 +7,10 @@ from pathlib import Path
 
 import lakefall
 from lakefall.azure.queues import Queues
-from lakefall.engines.azure_sql.engine import AzureSql
-from lakefall.engines.duckdb.engine import DuckDb
+from lakefall.db.azure_sql import AzureSql
+from lakefall.db.duckdb import DuckDb
+from lakefall.engines.azure_sql.engine import AzureSqlEngine
+from lakefall.engines.duckdb.engine import DuckDbEngine
 from lakefall.storage.folder import Folder
 
 LIBRARY = str(Path(lakefall.__file__).parent)
@@ -29,6 +31,7 @@ class Faults:
     def in_the_warehouse_and_lake(self):
         for engine in (DuckDb, AzureSql):
             self._wrap(engine, "execute", _statement_kind)
+        for engine in (DuckDbEngine, AzureSqlEngine):
             self._wrap(engine, "fill", lambda *_: ("staging", False))
             self._wrap(engine, "call", lambda *_: ("merge", False))
         write = Folder.write

@@ -108,7 +108,7 @@ class Machine:
         feed, path = self.chance.choice(self.heads())
         file = self.chance.choice(feed.versions(path))
         sql = "SELECT id FROM lakefall.assets WHERE path = ? AND version = ?"
-        [(asset_id,)] = self.rig.warehouse.execute(sql, path, self.blobs[file].version)
+        [(asset_id,)] = self.rig.warehouse.database.execute(sql, path, self.blobs[file].version)
         self.story.append(f"delivery {asset_id} is that of {file.modified}")
         self.decide(lambda: feed.take_out([file]), "withdraw", path, delivery=asset_id)
 

@@ -32,8 +32,8 @@ class Connected(Lakefall):
         self._rig = rig
 
     def attempt(self, work, report=None, writes=False):
-        (landing, lake), warehouse = self.storage, self._rig.warehouse
-        parts = Lake(lake), warehouse, Ledger(warehouse), report or Report()
+        (landing, lake), (database, engine, workbench) = self.storage, self._rig.warehouse
+        parts = Lake(lake), Ledger(database), engine, workbench, report or Report()
         return work(Session(self.project, landing, *parts))
 
 
@@ -121,38 +121,40 @@ class ServerRig(Rig):
         }
         for name, has_unknown_member in self._tables().items():
             where = " WHERE _sk <> -1" if has_unknown_member else ""
-            self.warehouse.execute(emptying.get(name, f"DELETE FROM {name}{where}"))
+            self.warehouse.database.execute(emptying.get(name, f"DELETE FROM {name}{where}"))
 
     def back_up(self):
         for number, name in enumerate(self._tables()):
-            self.warehouse.execute(f"DROP TABLE IF EXISTS dbo.backup_{number}")
-            self.warehouse.execute(f"SELECT * INTO dbo.backup_{number} FROM {name}")
+            self.warehouse.database.execute(f"DROP TABLE IF EXISTS dbo.backup_{number}")
+            self.warehouse.database.execute(f"SELECT * INTO dbo.backup_{number} FROM {name}")
 
     def restore(self):
         for number, name in enumerate(self._tables()):
             copying = f"INSERT INTO {name} SELECT * FROM dbo.backup_{number}"
             if name in self.NUMBERED:
                 columns = ", ".join(
-                    map(self.warehouse.dialect.quote, self._columns(f"dbo.backup_{number}"))
+                    map(
+                        self.warehouse.database.dialect.quote, self._columns(f"dbo.backup_{number}")
+                    )
                 )
                 copying = (
                     f"SET IDENTITY_INSERT {name} ON; INSERT INTO {name} ({columns}) "
                     f"SELECT {columns} FROM dbo.backup_{number}; SET IDENTITY_INSERT {name} OFF"
                 )
-            self.warehouse.execute(f"DELETE FROM {name}; {copying}")
+            self.warehouse.database.execute(f"DELETE FROM {name}; {copying}")
 
     def _start_again(self):
         self.lose()
         self._clear_storage()
 
     def _columns(self, name):
-        return self.warehouse.query(f"SELECT * FROM {name} WHERE 1 = 0").columns
+        return self.warehouse.database.query(f"SELECT * FROM {name} WHERE 1 = 0").columns
 
     def _tables(self):
         """Each table that holds data, and whether it has an unknown member."""
         found = dict.fromkeys((f"lakefall.{name}" for name in self.LEDGER), False)
-        spell = self.warehouse.dialect.table
-        for table in Ledger(self.warehouse).tables.of(PIPELINE):
+        spell = self.warehouse.database.dialect.table
+        for table in Ledger(self.warehouse.database).tables.of(PIPELINE):
             found[spell(table.name)] = table.kind == "dimension"
             if table.has_past:
                 found[spell(table.past.name)] = False

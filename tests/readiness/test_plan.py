@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from lakefall.core.assets import Asset
 from lakefall.readiness.deliveries import deliveries
-from lakefall.readiness.plan import Facts, plan
+from lakefall.readiness.plan import Situation, plan
 from lakefall.settings.project import Entity, Pipeline
 from tests.harness import day
 
@@ -37,15 +37,25 @@ class Ledger:
         names = dict.fromkeys(("lake_key", "version", "digest"), str(number))
         times = dict.fromkeys(("modified_at", "registered_at"), day(9).replace(second=number))
         time, path = day(day_number), f"{entity}/{day_number}"
-        facts = {"file_time": time, "day": time.date(), "dated": True, "state": "stored", "size": 1}
-        self.assets.append(Asset(id=number, entity=entity, path=path, **names, **times, **facts))
+        situation = {
+            "file_time": time,
+            "day": time.date(),
+            "dated": True,
+            "state": "stored",
+            "size": 1,
+        }
+        self.assets.append(
+            Asset(id=number, entity=entity, path=path, **names, **times, **situation)
+        )
 
     def plan(self, advance=True, forced=()):
         optional = tuple(name for name in ENTITIES if name not in self.mandatory)
         entities = {"mandatory": tuple(self.mandatory), "optional": optional}
         pipeline = Pipeline(name="p", schema="p", models={}, sync=self.sync, **entities)
-        facts = Facts(deliveries(ENTITIES, self.assets), self.loaded, self.taken, forced=forced)
-        return plan(pipeline, facts, advance)
+        situation = Situation(
+            deliveries(ENTITIES, self.assets), self.loaded, self.taken, forced=forced
+        )
+        return plan(pipeline, situation, advance)
 
     def run(self, **options):
         planned = self.plan(**options)

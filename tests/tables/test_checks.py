@@ -248,7 +248,7 @@ def test_a_rebuild_need_not_be_judged(local):
     local.execute("UPDATE p.customer SET v = 'A'")
 
     def build(session, judged):
-        with session.warehouse.transaction():
+        with session.ledger.transaction():
             rebuild(session, tables_of(session, session.project.pipelines["p"]), ["m"], judged)
 
     with pytest.raises(CheckFailed, match="v is not unique: 2 row"):

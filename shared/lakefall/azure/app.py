@@ -48,8 +48,8 @@ class App:
         with open_session(self.project, self.env, storage, Report(), writes=True) as session:
             if prepared:
                 prepare(session, Asker.WORKER)
-            elif not (version := ledger_version(session.warehouse)):
-                migrate(session.warehouse)
+            elif not (version := ledger_version(session.ledger.database)):
+                migrate(session.ledger.database)
             elif version < len(MIGRATIONS) or has_other_settings(
                 session.ledger.state.get(PREPARED) or "", self.project
             ):

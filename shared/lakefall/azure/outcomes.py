@@ -24,7 +24,7 @@ def publish(session: Session, env: Mapping[str, str]) -> None:
     endpoint, outbox = env.get("LAKEFALL_EVENTS"), session.ledger.outbox
     if not endpoint or not outbox.unpublished(1):
         return
-    with session.warehouse.lock("outbox", LOCK_WAIT_SECONDS):
+    with session.ledger.lock("outbox", LOCK_WAIT_SECONDS):
         while events := outbox.unpublished(BATCH):
             with azure_faults("the topic of LAKEFALL_EVENTS"):
                 _client(endpoint).send([_cloud_event(event) for event in events])

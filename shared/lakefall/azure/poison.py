@@ -54,7 +54,7 @@ def record(session: Session, queue: str, text: str) -> None:
         cause = stream.read().decode()
     if cause == _NO_CAUSE and message_id in poisoned(session):
         return
-    with session.warehouse.transaction():
+    with session.ledger.transaction():
         session.ledger.poison.add(PoisonMessage(message_id, queue, text, cause, now()))
     lake.delete(_CAUSES + message_id)
 

@@ -14,7 +14,6 @@ from lakefall.azure.queues import Extract, Intake, Run
 from lakefall.azure.sweep import sweep_landing, sweep_runs, sweep_scratch, sweep_unread
 from lakefall.core.errors import Gone, TransientError
 from lakefall.core.logs import log
-from lakefall.engines.azure_sql import scaling
 from lakefall.lake.lake import TIMER_MEMORY, Lake
 from lakefall.ledger.tables import JOURNAL_READ
 from lakefall.operations.dispatch import check_deadlines
@@ -105,7 +104,7 @@ def _sweep_ledger(app: App, memory: Memory, now: datetime, another_try: set[str]
             sweep_unread(app, session)
         memory.waiting = sweep_runs(app, session, another_try)
         check_deadlines(session, now)
-        scaled = scaling.restore(session)
+        scaled = session.engine.scale_down(session.ledger, session.report)
         memory.ledger_at, memory.schedules_at = now, now
         memory.settings, memory.unfinished = stamp_of(app.project), True
         publish(session, app.env)

@@ -1,5 +1,7 @@
 """The errors that Lakefall explains to its users. Each is either final or worth a retry."""
 
+from typing import NamedTuple
+
 
 class LakefallError(Exception):
     """A failure with a message fit for a user. The command line exits with `exit_code`.
@@ -22,11 +24,22 @@ class NotFound(UsageError):
     """The request named a pipeline, table, path or run that does not exist."""
 
 
+class Mistake(NamedTuple):
+    """Something wrong in a project's files, with its place."""
+
+    message: str
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        return f"{self.file}{f':{self.line}' if self.line else ''}: {self.message}"
+
+
 class SettingsError(UsageError):
     """The project's settings or models are wrong. Each problem names its file and line."""
 
-    def __init__(self, *problems: str) -> None:
-        super().__init__("\n".join(problems))
+    def __init__(self, *problems: Mistake | str) -> None:
+        super().__init__("\n".join(map(str, problems)))
         self.problems = problems
 
 

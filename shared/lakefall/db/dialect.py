@@ -18,7 +18,6 @@ class Dialect(ABC):
     has_procedures: bool
     has_indexes: bool
     has_roles: bool
-    can_scale: bool
     ignores_trailing_spaces: bool  # In =.
 
     @property

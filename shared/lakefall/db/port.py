@@ -1,24 +1,30 @@
-"""What Lakefall asks of a database."""
+"""What the ledger asks of its database."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import date
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
-from lakefall.core.columns import Column
-from lakefall.core.tables import Name, Table
+from lakefall.core.tables import Name
 from lakefall.db.dialect import Dialect
-from lakefall.lake.workbench import Workbench
 
 MAX_PARAMETERS = 2000  # SQL Server takes 2,100 in one statement,
 MAX_ROWS = 1000  # and this many rows in one VALUES.
 Row = tuple[Any, ...]
+T = TypeVar("T")
 
 
 def marks(values: Iterable[object]) -> str:
     """A NULL is spelled out, because the driver would ask the server for its type."""
     return ", ".join("NULL" if value is None else "?" for value in values)
+
+
+def batches(values: Sequence[T], size: int = MAX_ROWS) -> Iterator[Sequence[T]]:
+    return (values[start : start + size] for start in range(0, len(values), size))
+
+
+def page(limit: int, offset: int) -> str:
+    return f"OFFSET {int(offset)} ROWS FETCH NEXT {int(limit)} ROWS ONLY"
 
 
 @dataclass(frozen=True)
@@ -27,7 +33,7 @@ class Result:
     rows: list[Row]
 
 
-class Warehouse(Protocol):
+class Database(Protocol):
     """Statements mark parameters with `?`, and commit at once outside `transaction`.
 
     Faults are raised as `WarehouseError` or `TransientError`.
@@ -38,7 +44,10 @@ class Warehouse(Protocol):
     description: str
 
     def execute(self, sql: str, *parameters: object) -> list[Row]:
-        """Run statements, and return the rows of the last one that has any."""
+        """Runs statements, and returns the rows of the last one that has any."""
+
+    def query(self, sql: str) -> Result:
+        """Runs a user's query, which may not write."""
 
     def transaction(self) -> AbstractContextManager[None]:
         """Commits if the block ends without an error. An inner block joins the outer one."""
@@ -48,31 +57,14 @@ class Warehouse(Protocol):
 
     def has_table(self, name: Name) -> bool: ...
 
-    def call(self, procedure: Name, **arguments: int | date) -> list[Row]: ...
 
-    @property
-    def workbench(self) -> Workbench:
-        """Where the SELECTs that are given to `fill` run."""
+class _Discard(Exception):
+    """Ends a transaction without a commit."""
 
-    def fill(
-        self, table: Name, columns: Sequence[Column], select: str, cheap: bool = False
-    ) -> None:
-        """Make the result of a SELECT on the workbench the only rows of a working table.
 
-        A `cheap` SELECT costs about as much to run again as to copy.
-        """
-
-    def empty(self, table: Name, columns: Sequence[Column]) -> None:
-        """Remove the rows of a working table."""
-
-    def run_script(self, script: str, described: Iterable[Table]) -> None:
-        """Run a user's T-SQL, inside a transaction that it cannot end.
-
-        `described` are Lakefall's tables, for an engine that does not keep the length of text.
-        """
-
-    def drop_remains(self) -> None:
-        """See to it that deleted rows leave the database's files, by the end of this connection."""
-
-    def query(self, sql: str) -> Result:
-        """Run a user's query, which may not write."""
+@contextmanager
+def discarded(transaction: AbstractContextManager[object]) -> Iterator[None]:
+    """Undoes what the block does. Not for use inside a transaction that is to commit."""
+    with suppress(_Discard), transaction:
+        yield
+        raise _Discard

@@ -1,6 +1,8 @@
 """The ledger: an index of the lake, and the record of what each pipeline has loaded."""
 
-from lakefall.db.port import Warehouse
+from contextlib import AbstractContextManager
+
+from lakefall.db.port import Database
 from lakefall.ledger.assets import Assets
 from lakefall.ledger.choices import Choices
 from lakefall.ledger.decisions import Decisions
@@ -12,19 +14,29 @@ from lakefall.ledger.runs import Runs
 from lakefall.ledger.tables import State, Tables
 from lakefall.ledger.work import Changes, Reloads
 
+LOCK_WAIT_SECONDS = 3600
+
 
 class Ledger:
-    def __init__(self, warehouse: Warehouse) -> None:
-        self.assets = Assets(warehouse)
-        self.changes = Changes(warehouse)
-        self.choices = Choices(warehouse)
-        self.decisions = Decisions(warehouse)
-        self.findings = Findings(warehouse)
-        self.loads = Loads(warehouse)
-        self.outbox = Outbox(warehouse)
-        self.overview = Overview(warehouse)
-        self.poison = Poison(warehouse)
-        self.reloads = Reloads(warehouse)
-        self.runs = Runs(warehouse)
-        self.state = State(warehouse)
-        self.tables = Tables(warehouse)
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self.transaction, self.lock = database.transaction, database.lock
+        self.assets = Assets(database)
+        self.changes = Changes(database)
+        self.choices = Choices(database)
+        self.decisions = Decisions(database)
+        self.findings = Findings(database)
+        self.loads = Loads(database)
+        self.outbox = Outbox(database)
+        self.overview = Overview(database)
+        self.poison = Poison(database)
+        self.reloads = Reloads(database)
+        self.runs = Runs(database)
+        self.state = State(database)
+        self.tables = Tables(database)
+
+    def lock_pipeline(
+        self, name: str, wait: float = LOCK_WAIT_SECONDS
+    ) -> AbstractContextManager[None]:
+        """Whoever changes a pipeline's tables holds this lock."""
+        return self.lock(f"pipeline {name}", wait)

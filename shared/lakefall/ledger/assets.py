@@ -9,8 +9,8 @@ from msgspec.structs import asdict
 from lakefall.core.assets import Asset
 from lakefall.core.errors import Conflict
 from lakefall.db.dialect import Dialect
-from lakefall.db.port import Row, marks
-from lakefall.ledger.store import Store, batches
+from lakefall.db.port import Row, batches, marks
+from lakefall.ledger.store import Store
 
 COLUMNS = Asset.__struct_fields__
 Version = tuple[str, str, str]  # An asset's entity, path and version.

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from lakefall.db.port import marks
+from lakefall.db.port import batches, marks
 from lakefall.lake.records import Choice
-from lakefall.ledger.store import Store, batches
+from lakefall.ledger.store import Store
 
 
 class Chosen(NamedTuple):

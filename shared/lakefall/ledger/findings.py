@@ -11,8 +11,8 @@ from typing import NamedTuple
 from lakefall.core.assets import Asset
 from lakefall.core.rows import Finding
 from lakefall.core.tables import END_OF_TIME, TableId
-from lakefall.db.port import marks
-from lakefall.ledger.store import Store, batches, page
+from lakefall.db.port import batches, marks, page
+from lakefall.ledger.store import Store
 
 # The `fails_until` of a row that no later date has mended.
 _OPEN = END_OF_TIME.date()

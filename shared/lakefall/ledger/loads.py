@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
 from lakefall.core.assets import Asset, Delivery, in_order
-from lakefall.db.port import marks
+from lakefall.db.port import batches, marks
 from lakefall.ledger.assets import COLUMNS, to_asset
-from lakefall.ledger.store import Store, batches
+from lakefall.ledger.store import Store
 
 
 class Loads(Store):

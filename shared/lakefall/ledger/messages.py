@@ -8,8 +8,8 @@ from typing import Any
 import msgspec
 
 from lakefall.core.clock import new_id, now
-from lakefall.db.port import marks
-from lakefall.ledger.store import Store, batches, page
+from lakefall.db.port import batches, marks, page
+from lakefall.ledger.store import Store
 
 PUBLISHED_LASTS = timedelta(days=7)
 

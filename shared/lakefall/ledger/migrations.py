@@ -6,18 +6,17 @@ from contextlib import contextmanager
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import Name
 from lakefall.db.dialect import Dialect
-from lakefall.db.port import Warehouse
-from lakefall.db.trial import rolled_back
+from lakefall.db.port import Database, discarded
 from lakefall.tables.render import TEMPLATES, render
 
 MIGRATIONS = sorted(file.name.partition(".")[0] for file in TEMPLATES.glob("migrations/*.j2"))
 LOCK_WAIT_SECONDS = 300
 
 
-def ledger_version(warehouse: Warehouse) -> int:
-    if not warehouse.has_table(Name("lakefall", "migrations")):
+def ledger_version(database: Database) -> int:
+    if not database.has_table(Name("lakefall", "migrations")):
         return 0
-    version: int = warehouse.execute("SELECT MAX(version) FROM lakefall.migrations")[0][0]
+    version: int = database.execute("SELECT MAX(version) FROM lakefall.migrations")[0][0]
     if version > len(MIGRATIONS):
         raise UsageError(f"the ledger is at version {version}, from a newer Lakefall; upgrade")
     return version
@@ -31,22 +30,22 @@ def migration_script(dialect: Dialect, after: int) -> list[str]:
     return statements
 
 
-def migrate(warehouse: Warehouse) -> None:
-    if ledger_version(warehouse) == len(MIGRATIONS):
+def migrate(database: Database) -> None:
+    if ledger_version(database) == len(MIGRATIONS):
         return
-    with warehouse.lock("ledger", LOCK_WAIT_SECONDS), warehouse.transaction():
-        for statement in migration_script(warehouse.dialect, ledger_version(warehouse)):
-            warehouse.execute(statement)
+    with database.lock("ledger", LOCK_WAIT_SECONDS), database.transaction():
+        for statement in migration_script(database.dialect, ledger_version(database)):
+            database.execute(statement)
 
 
 @contextmanager
-def as_if_migrated(warehouse: Warehouse) -> Iterator[None]:
+def as_if_migrated(database: Database) -> Iterator[None]:
     """For reading. An older ledger is left as it was, as its own release may be using it."""
-    if 0 < (version := ledger_version(warehouse)) < len(MIGRATIONS):
-        with rolled_back(warehouse):
-            migrate(warehouse)
+    if 0 < (version := ledger_version(database)) < len(MIGRATIONS):
+        with discarded(database.transaction()):
+            migrate(database)
             yield
         return
     if not version:
-        migrate(warehouse)
+        migrate(database)
     yield

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from lakefall.core.assets import Asset
-from lakefall.db.port import Row, Warehouse, marks
+from lakefall.db.port import Database, Row, batches, marks, page
 from lakefall.ledger.assets import COLUMNS, to_asset
-from lakefall.ledger.store import batches, page
 
 _LOADED = "id IN (SELECT asset_id FROM lakefall.loads)"
 _UNLOADED = f"state = 'stored' AND NOT {_LOADED}"
@@ -39,8 +38,8 @@ class SetAside:
 
 
 class Overview:
-    def __init__(self, warehouse: Warehouse) -> None:
-        self._execute = warehouse.execute
+    def __init__(self, database: Database) -> None:
+        self._execute = database.execute
 
     def spans(self) -> dict[str, tuple[date, date]]:
         """The first and last date of each entity's assets."""

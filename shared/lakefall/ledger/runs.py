@@ -3,7 +3,8 @@
 from dataclasses import asdict, fields
 
 from lakefall.core.report import Run
-from lakefall.ledger.store import Store, page
+from lakefall.db.port import page
+from lakefall.ledger.store import Store
 
 _COLUMNS = [each.name for each in fields(Run)]
 

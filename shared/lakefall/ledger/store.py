@@ -1,19 +1,9 @@
 """The plain, parameterised SQL that the ledger's tables share."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import ClassVar, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import ClassVar
 
-from lakefall.db.port import MAX_PARAMETERS, MAX_ROWS, Row, Warehouse, marks
-
-T = TypeVar("T")
-
-
-def batches(values: Sequence[T], size: int = MAX_ROWS) -> Iterator[Sequence[T]]:
-    return (values[start : start + size] for start in range(0, len(values), size))
-
-
-def page(limit: int, offset: int) -> str:
-    return f"OFFSET {int(offset)} ROWS FETCH NEXT {int(limit)} ROWS ONLY"
+from lakefall.db.port import MAX_PARAMETERS, MAX_ROWS, Database, Row, batches, marks
 
 
 class Store:
@@ -21,8 +11,8 @@ class Store:
 
     table: ClassVar[str]
 
-    def __init__(self, warehouse: Warehouse) -> None:
-        self._execute = warehouse.execute
+    def __init__(self, database: Database) -> None:
+        self._execute = database.execute
 
     def _select(self, columns: Iterable[str], rest: str = "", *parameters: object) -> list[Row]:
         sql = f"SELECT {', '.join(columns)} FROM lakefall.{self.table} {rest}"

@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, fields
 from datetime import date, datetime
 
 from lakefall.core.clock import new_id, now
-from lakefall.db.port import marks
-from lakefall.ledger.store import Store, batches
+from lakefall.db.port import batches, marks
+from lakefall.ledger.store import Store
 from lakefall.readiness.triggers import Change
 
 

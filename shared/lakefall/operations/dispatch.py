@@ -5,11 +5,11 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 
 from lakefall.core.logs import log
+from lakefall.ledger import LOCK_WAIT_SECONDS
 from lakefall.readiness.plan import Wait, in_force, missing_from
 from lakefall.readiness.timing import deadlines_between
-from lakefall.steps.run.locks import LOCK_WAIT_SECONDS
 from lakefall.steps.run.pipeline import Cause, run_pipeline
-from lakefall.steps.run.state import read_facts, window_start
+from lakefall.steps.run.situation import read_situation, window_start
 from lakefall.steps.session import Session
 
 _CHECKED = "deadlines checked"
@@ -31,18 +31,18 @@ def check_deadlines(session: Session, now: datetime) -> None:
     if not pipelines:
         return
     missed = []
-    with session.warehouse.lock("deadlines", LOCK_WAIT_SECONDS), session.warehouse.transaction():
+    with session.ledger.lock("deadlines", LOCK_WAIT_SECONDS), session.ledger.transaction():
         checked = ledger.state.get(_CHECKED)
         after = datetime.fromisoformat(checked) if checked else now - timedelta(days=1)
         for pipeline in pipelines:
             for day in deadlines_between(pipeline, after, now):
                 since = window_start(session, pipeline, day)
                 assets = ledger.assets.of(pipeline.entities, since)
-                facts = read_facts(session, pipeline, since, assets)
-                arrived = [each for each in in_force(pipeline, facts) if each.day == day]
+                situation = read_situation(session, pipeline, since, assets)
+                arrived = [each for each in in_force(pipeline, situation) if each.day == day]
                 anything = () if arrived else pipeline.entities
                 missing = missing_from(pipeline, day, arrived) or anything
-                if missing and day not in facts.forced:
+                if missing and day not in situation.forced:
                     wait = Wait(pipeline.name, day, missing, ())
                     ledger.outbox.add("DeadlineMissed", pipeline.name, **wait.for_log())
                     missed.append(wait)

@@ -90,11 +90,11 @@ def _prepared(session: Session, entity: Entity, pipeline: Pipeline) -> Table | N
 
 
 def _rows(session: Session, table: Table, key: Sequence[str]) -> list[tuple[Any, ...]]:
-    f = Fragments(session.warehouse.dialect, table)
+    f = Fragments(session.engine.dialect, table)
     times = "NULL, NULL"
     if table.keeps_versions:
         times = f"t.{f.valid_from}, CASE WHEN t.{f.is_current} = 0 THEN t.{f.valid_to} END"
-    return session.warehouse.execute(
+    return session.engine.execute(
         f"SELECT t.{f.sk}, {times}, t.{f.asset_id}, a.path, {f.columns('t')} "
         f"FROM {f.name} AS t LEFT JOIN lakefall.assets AS a ON a.id = t.{f.asset_id} "
         f"WHERE {has_key(f, 't')} ORDER BY 2",

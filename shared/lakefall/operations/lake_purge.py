@@ -81,7 +81,7 @@ def _told(session: Session, outcome: Outcome, quoted: re.Pattern[str]) -> Outcom
 
 
 def _record(session: Session, before: Asset, outcome: Outcome) -> None:
-    with session.warehouse.transaction():
+    with session.ledger.transaction():
         if outcome.asset.state == before.state:
             session.ledger.assets.save(outcome.asset)
             session.ledger.findings.replace_for(before, outcome.findings)

@@ -14,6 +14,7 @@ from lakefall.core.errors import Gone, LakefallError, TransientError
 from lakefall.core.tables import TableId
 from lakefall.lake.purged import digests
 from lakefall.lake.records import FORMAT
+from lakefall.ledger import LOCK_WAIT_SECONDS
 from lakefall.ledger.tables import PURGING
 from lakefall.operations.decisions import decide
 from lakefall.operations.dispatch import run_in_order
@@ -22,7 +23,6 @@ from lakefall.operations.retired import purge_retired, require_reachable
 from lakefall.settings.project import Entity
 from lakefall.steps.reconcile.step import LOCK_WAIT_SECONDS as JOURNAL_WAIT_SECONDS
 from lakefall.steps.run.load import tables_of
-from lakefall.steps.run.locks import LOCK_WAIT_SECONDS, lock_name
 from lakefall.steps.run.pipeline import Cause
 from lakefall.steps.run.rebuild import rebuild
 from lakefall.steps.session import Session
@@ -59,7 +59,7 @@ def finish_purges(
     from lakefall.operations.lake_purge import purge_lake
 
     quoted = quoted or re.compile(".")
-    with session.warehouse.lock("purge", wait):
+    with session.ledger.lock("purge", wait):
         pending = set((ledger.state.get(PURGING) or "").split())
         entities = [
             entity
@@ -70,7 +70,7 @@ def finish_purges(
         pipelines = sorted({table.pipeline for table in tables})
         with ExitStack() as locks:
             for name in pipelines:
-                locks.enter_context(session.warehouse.lock(lock_name(name), wait))
+                locks.enter_context(session.ledger.lock_pipeline(name, wait))
             # First, so that no run ever repairs a table from typed copies that no longer match it.
             if ledger.loads.pipelines():
                 request_reloads(session, tables, truncate=False, required=True)
@@ -80,7 +80,7 @@ def finish_purges(
         run_in_order(session, pipelines, Cause.CATCH_UP)
         obstacles = [*_rebuild_all_the_same(session, tables, wait)]
         obstacles += _purge_retired(session, entities, pending)
-        session.warehouse.drop_remains()
+        session.engine.drop_remains()
         session.report.differences += [f"a purged key may remain: {each}" for each in obstacles]
         if not obstacles:
             _set_pending(session, done=pending)
@@ -102,7 +102,7 @@ def still_landed(landing: Storage, entity: Entity, key: Sequence[str]) -> list[s
 
 def _set_pending(session: Session, added: Collection[str] = (), done: Collection[str] = ()) -> None:
     state = session.ledger.state
-    with session.warehouse.lock("journal", JOURNAL_WAIT_SECONDS), session.warehouse.transaction():
+    with session.ledger.lock("journal", JOURNAL_WAIT_SECONDS), session.ledger.transaction():
         pending = {*(state.get(PURGING) or "").split(), *added}.difference(done)
         state.set(PURGING, " ".join(sorted(pending)) or None)
 
@@ -132,8 +132,8 @@ def _rebuild_all_the_same(
             own = names.intersection(table.id.name for table in chosen)
             try:
                 with (
-                    session.warehouse.lock(lock_name(pipeline.name), wait),
-                    session.warehouse.transaction(),
+                    session.ledger.lock_pipeline(pipeline.name, wait),
+                    session.ledger.transaction(),
                 ):
                     rebuild(session, chosen, own, judged=False)
                 break
@@ -159,7 +159,7 @@ def _purge_retired(
 
 def _purge_errors(session: Session, pipelines: Sequence[str], quoted: re.Pattern[str]) -> None:
     ledger = session.ledger
-    with session.warehouse.transaction():
+    with session.ledger.transaction():
         for run in (run for name in pipelines for run in ledger.runs.failed(name)):
             if quoted.search(run.error or ""):
                 ledger.runs.save(replace(run, error=ERASED))

@@ -10,7 +10,6 @@ from lakefall.core.tables import TableId
 from lakefall.ledger.work import Reload
 from lakefall.settings.document import suggest
 from lakefall.settings.project import Project
-from lakefall.steps.run.locks import lock_name
 from lakefall.steps.session import Session
 
 LOCK_WAIT_SECONDS = 5
@@ -35,14 +34,14 @@ def find_tables(project: Project, names: Sequence[str]) -> list[TableId]:
 def request_reloads(
     session: Session, tables: Sequence[TableId], truncate: bool, required: bool = False
 ) -> list[Reload]:
-    with session.warehouse.transaction():
+    with session.ledger.transaction():
         session.ledger.changes.add({table.pipeline for table in tables}, date.max)
         return [session.ledger.reloads.add(*table, truncate, required) for table in tables]
 
 
 def cancel_reload(session: Session, reload_id: str) -> None:
     pipeline = _pending(session, reload_id).pipeline
-    with session.warehouse.lock(lock_name(pipeline), LOCK_WAIT_SECONDS):
+    with session.ledger.lock_pipeline(pipeline, LOCK_WAIT_SECONDS):
         session.ledger.reloads.remove([_pending(session, reload_id)])
 
 

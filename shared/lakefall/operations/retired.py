@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import Table
+from lakefall.db.port import batches
 from lakefall.lake.purged import Purged
 from lakefall.lake.workbench import literal, open_workbench, sql_type
-from lakefall.ledger.store import batches
 from lakefall.settings.project import Entity
 from lakefall.steps.run.load import tables_of
 from lakefall.steps.session import Session
@@ -21,7 +21,7 @@ def require_reachable(session: Session, entity: Entity) -> None:
 def purge_retired(session: Session, entity: Entity, purges: Sequence[Purged]) -> str | None:
     """Says what stands in the way, if anything. A table that returns to the settings is built
     again, with its working tables."""
-    warehouse, dialect = session.warehouse, session.warehouse.dialect
+    warehouse, dialect = session.engine, session.engine.dialect
     tables = _retired(session, entity)
     for table in tables:
         with warehouse.transaction():
@@ -55,7 +55,7 @@ def _obstacle(
         str(table.name)
         for table in tables
         if not all(_has_columns(table, key) for key in keys)
-        and session.warehouse.has_table(table.name)
+        and session.engine.has_table(table.name)
     ]
     if not opaque:
         return None
@@ -75,7 +75,7 @@ def _has_columns(table: Table, names: Sequence[str]) -> bool:
 
 def _delete(session: Session, table: Table, purged: Purged) -> None:
     """A purged key is known only by its digest, so each of the table's keys is tried."""
-    warehouse, dialect = session.warehouse, session.warehouse.dialect
+    warehouse, dialect = session.engine, session.engine.dialect
     name, columns = dialect.table(table.name), [dialect.quote(each) for each in _names(purged)]
     keys = warehouse.execute(f"SELECT DISTINCT {', '.join(columns)} FROM {name}")
     for key in list(_purged_among(keys, purged)):

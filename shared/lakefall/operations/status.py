@@ -85,9 +85,9 @@ def pipeline_status(standing: Standing) -> PipelineStatus:
         name=standing.pipeline.name,
         paused=standing.paused,
         blocked=standing.blocked,
-        loaded_through=max((each.day for each in standing.facts.loaded), default=None),
+        loaded_through=max((each.day for each in standing.situation.loaded), default=None),
         ready=sorted({each.day for each in standing.plan.added}),
         waiting=[Awaited(wait.day, wait.missing, str(wait)) for wait in standing.plan.waiting],
-        forced=sorted(standing.facts.forced),
+        forced=sorted(standing.situation.forced),
         last_run=standing.last_run,
     )

@@ -10,7 +10,7 @@ from lakefall.lake.records import Action
 from lakefall.readiness.deliveries import Paths, deliveries
 from lakefall.settings.paths import folder_of
 from lakefall.settings.project import Entity
-from lakefall.steps.run.state import as_facts
+from lakefall.steps.run.situation import as_facts
 from lakefall.steps.session import Session
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from lakefall.core.assets import Asset
 from lakefall.core.errors import CheckFailed, Damaged, Refusal
-from lakefall.db.trial import rolled_back
+from lakefall.db.port import discarded
 from lakefall.ledger.tables import PURGING
 from lakefall.operations.window import EVER, read_window
 from lakefall.readiness.plan import plan
@@ -17,7 +17,6 @@ from lakefall.steps.prepare.stamp import require_stamp
 from lakefall.steps.reconcile.step import reconcile
 from lakefall.steps.run.comparing import ROWS_NAMED, differing_rows, keep_rows
 from lakefall.steps.run.load import tables_of
-from lakefall.steps.run.locks import LOCK_WAIT_SECONDS, lock_name
 from lakefall.steps.run.rebuild import rebuild
 from lakefall.steps.session import Session
 
@@ -37,7 +36,7 @@ def verify(session: Session) -> None:
         found = list(_about_file(session, asset, asset.id in loaded))
         (report.warnings if asset.withdrawn else report.differences).extend(found)
     for pipeline in session.progress(list(project.pipelines.values()), "Verifying"):
-        with session.warehouse.lock(lock_name(pipeline.name), LOCK_WAIT_SECONDS):
+        with session.ledger.lock_pipeline(pipeline.name):
             require_stamp(session)
             try:
                 report.differences += _still_to_do(session, pipeline) or _compare(session, pipeline)
@@ -97,7 +96,7 @@ def _still_to_do(session: Session, pipeline: Pipeline) -> list[str]:
     reloads = session.ledger.reloads.pending(pipeline.name)
     lines = [f"{pipeline.name}.{r.name}: is to be built again" for r in reloads if r.required]
     [standing] = read_window(session, [pipeline], EVER)
-    due = plan(pipeline, standing.facts, advance=False)
+    due = plan(pipeline, standing.situation, advance=False)
     lines += [f"{pipeline.name} lacks {each.head.path}" for each in due.added]
     lines += [f"{pipeline.name} should not have {each.head.path}" for each in due.repair.removed]
     return [f"{line}; {_CATCH_UP}" for line in dict.fromkeys(lines[:ROWS_NAMED])]
@@ -105,10 +104,10 @@ def _still_to_do(session: Session, pipeline: Pipeline) -> list[str]:
 
 def _compare(session: Session, pipeline: Pipeline) -> list[str]:
     """Builds the tables again, in a transaction that is rolled back."""
-    warehouse, lines = session.warehouse, []
+    warehouse, lines = session.engine, []
     tables = tables_of(session, pipeline)
     compared = [t for t in tables if t.kind not in ("staging", "view") and not t.volatile]
-    with rolled_back(warehouse):
+    with discarded(warehouse.transaction()):
         for table in compared:
             keep_rows(warehouse, table)
         rebuild(session, tables, [table.id.name for table in compared], judged=False)

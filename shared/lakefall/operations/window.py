@@ -9,11 +9,11 @@ from lakefall.core.assets import Asset, Delivery, in_order
 from lakefall.core.report import Run
 from lakefall.db.port import Row
 from lakefall.ledger.choices import Chosen
-from lakefall.readiness.plan import Facts, Plan, plan
+from lakefall.readiness.plan import Plan, Situation, plan
 from lakefall.readiness.states import AssetStatus, asset_statuses, verdicts
 from lakefall.settings.project import Pipeline, Project
 from lakefall.steps.run.pipeline import obstacle_to
-from lakefall.steps.run.state import as_facts
+from lakefall.steps.run.situation import as_facts
 from lakefall.steps.session import Session
 
 Days = tuple[date, date]
@@ -26,7 +26,7 @@ class Standing:
 
     pipeline: Pipeline
     assets: list[Asset]
-    facts: Facts
+    situation: Situation
     plan: Plan
     paused: bool
     blocked: str | None
@@ -47,12 +47,12 @@ def read_window(session: Session, pipelines: Iterable[Pipeline], days: Days) -> 
         pipeline: Pipeline, assets: list[Asset], loads: list[Row], chosen: list[Chosen]
     ) -> Standing:
         name, loaded = pipeline.name, _loaded(assets, loads)
-        facts = as_facts(project, pipeline, assets, loaded, chosen, forced.get(name, ()))
-        planned, last_run = plan(pipeline, facts), last_runs.get(name)
+        situation = as_facts(project, pipeline, assets, loaded, chosen, forced.get(name, ()))
+        planned, last_run = plan(pipeline, situation), last_runs.get(name)
         blocked = obstacle_to(pipeline, ledger.changes.of(name) if name in changed else [], paused)
         if not blocked and last_run and last_run.error and planned.added:
             blocked = f"its last run failed: {last_run.error}"
-        return Standing(pipeline, assets, facts, planned, name in paused, blocked, last_run)
+        return Standing(pipeline, assets, situation, planned, name in paused, blocked, last_run)
 
     return [
         standing(*found)
@@ -71,7 +71,7 @@ def read_pending(session: Session, pipeline: Pipeline) -> Standing:
 def statuses_in(project: Project, window: Sequence[Standing], days: Days) -> list[AssetStatus]:
     assets = {asset.id: asset for each in window for asset in each.assets}
     by_pipeline = {
-        each.pipeline.name: verdicts(each.pipeline, each.facts, each.plan, each.blocked)
+        each.pipeline.name: verdicts(each.pipeline, each.situation, each.plan, each.blocked)
         for each in window
     }
     in_id_order = [assets[each] for each in sorted(assets)]

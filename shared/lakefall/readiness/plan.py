@@ -1,4 +1,4 @@
-"""Readiness: from a pipeline's settings and the ledger's facts, what loads and what is awaited."""
+"""Readiness: from a pipeline's settings and its situation, what loads and what is awaited."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,7 +10,7 @@ from lakefall.settings.project import Pipeline
 
 
 @dataclass(frozen=True)
-class Facts:
+class Situation:
     """What the ledger knows, from some settled date on. `delivered` is in order."""
 
     delivered: Sequence[Delivery]
@@ -73,25 +73,25 @@ class Plan:
         return [each for step in (self.repair, *self.backlog) for each in step.added]
 
 
-def plan(pipeline: Pipeline, facts: Facts, advance: bool = True) -> Plan:
+def plan(pipeline: Pipeline, situation: Situation, advance: bool = True) -> Plan:
     """Without `advance`, it loads what the pipeline has taken before, and acts on decisions."""
-    standing = in_force(pipeline, facts)
+    standing = in_force(pipeline, situation)
     by_day: dict[date, list[Delivery]] = {}
     for delivery in standing:
         by_day.setdefault(delivery.day, []).append(delivery)
     missing = {day: missing_from(pipeline, day, arrived) for day, arrived in by_day.items()}
     # A forced date beyond all files would let every date before it load, as soon as it had any.
-    forced = {day for day in facts.forced if by_day and day <= max(by_day)}
+    forced = {day for day in situation.forced if by_day and day <= max(by_day)}
     complete = frozenset(day for day in by_day if not missing[day]) | forced
 
     ready = _ready(pipeline, standing, complete)
     if advance:
-        wanted = _next(pipeline, facts, ready)
+        wanted = _next(pipeline, situation, ready)
     else:
-        wanted = _ready(pipeline, _decided(pipeline, facts, ready), complete)
+        wanted = _ready(pipeline, _decided(pipeline, situation, ready), complete)
     wanted_days = {delivery.day for delivery in wanted}
     last_wanted = max(wanted_days, default=date.min)
-    repair, backlog = _steps(facts.loaded, wanted)
+    repair, backlog = _steps(situation.loaded, wanted)
     return Plan(
         repair,
         backlog,
@@ -116,13 +116,13 @@ def takes(pipeline: Pipeline, day: date) -> bool:
     return (pipeline.valid_from or date.min) <= day <= (pipeline.valid_until or date.max)
 
 
-def in_force(pipeline: Pipeline, facts: Facts) -> list[Delivery]:
+def in_force(pipeline: Pipeline, situation: Situation) -> list[Delivery]:
     """For each place, its newest delivery that is not held."""
     newest = {
         delivery.place: delivery
-        for delivery in facts.delivered
+        for delivery in situation.delivered
         if takes(pipeline, delivery.day)
-        and (delivery.head.released or delivery.head.id not in facts.held)
+        and (delivery.head.released or delivery.head.id not in situation.held)
     }
     return sorted(newest.values(), key=in_order)
 
@@ -136,37 +136,43 @@ def _ready(
     return [delivery for delivery in standing if delivery.day in complete]
 
 
-def _next(pipeline: Pipeline, facts: Facts, ready: list[Delivery]) -> list[Delivery]:
+def _next(pipeline: Pipeline, situation: Situation, ready: list[Delivery]) -> list[Delivery]:
     """What is loaded after one more run. A correction loads wherever its predecessor did."""
     if pipeline.sync in ("pending_up_to_valid_date", "all_new_dates"):
         return ready
-    had = [each for each in (*facts.loaded, *facts.delivered) if each.head.id in facts.taken]
-    places, days = {delivery.place for delivery in had}, _released_days(pipeline, facts, ready)
+    had = [
+        each
+        for each in (*situation.loaded, *situation.delivered)
+        if each.head.id in situation.taken
+    ]
+    places, days = {delivery.place for delivery in had}, _released_days(pipeline, situation, ready)
     stay = [delivery for delivery in ready if delivery.place in places]
-    last = max((delivery.day for delivery in (*facts.loaded, *stay)), default=date.min)
+    last = max((delivery.day for delivery in (*situation.loaded, *stay)), default=date.min)
     new = [delivery.day for delivery in ready if delivery.day > last]
     if new and pipeline.sync != "ignored":
         days.add(min(new) if pipeline.sync == "first_new_date" else max(new))
     return [delivery for delivery in ready if delivery.place in places or delivery.day in days]
 
 
-def _decided(pipeline: Pipeline, facts: Facts, ready: list[Delivery]) -> list[Delivery]:
+def _decided(pipeline: Pipeline, situation: Situation, ready: list[Delivery]) -> list[Delivery]:
     """What is in force among the deliveries that need no turn of the pipeline's: those it has
     taken, those that a loaded one corrected, and the dates of those that were just released."""
-    loaded = {delivery.place: delivery for delivery in facts.loaded}
-    days = _released_days(pipeline, facts, ready)
+    loaded = {delivery.place: delivery for delivery in situation.loaded}
+    days = _released_days(pipeline, situation, ready)
     admitted = [
         delivery
-        for delivery in facts.delivered
-        if delivery.head.id in facts.taken
+        for delivery in situation.delivered
+        if delivery.head.id in situation.taken
         or delivery.day in days
         or (delivery.place in loaded and delivery.order < loaded[delivery.place].order)
     ]
-    return in_force(pipeline, replace(facts, delivered=admitted))
+    return in_force(pipeline, replace(situation, delivered=admitted))
 
 
-def _released_days(pipeline: Pipeline, facts: Facts, ready: list[Delivery]) -> set[date]:
-    released = (each for each in ready if each.head.released and each.head.id not in facts.taken)
+def _released_days(pipeline: Pipeline, situation: Situation, ready: list[Delivery]) -> set[date]:
+    released = (
+        each for each in ready if each.head.released and each.head.id not in situation.taken
+    )
     return set() if pipeline.sync == "ignored" else {delivery.day for delivery in released}
 
 

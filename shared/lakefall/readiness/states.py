@@ -6,7 +6,7 @@ from datetime import date, datetime
 
 from lakefall.core.assets import Asset, Delivery
 from lakefall.readiness.deliveries import Paths
-from lakefall.readiness.plan import Facts, Plan, in_force, takes
+from lakefall.readiness.plan import Plan, Situation, in_force, takes
 from lakefall.settings.project import Entity, Pipeline
 
 # Where pipelines or markers disagree about an asset, the first of these that any gives it holds.
@@ -28,17 +28,17 @@ class AssetStatus:
 
 
 def verdicts(
-    pipeline: Pipeline, facts: Facts, plan: Plan, blocked: str | None
+    pipeline: Pipeline, situation: Situation, plan: Plan, blocked: str | None
 ) -> dict[int, Verdict]:
     """The state in one pipeline, and its reason, of each asset that is part of a delivery."""
-    standing = {delivery.identity for delivery in in_force(pipeline, facts)}
+    standing = {delivery.identity for delivery in in_force(pipeline, situation)}
     due = {delivery.identity for delivery in plan.added}
     waits = {wait.day: str(wait) for wait in plan.waiting}
 
     def verdict(delivery: Delivery) -> Verdict:
-        if delivery.head.id in facts.held and not delivery.head.released:
+        if delivery.head.id in situation.held and not delivery.head.released:
             superseded = delivery.place in newest and newest[delivery.place] is not delivery
-            return ("replaced", None) if superseded else ("held", facts.held[delivery.head.id])
+            return ("replaced", None) if superseded else ("held", situation.held[delivery.head.id])
         if not takes(pipeline, delivery.day):
             return "stored", f"{pipeline.name} does not take this date"
         if delivery.identity not in standing:
@@ -49,9 +49,11 @@ def verdicts(
             return "stored", f"{pipeline.name}: {blocked or 'ready for its next run'}"
         return "stored", f"{pipeline.name}: passed over for now by `sync: {pipeline.sync}`"
 
-    newest = {delivery.place: delivery for delivery in facts.delivered}
-    found = {asset.id: verdict(each) for each in facts.delivered for asset in each.assets}
-    return found | {asset.id: ("loaded", None) for each in facts.loaded for asset in each.assets}
+    newest = {delivery.place: delivery for delivery in situation.delivered}
+    found = {asset.id: verdict(each) for each in situation.delivered for asset in each.assets}
+    return found | {
+        asset.id: ("loaded", None) for each in situation.loaded for asset in each.assets
+    }
 
 
 def asset_statuses(
@@ -77,9 +79,9 @@ def asset_statuses(
         else:
             state, reason = outside[asset.id]
         pipelines = {name: verdict[0] for name, verdict in seen.items()}
-        facts = (asset.id, asset.path, asset.entity, asset.day)
+        situation = (asset.id, asset.path, asset.entity, asset.day)
         statuses.append(
-            AssetStatus(*facts, state, reason, asset.modified_at, asset.row_count, pipelines)
+            AssetStatus(*situation, state, reason, asset.modified_at, asset.row_count, pipelines)
         )
     return statuses
 

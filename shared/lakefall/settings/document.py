@@ -34,15 +34,17 @@ class Document:
     lines: dict[Place, int] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
 
-    def locate(self, place: Place) -> str:
-        """`lakefall.yml:12`, for the setting or the nearest section around it."""
+    def line_of(self, place: Place) -> int:
+        """That of the setting, or of the nearest section around it."""
         while place and place not in self.lines:
             place = place[:-1]
-        return f"{FILE_NAME}:{self.lines.get(place, 1)}"
+        return self.lines.get(place, 1)
 
     def report(self, place: Place, message: str) -> None:
         setting = ".".join(map(str, place))
-        self.problems.append(f"{self.locate(place)}: {setting}{': ' if place else ''}{message}")
+        self.problems.append(
+            f"{FILE_NAME}:{self.line_of(place)}: {setting}{': ' if place else ''}{message}"
+        )
 
     def require(self, place: Place, what: str, names: Iterable[str], valid: Iterable[str]) -> bool:
         """Report each of `names` that is not `valid`, and say whether all are."""

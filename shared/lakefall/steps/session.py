@@ -7,16 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from lakefall.core.report import Report
-from lakefall.db.port import Warehouse
 from lakefall.engines import open_warehouse
 from lakefall.lake.lake import Lake
 from lakefall.lake.records import Entry
+from lakefall.lake.workbench import Workbench
 from lakefall.ledger import Ledger
 from lakefall.ledger.migrations import as_if_migrated
 from lakefall.ledger.tables import JOURNAL_READ
 from lakefall.settings.project import Project
 from lakefall.storage.folder import Folder
 from lakefall.storage.port import Storage
+from lakefall.tables.engine import Engine
 
 # Given things to work through and what that work is called, yields those things.
 Progress = Callable[[Sequence[Any], str], Iterable[Any]]
@@ -31,8 +32,9 @@ class Session:
     project: Project
     landing: Storage
     lake: Lake
-    warehouse: Warehouse
     ledger: Ledger
+    engine: Engine
+    workbench: Workbench
     report: Report
     progress: Progress = no_progress
 
@@ -62,7 +64,9 @@ def open_session(
     """A session that `writes` finds the ledger as it is, and must begin with `prepare`."""
     landing, lake = storage
     with (
-        open_warehouse(project.folder, env) as warehouse,
-        nullcontext() if writes else as_if_migrated(warehouse),
+        open_warehouse(project.folder, env) as (database, engine, workbench),
+        nullcontext() if writes else as_if_migrated(database),
     ):
-        yield Session(project, landing, Lake(lake), warehouse, Ledger(warehouse), report, progress)
+        yield Session(
+            project, landing, Lake(lake), Ledger(database), engine, workbench, report, progress
+        )

@@ -179,7 +179,7 @@ class _Cells:
 
     def explain(self, entity: str, day: date) -> Cell:
         state, files = self._state(entity, day), self._files[entity, day]
-        forced = day in self._standing.facts.forced
+        forced = day in self._standing.situation.forced
         wanted = self._pipeline.mandatory_on(day) and takes(self._pipeline, day)
         incomplete = bool(wanted) and not forced and day not in self._standing.plan.complete
         reason = None if files else self._why_empty(entity, day, state)
@@ -200,7 +200,7 @@ class _Cells:
         needed = entity in mandatory if mandatory else day not in self._started
         if not (needed and takes(pipeline, day)):
             return "none"
-        if day in self._standing.facts.forced:
+        if day in self._standing.situation.forced:
             return "forced"
         if day >= self._first and (due := deadline(pipeline, day)) and due <= now():
             return "late"

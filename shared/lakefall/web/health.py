@@ -44,12 +44,12 @@ def _check(probe: Callable[[Lakefall], Check], lakefall: Lakefall) -> Check:
 
 def _database(lakefall: Lakefall) -> Check:
     with open_warehouse(lakefall.project.folder, lakefall.env) as warehouse:
-        return Check(True, warehouse.description)
+        return Check(True, warehouse.database.description)
 
 
 def _schema(lakefall: Lakefall) -> Check:
     with open_warehouse(lakefall.project.folder, lakefall.env) as warehouse:
-        version = ledger_version(warehouse)
+        version = ledger_version(warehouse.database)
     if version < len(MIGRATIONS):
         return Check(False, f"{version}, not {len(MIGRATIONS)}; run `lakefall prepare`")
     return Check(True, str(version))

@@ -59,8 +59,10 @@ def preview_run(backend: Backend, ask: RunAsk) -> Preview:
 
     def work(session: Session) -> Preview:
         standing = read_pending(session, pipeline)
-        facts = replace(standing.facts, forced={*standing.facts.forced, *filter(None, [ask.force])})
-        planned = plan(pipeline, facts, advance=not standing.paused)
+        situation = replace(
+            standing.situation, forced={*standing.situation.forced, *filter(None, [ask.force])}
+        )
+        planned = plan(pipeline, situation, advance=not standing.paused)
         files = _changes(pipeline, planned)
         if backend.reads_landing:
             files += _unread(session, pipeline)
@@ -104,10 +106,10 @@ def preview_unforce(backend: Backend, ask: DateAsk) -> Preview:
     [standing] = backend.lakefall.attempt(
         lambda session: read_window(session, [pipeline], (ask.date, ask.date))
     )
-    if ask.date not in standing.facts.forced:
+    if ask.date not in standing.situation.forced:
         raise UsageError(f"{pipeline.name} {ask.date} is not forced")
-    facts = replace(standing.facts, forced=set(standing.facts.forced) - {ask.date})
-    planned = plan(pipeline, facts, advance=not standing.blocked)
+    situation = replace(standing.situation, forced=set(standing.situation.forced) - {ask.date})
+    planned = plan(pipeline, situation, advance=not standing.blocked)
     notes = [f"Afterwards, {wait}" for wait in planned.waiting[-WAITS_SHOWN:]]
     return _preview(project, _changes(pipeline, planned), notes)
 
@@ -158,8 +160,8 @@ def _decision(session: Session, steer: Steer, ask: PathAsk) -> Preview:
     ]
     for standing in read_window(session, pipelines.values(), (min(days), max(days))):
         assets = [decided.get(asset.id, asset) for asset in standing.assets]
-        facts = replace(standing.facts, delivered=deliveries(project.entities, assets))
-        planned = plan(standing.pipeline, facts, advance=not standing.blocked)
+        situation = replace(standing.situation, delivered=deliveries(project.entities, assets))
+        planned = plan(standing.pipeline, situation, advance=not standing.blocked)
         files += _changes(standing.pipeline, planned)
         notes += [f"Afterwards, {wait}" for wait in planned.waiting if wait.day in days]
     return _preview(project, files, notes)

@@ -8,7 +8,9 @@ import pytest
 from lakefall.core.errors import UsageError
 from lakefall.engines.azure_sql.additions import sql_server
 from lakefall.engines.azure_sql.dialect import TSQL
+from lakefall.engines.azure_sql.engine import AzureSqlEngine
 from lakefall.engines.duckdb.dialect import DUCKDB
+from lakefall.engines.duckdb.engine import DuckDbEngine
 from lakefall.steps.prepare.carry_over import carry_over
 from lakefall.steps.prepare.preview import as_batches
 from lakefall.steps.prepare.remade import remade_by
@@ -49,22 +51,22 @@ class Catalog:
         return rows
 
 
-def renaming(box, dialect):
+def renaming(box, engine):
     """`item` becomes `thing`, `pay` becomes `wage`, `v` loses its limit, and `old` goes."""
     box.item(columns=COLUMNS)
-    [old], _ = look_ahead(box.lakefall.project, dialect, {})
+    [old], _ = look_ahead(box.lakefall.project, engine, {})
     if dialect is DUCKDB:
         box.lakefall.prepare()
     thing = ITEM | {"columns": {"k": "text(20)", "wage": "int", "v": "text"}}
     box.configure(entities={"thing": thing}, system_columns={"_valid_to": "End"})
-    [change] = look_ahead(box.lakefall.project, dialect, {})[1].changes
+    [change] = look_ahead(box.lakefall.project, engine, {})[1].changes
     return Difference([replace(change, old=old, renamed={"wage": "pay"})])
 
 
 @pytest.fixture
 def carry(local):
     """Gives the statements. They, and the queries that led to them, must parse."""
-    difference = renaming(local, TSQL)
+    difference = renaming(local, AzureSqlEngine)
 
     def statements(**rows):
         catalog = Catalog(**rows)
@@ -180,9 +182,9 @@ def test_a_user_who_cannot_see_or_restore_permissions_is_refused(carry):
 
 
 def test_each_object_that_a_script_drops_and_makes_again_is_looked_at(local):
-    tables, _ = look_ahead(configure_every_feature(local), TSQL, {})
+    tables, _ = look_ahead(configure_every_feature(local), AzureSqlEngine, {})
     project = configure_every_feature(local, system_columns={"_sk": "Id"}, open_end=None)
-    _, difference = look_ahead(project, TSQL, {table.id: table for table in tables})
+    _, difference = look_ahead(project, AzureSqlEngine, {table.id: table for table in tables})
     script = "\n".join(object_script(TSQL, difference))
     dropped = set(re.findall(r"DROP (\w+) (?:IF EXISTS )?(\[.*\]);", script))
     assert {kind for kind, _ in dropped} == {"TABLE", "VIEW", "FUNCTION", "PROCEDURE"}
@@ -190,10 +192,10 @@ def test_each_object_that_a_script_drops_and_makes_again_is_looked_at(local):
 
 
 def test_on_duckdb_an_index_follows_its_table_and_columns_to_new_names(local):
-    difference = renaming(local, DUCKDB)
+    difference = renaming(local, DuckDbEngine)
 
     def rebuild(session):
-        warehouse = session.warehouse
+        warehouse = session.engine
         warehouse.execute("CREATE INDEX mine ON dw.item USING art (pay, (lower(v)))")
         carried = carry_over(warehouse, difference)
         with warehouse.transaction():

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from lakefall.engines.azure_sql.dialect import TSQL
+from lakefall.engines.azure_sql.engine import AzureSqlEngine
 from lakefall.steps.prepare.catalog import IS_STAND_IN, grant_script, grants, revoke_script
 from lakefall.steps.prepare.preview import as_batches
 from lakefall.steps.prepare.review import look_ahead
@@ -52,7 +53,7 @@ def family(*names):
 def test_a_star_names_each_of_the_pipelines_objects_and_no_schema(local):
     configure(local, everyone=["*"], few=["b"])
     project = local.lakefall.project
-    wanted = grants(TSQL, project, look_ahead(project, TSQL, {})[0])
+    wanted = grants(TSQL, project, look_ahead(project, AzureSqlEngine, {})[0])
     assert set(wanted) == {
         ("everyone", "[reports].[shown]"),
         *(("everyone", f"[dw].[{name}]") for name in family("a", "b")),

@@ -1,6 +1,6 @@
 """Generated files are committed, and all T-SQL passes Microsoft's parser.
 
-After a deliberate change, `UPDATE_SQL=1 pytest tests/engines/azure_sql/test_rendered_sql.py` writes them again.
+After a deliberate change, running this file with `UPDATE_SQL=1` writes them again.
 """
 
 import os
@@ -10,6 +10,7 @@ from pathlib import Path
 from lakefall import Lakefall
 from lakefall.engines.azure_sql.batching import inserts
 from lakefall.engines.azure_sql.dialect import TSQL
+from lakefall.engines.azure_sql.engine import AzureSqlEngine
 from lakefall.ledger.store import Store
 from lakefall.settings.schema import json_schema
 from lakefall.steps.prepare.apply import script
@@ -40,7 +41,7 @@ def assert_committed(path, text):
 
 
 def test_the_examples_sql_is_committed():
-    _, difference = look_ahead(Lakefall(ROOT / "examples/sales").project, TSQL, {})
+    _, difference = look_ahead(Lakefall(ROOT / "examples/sales").project, AzureSqlEngine, {})
     assert_committed(
         ROOT / "examples/sales/generated.sql", as_batches(object_script(TSQL, difference))
     )
@@ -81,7 +82,7 @@ def configure_every_feature(box, columns=COLUMNS, **top):
 
 
 def test_every_statement_that_prepares_or_changes_a_warehouse_parses(local):
-    tables, _ = look_ahead(configure_every_feature(local), TSQL, {})
+    tables, _ = look_ahead(configure_every_feature(local), AzureSqlEngine, {})
     assert parse_errors(local.lakefall.prepare_sql()) == ""
     granted = [("readers", "SCHEMA::[p]"), ("it's few", "[p].[scd2]")]
     for changes in (
@@ -89,7 +90,7 @@ def test_every_statement_that_prepares_or_changes_a_warehouse_parses(local):
         {"system_columns": {"_valid_to": "End"}, "open_end": None},
     ):
         project = configure_every_feature(local, **changes)
-        changed = look_ahead(project, TSQL, {table.id: table for table in tables})
+        changed = look_ahead(project, AzureSqlEngine, {table.id: table for table in tables})
         assert parse_errors(as_batches(script(project, TSQL, *changed, granted))) == ""
     compare = render("compare", TSQL, tables[0], columns=tables[0].all_columns, before="before")
     assert parse_errors(compare) == ""
@@ -97,7 +98,7 @@ def test_every_statement_that_prepares_or_changes_a_warehouse_parses(local):
 
 def test_every_statement_of_the_ledger_and_the_adapter_parses(local, monkeypatch):
     """The ledger's SQL is the same on both engines, so a session on DuckDB shows all of it."""
-    from lakefall.engines.azure_sql import engine
+    from lakefall.db import azure_sql
 
     seen, make_store = set(), Store.__init__
 
@@ -106,7 +107,7 @@ def test_every_statement_of_the_ledger_and_the_adapter_parses(local, monkeypatch
         store._execute = lambda sql, *values: seen.add(sql) or warehouse.execute(sql, *values)
 
     monkeypatch.setattr(Store, "__init__", recording)
-    tables, _ = look_ahead(configure_every_feature(local), TSQL, {})
+    tables, _ = look_ahead(configure_every_feature(local), AzureSqlEngine, {})
     local.item(load="full")
     local.deliver({"item/2031-01-01.csv": "k,v\nA,x\n", "item/2031-01-02.csv": "k,v\nA,y\n"})
     for command in (
@@ -117,6 +118,6 @@ def test_every_statement_of_the_ledger_and_the_adapter_parses(local, monkeypatch
     ):
         local.command(*command.split())
     staged = inserts(tables[0].work("stage"), tables[0].stage_columns, ["[]", r'["\n", null]'])
-    statements = [*seen, engine.LOCK, engine.UNLOCK, *(sql for sql, _ in staged)]
+    statements = [*seen, azure_sql.LOCK, azure_sql.UNLOCK, *(sql for sql, _ in staged)]
     assert len(statements) > 30
     assert parse_errors(re.sub(r"\?", "@p", as_batches(statements))) == ""

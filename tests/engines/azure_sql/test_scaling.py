@@ -10,8 +10,7 @@ from lakefall.core.errors import Busy, TransientError, WarehouseError
 from lakefall.core.report import Report
 from lakefall.db.odbc import connect
 from lakefall.engines.azure_sql import scaling
-from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.engines.azure_sql.scaling import raise_for, restore
+from lakefall.engines.azure_sql.engine import AzureSqlEngine
 from lakefall.settings.load import load_project
 from lakefall.steps.session import open_session, open_storage
 from tests import harness
@@ -27,6 +26,14 @@ pipelines:
 """
 
 
+def raise_for(session, pipeline, rows):
+    return session.engine.scale_up(session.ledger, session.report, pipeline, rows)
+
+
+def restore(session):
+    return session.engine.scale_down(session.ledger, session.report)
+
+
 class Crash(Exception):
     pass
 
@@ -34,13 +41,9 @@ class Crash(Exception):
 class Server:
     """A request lands after `delay`, and drops the connection of whoever is waiting for it."""
 
-    dialect = TSQL
-
     def __init__(self, session):
-        self.session, self.transaction = (
-            replace(session, warehouse=self),
-            session.warehouse.transaction,
-        )
+        self.session = replace(session, engine=AzureSqlEngine(self, session.workbench))
+        session.ledger.lock = self.lock
         self.now, self.delay = datetime(2031, 1, 2), timedelta(minutes=2)
         self.objective, self.pending, self.fault = "S2", None, None
         self.requests, self.running = [], set()

@@ -19,7 +19,7 @@ def problems(folder, source, settings):
     (folder / "lakefall.yml").write_text(yaml.safe_dump({"entities": {"item": entity | settings}}))
     with pytest.raises(SettingsError) as raised:
         load_project(folder)
-    return raised.value.problems
+    return tuple(map(str, raised.value.problems))
 
 
 @pytest.mark.parametrize(

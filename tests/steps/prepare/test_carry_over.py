@@ -55,8 +55,8 @@ def test_a_change_that_keeps_the_table_is_not_refused(local):
 
 def catalog_of(box, names):
     def read(session):
-        is_stand_in = session.warehouse.execute(f"SELECT 1 WHERE {IS_STAND_IN}")
-        catalog = (BabelfishCatalog if is_stand_in else SqlServerCatalog)(session.warehouse)
+        is_stand_in = session.engine.execute(f"SELECT 1 WHERE {IS_STAND_IN}")
+        catalog = (BabelfishCatalog if is_stand_in else SqlServerCatalog)(session.engine)
         return catalog.read([Name(*name.split(".")) for name in names])
 
     return {

@@ -206,7 +206,7 @@ def test_a_dba_can_run_the_sql_of_a_rename(tmp_path, tsql_env):
     assert "`renamed_from: item`" in box.command("prepare", "--sql", exit_code=2)
     star(box, "member", entity="thing", was="item", renamed_from="dim")
     script = box.command("prepare", "--sql")
-    with open_warehouse(tmp_path, tsql_env) as warehouse:
+    with open_warehouse(tmp_path, tsql_env) as (_, warehouse, _):
         for batch in script.split("\nGO\n")[:-1]:
             warehouse.execute(batch)
     box.command("run")

@@ -115,7 +115,7 @@ def test_a_dba_can_run_the_printed_sql_in_place_of_prepare(tmp_path, tsql_env):
         box.item(**settings)
         script = box.command("prepare", "--sql")
         assert box.command("prepare", "--plan") != "Nothing would change.\n"
-        with open_warehouse(tmp_path, tsql_env) as warehouse:
+        with open_warehouse(tmp_path, tsql_env) as (_, warehouse, _):
             for batch in script.split("\nGO\n")[:-1]:
                 warehouse.execute(batch)
         assert box.command("prepare", "--plan") == "Nothing would change.\n"

@@ -64,7 +64,7 @@ def test_a_script_reads_any_table_and_keeps_its_own_from_load_to_load(box):
         FROM sales.header_current, #files"""
     after(box, script)
     assert deliver(box, header=[1, 2]).ok
-    box.lakefall.attempt(lambda session: session.warehouse.drop_remains())
+    box.lakefall.attempt(lambda session: session.engine.drop_remains())
     assert deliver(box, header=[3]).ok
     [run] = box.deliver({"header/2031-01-04.csv": "k,v\n4,yyyyy\n"}).runs
     assert run.state == "failed" and (box.env or "line 5: " in run.error)
@@ -111,7 +111,7 @@ def test_a_project_without_scripts_does_not_load_their_parser(local):
     ],
 )
 def test_no_script_commits_half_a_transaction_on_tsql(tmp_path, tsql_env, script, commits):
-    with open_warehouse(tmp_path, tsql_env) as warehouse:
+    with open_warehouse(tmp_path, tsql_env) as (_, warehouse, _):
         warehouse.execute("CREATE TABLE own (n int)")
         with nullcontext() if commits else pytest.raises(WarehouseError), warehouse.transaction():
             warehouse.execute("INSERT own VALUES (1)")

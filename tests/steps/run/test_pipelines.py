@@ -165,9 +165,9 @@ def test_no_more_pipelines_run_at_once_than_max_parallel(tmp_path, tsql_env):
         return lakefall.attempt(lambda session: run_pipeline(session, pipeline, wait=0))
 
     def others_running(session):
-        with session.warehouse.lock("place 2", 0):
+        with session.ledger.lock("place 2", 0):
             assert take_a_turn() == []
-            with session.warehouse.lock("place 1", 0), pytest.raises(Busy):
+            with session.ledger.lock("place 1", 0), pytest.raises(Busy):
                 take_a_turn()
 
     lakefall.attempt(others_running)

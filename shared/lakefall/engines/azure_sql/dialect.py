@@ -19,7 +19,7 @@ _TYPES = {"int": "bigint", "bool": "bit", "timestamp": "datetime2(6)", "uuid": "
 class TSql(Dialect):
     name = "tsql"
     concatenation = "+"
-    has_procedures = has_indexes = has_roles = can_scale = ignores_trailing_spaces = True
+    has_procedures = has_indexes = has_roles = ignores_trailing_spaces = True
 
     @property
     def lowering(self) -> "Lowering":

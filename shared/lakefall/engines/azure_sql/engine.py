@@ -1,124 +1,34 @@
-"""The warehouse in Azure SQL, over pyodbc."""
+"""Tables in Azure SQL."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from datetime import date, datetime
-from functools import cached_property
-
-import pyodbc
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import date
 
 from lakefall.core.columns import Column
-from lakefall.core.errors import Busy, LakefallError, UsageError, WarehouseError
+from lakefall.core.errors import LakefallError, Mistake, WarehouseError
+from lakefall.core.report import Report
 from lakefall.core.tables import Name, Table
-from lakefall.db import odbc
-from lakefall.db.dialect import Dialect
-from lakefall.db.port import Result, Row, Warehouse
+from lakefall.db.port import Row
 from lakefall.engines.azure_sql.batching import inserts
 from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.lake.workbench import Workbench, open_workbench, quote
+from lakefall.engines.azure_sql.scaling import Scaler
+from lakefall.lake.workbench import quote
+from lakefall.ledger import Ledger
+from lakefall.settings.project import Pipeline, Project
+from lakefall.tables.engine import Engine
 
-# Babelfish shares application locks among its databases, so the name holds the database's.
-_RESOURCE = "SET NOCOUNT ON; DECLARE @result int, @name nvarchar(255) = DB_NAME() + N' ' + ?;"
-LOCK = f"""{_RESOURCE}
-EXEC @result = sp_getapplock
-    @Resource = @name, @LockMode = 'Exclusive', @LockOwner = 'Session', @LockTimeout = ?;
-SELECT @result;"""
-UNLOCK = f"{_RESOURCE} EXEC sp_releaseapplock @Resource = @name, @LockOwner = 'Session';"
 SCRIPT_DEPTH = 32
 _TRANSACTION_COUNT_CHANGED = 266
 _UNBALANCED = "it must not roll back, and must commit just the transactions that it begins"
 
 
-@contextmanager
-def open_azure_sql(connection_string: str) -> Iterator[Warehouse]:
-    with ExitStack() as resources:
-        connection = odbc.connect(connection_string)
-        resources.enter_context(_closing(connection))
-        yield AzureSql(connection, resources)
-
-
-@contextmanager
-def _closing(connection: pyodbc.Connection) -> Iterator[None]:
-    try:
-        yield
-    finally:
-        with suppress(pyodbc.Error):
-            connection.close()
-
-
-class AzureSql:
-    dialect: Dialect = TSQL
-
-    def __init__(self, connection: pyodbc.Connection, resources: ExitStack) -> None:
-        self._connection = connection
-        self._resources = resources
-        self._in_transaction = False
-        driver = (
-            connection.getinfo(each) for each in (pyodbc.SQL_DRIVER_NAME, pyodbc.SQL_DRIVER_VER)
-        )
-        self.description = f"T-SQL through {' '.join(driver)}"
-
-    def execute(self, sql: str, *parameters: object) -> list[Row]:
-        return self._execute(sql, parameters).rows
-
-    def _execute(self, sql: str, parameters: Sequence[object]) -> Result:
-        # pyodbc may round a datetime to what it believes the server can hold.
-        exact = [p.isoformat() if isinstance(p, datetime) else p for p in parameters]
-        result = Result([], [])
-        try:
-            cursor = self._connection.execute(sql, *exact)
-            while True:  # An error in a later statement shows only when its result is reached.
-                if cursor.description:
-                    names = [column[0] for column in cursor.description]
-                    result = Result(names, [tuple(row) for row in cursor.fetchall()])
-                if not cursor.nextset():
-                    return result
-        except pyodbc.Error as error:
-            raise odbc.explain(error) from error
-
-    @contextmanager
-    def transaction(self) -> Iterator[None]:
-        if self._in_transaction:
-            yield
-            return
-        self.execute("SET XACT_ABORT ON; BEGIN TRANSACTION")
-        self._in_transaction = True
-        try:
-            yield
-            self.execute("COMMIT")
-        except BaseException:
-            self._roll_back()
-            raise
-        finally:
-            self._in_transaction = False
-
-    def _roll_back(self) -> None:
-        with suppress(LakefallError):  # A lost connection has rolled back by itself.
-            self.execute("IF @@TRANCOUNT > 0 ROLLBACK")
-
-    @contextmanager
-    def lock(self, name: str, wait: float) -> Iterator[None]:
-        resource = f"lakefall:{name}"
-        [(result,)] = self.execute(LOCK, resource, int(wait * 1000))
-        if result < 0:
-            raise Busy(f"another worker holds the lock on {name}")
-        try:
-            yield
-        finally:
-            with suppress(LakefallError):  # A lost connection has let go by itself.
-                self.execute(UNLOCK, resource)
-
-    def has_table(self, name: Name) -> bool:
-        return self.execute("SELECT OBJECT_ID(?, 'U')", TSQL.table(name))[0][0] is not None
+class AzureSqlEngine(Engine):
+    dialect = TSQL
 
     def call(self, procedure: Name, **arguments: int | date) -> list[Row]:
         named = ", ".join(f"@{name} = ?" for name in arguments)
         values = (value if isinstance(value, date) else int(value) for value in arguments.values())
         return self.execute(f"EXEC {TSQL.table(procedure)} {named}", *values)
-
-    @cached_property
-    def workbench(self) -> Workbench:
-        return self._resources.enter_context(open_workbench(frugal=True))
 
     def empty(self, table: Name, columns: Sequence[Column]) -> None:
         self.execute(TSQL.empty_work(table, columns))
@@ -134,6 +44,20 @@ class AzureSql:
         )
         for sql, parameters in inserts(table, columns, (row for (row,) in rows)):
             self.execute(sql, *parameters)
+
+    def scale_up(self, ledger: Ledger, report: Report, pipeline: Pipeline, rows: int) -> bool:
+        return Scaler(self.database, ledger, report).raise_for(pipeline, rows)
+
+    def scale_down(self, ledger: Ledger, report: Report) -> bool:
+        return Scaler(self.database, ledger, report).restore()
+
+    @classmethod
+    def after_load_mistakes(cls, project: Project, pipeline: Pipeline, name: str) -> list[Mistake]:
+        if name not in project.scripts:
+            return []
+        from lakefall.engines.azure_sql.scripts import script_problems
+
+        return [Mistake(text, name, line) for line, text in script_problems(project.scripts[name])]
 
     def run_script(self, script: str, described: Iterable[Table]) -> None:
         """Only the outermost COMMIT commits, so the script runs many transactions deep.
@@ -158,29 +82,3 @@ class AzureSql:
     def drop_remains(self) -> None:
         """The service clears deleted rows from its pages by itself. Azure SQL Database gives no
         access to its files, and does not offer `sp_clean_db_free_space`."""
-
-    def query(self, sql: str) -> Result:
-        _require_select(sql)
-        self.execute("BEGIN TRANSACTION")
-        try:
-            return self._execute(sql, ())
-        except WarehouseError as error:
-            raise UsageError(str(error)) from error
-        finally:
-            self._roll_back()
-
-
-def _require_select(sql: str) -> None:
-    import sqlglot
-    from sqlglot import exp
-
-    try:
-        statements = [each for each in sqlglot.parse(sql, read="tsql") if each]
-    except sqlglot.errors.SqlglotError as error:
-        raise UsageError(f"cannot read the query: {str(error).splitlines()[0]}") from error
-    if (
-        len(statements) != 1
-        or not isinstance(statements[0], exp.Query)
-        or statements[0].find(exp.Into)
-    ):
-        raise UsageError("query is read-only: it takes one SELECT")

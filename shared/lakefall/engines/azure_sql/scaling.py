@@ -8,6 +8,7 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from time import sleep
 
@@ -17,10 +18,10 @@ from msgspec.structs import replace
 from lakefall.core.clock import now
 from lakefall.core.errors import Busy, TransientError, WarehouseError
 from lakefall.core.logs import log
-from lakefall.db.port import Warehouse
+from lakefall.core.report import Report
+from lakefall.db.port import Database
+from lakefall.ledger import Ledger
 from lakefall.settings.project import Pipeline
-from lakefall.steps.run.locks import lock_name
-from lakefall.steps.session import Session
 
 # NULL on every engine but Azure SQL Database.
 OBJECTIVE = "SELECT CAST(DATABASEPROPERTYEX(DB_NAME(), 'ServiceObjective') AS nvarchar(128))"
@@ -82,127 +83,128 @@ def alter(objective: str) -> str:
     return f"ALTER DATABASE CURRENT MODIFY (SERVICE_OBJECTIVE = '{objective}')"
 
 
-def raise_for(session: Session, pipeline: Pipeline, rows: int) -> bool:
-    """Whether the run has a raised database. Call under the pipeline's lock, in no transaction.
+@dataclass(frozen=True)
+class Scaler:
+    database: Database
+    ledger: Ledger
+    report: Report
 
-    Raises `TransientError` when the change drops the connection; the next attempt goes on.
-    """
-    wish = pipeline.scale_up
-    if wish is None or _objective(session.warehouse) is None:
-        return False
-    if rows < wish.above_rows:
-        _leave(session, pipeline.name)
-        return False
-    scaling = _join(session, pipeline.name, wish.to)
-    while scaling and (scaling.lowering or not scaling.raised):
-        if now() >= scaling.asked_at + PATIENCE:
-            slow = f"{pipeline.name}: the database is slow to scale; loading meanwhile"
-            session.report.warnings.append(slow)
-            log("scaling_slow", logging.WARNING, pipeline)
+    def raise_for(self, pipeline: Pipeline, rows: int) -> bool:
+        """Whether the run has a raised database. Call it under the pipeline's lock only.
+
+        Raises `TransientError` when the change drops the connection; the next attempt goes on.
+        """
+        wish = pipeline.scale_up
+        if wish is None or self._objective() is None:
             return False
-        sleep(POLL_SECONDS)
-        scaling = _join(session, pipeline.name, wish.to)
-    return scaling is not None
-
-
-def restore(session: Session) -> bool:
-    """Lower the database unless a run needs it. True if a later call has something left to do."""
-    try:
-        if session.ledger.state.get(_STATE) is None:
+        if rows < wish.above_rows:
+            self._leave(pipeline.name)
             return False
-        with _current(session) as (scaling, _):
-            if scaling and scaling.raised and not _is_needed(session.warehouse, scaling):
-                _lower(session, scaling)
-            return scaling is not None
-    except TransientError:
-        return True
+        scaling = self._join(pipeline.name, wish.to)
+        while scaling and (scaling.lowering or not scaling.raised):
+            if now() >= scaling.asked_at + PATIENCE:
+                slow = f"{pipeline.name}: the database is slow to scale; loading meanwhile"
+                self.report.warnings.append(slow)
+                log("scaling_slow", logging.WARNING, pipeline)
+                return False
+            sleep(POLL_SECONDS)
+            scaling = self._join(pipeline.name, wish.to)
+        return scaling is not None
 
+    def restore(self) -> bool:
+        """Lowers the database unless a run needs it. True if a later call has work left."""
+        try:
+            if self.ledger.state.get(_STATE) is None:
+                return False
+            with self._current() as (scaling, _):
+                if scaling and scaling.raised and not self._is_needed(scaling):
+                    self._lower(scaling)
+                return scaling is not None
+        except TransientError:
+            return True
 
-def _join(session: Session, pipeline: str, target: str) -> Scaling | None:
-    """Share the scaling that is under way, or start one. None if there is not to be one."""
-    with _current(session) as (scaling, objective):
-        moment = now()
-        # A request that is long overdue was lost, or never sent because of a crash.
-        overdue = scaling and not scaling.raised and moment >= scaling.asked_at + RETURN_WITHIN
-        if scaling and not overdue:
-            until = moment if scaling.raised else moment + RETURN_WITHIN
-            return _save(session, replace(scaling, needed_by=scaling.needed_by | {pipeline: until}))
-        if is_enough(objective, target):
+    def _join(self, pipeline: str, target: str) -> Scaling | None:
+        """Shares the scaling that is under way, or starts one. None if there is to be none."""
+        with self._current() as (scaling, objective):
+            moment = now()
+            # A request that is long overdue was lost, or never sent because of a crash.
+            overdue = scaling and not scaling.raised and moment >= scaling.asked_at + RETURN_WITHIN
+            if scaling and not overdue:
+                until = moment if scaling.raised else moment + RETURN_WITHIN
+                return self._save(replace(scaling, needed_by=scaling.needed_by | {pipeline: until}))
+            if is_enough(objective, target):
+                return None
+            if not (reason := obstacle(objective, target)):
+                asked = Scaling(objective, moment, needed_by={pipeline: moment + RETURN_WITHIN})
+                self._save(asked)
+                if not (reason := self._request(target)):
+                    return asked
+                self._save(scaling)
+            declined = f"{pipeline}: cannot scale up to {target}; loading at {objective}: {reason}"
+            self.report.warnings.append(declined)
             return None
-        if not (reason := obstacle(objective, target)):
-            asked = Scaling(objective, moment, needed_by={pipeline: moment + RETURN_WITHIN})
-            _save(session, asked)
-            if not (reason := _request(session, target)):
-                return asked
-            _save(session, scaling)
-        declined = f"{pipeline}: cannot scale up to {target}; loading at {objective}: {reason}"
-        session.report.warnings.append(declined)
+
+    def _leave(self, pipeline: str) -> None:
+        with self._current() as (scaling, _):
+            if scaling and pipeline in scaling.needed_by:
+                others = {
+                    name: until for name, until in scaling.needed_by.items() if name != pipeline
+                }
+                self._save(replace(scaling, needed_by=others))
+
+    def _lower(self, scaling: Scaling) -> None:
+        """Asks again if the last request is overdue: it was declined, lost or never sent."""
+        if not scaling.lowering:
+            self._save(replace(scaling, lowering=True, asked_at=now(), needed_by={}))
+        elif now() < scaling.asked_at + PATIENCE:
+            return
+        if reason := self._request(scaling.original):
+            declined = f"the database stays at {scaling.raised}, not {scaling.original}: {reason}"
+            self.report.warnings.append(declined)
+
+    def _is_needed(self, scaling: Scaling) -> bool:
+        return any(
+            now() < until or self._is_running(pipeline)
+            for pipeline, until in scaling.needed_by.items()
+        )
+
+    def _is_running(self, pipeline: str) -> bool:
+        """A worker that crashed has lost its lock."""
+        try:
+            with self.ledger.lock_pipeline(pipeline, 0):
+                return False
+        except Busy:
+            return True
+
+    @contextmanager
+    def _current(self) -> Iterator[tuple[Scaling | None, str]]:
+        """The record, brought up to date, and the objective, both under the lock."""
+        with self.ledger.lock(_STATE, LOCK_WAIT_SECONDS):
+            text = self.ledger.state.get(_STATE)
+            recorded = msgspec.json.decode(text, type=Scaling) if text else None
+            objective = self._objective()
+            scaling = observe(recorded, objective, now()) if objective else None
+            if scaling != recorded:
+                self._save(scaling)
+            yield scaling, objective or ""
+
+    def _save(self, scaling: Scaling | None) -> Scaling | None:
+        with self.ledger.transaction():
+            self.ledger.state.set(
+                _STATE, msgspec.json.encode(scaling).decode() if scaling else None
+            )
+        return scaling
+
+    def _objective(self) -> str | None:
+        objective: str | None = self.database.execute(OBJECTIVE)[0][0]
+        return objective
+
+    def _request(self, objective: str) -> str | None:
+        """The server's reason, if it declines."""
+        try:
+            self.database.execute(alter(objective))
+        except WarehouseError as error:
+            log("scaling_declined", logging.WARNING, error)
+            return str(error)
+        log("scaling_requested", logging.INFO)
         return None
-
-
-def _leave(session: Session, pipeline: str) -> None:
-    with _current(session) as (scaling, _):
-        if scaling and pipeline in scaling.needed_by:
-            others = {name: until for name, until in scaling.needed_by.items() if name != pipeline}
-            _save(session, replace(scaling, needed_by=others))
-
-
-def _lower(session: Session, scaling: Scaling) -> None:
-    """Asks again while the last request is overdue, since it was declined, lost or never sent."""
-    if not scaling.lowering:
-        _save(session, replace(scaling, lowering=True, asked_at=now(), needed_by={}))
-    elif now() < scaling.asked_at + PATIENCE:
-        return
-    if reason := _request(session, scaling.original):
-        declined = f"the database stays at {scaling.raised}, not {scaling.original}: {reason}"
-        session.report.warnings.append(declined)
-
-
-def _is_needed(warehouse: Warehouse, scaling: Scaling) -> bool:
-    return any(
-        now() < until or _is_running(warehouse, pipeline)
-        for pipeline, until in scaling.needed_by.items()
-    )
-
-
-def _is_running(warehouse: Warehouse, pipeline: str) -> bool:
-    """A worker that crashed has lost its lock."""
-    try:
-        with warehouse.lock(lock_name(pipeline), 0):
-            return False
-    except Busy:
-        return True
-
-
-@contextmanager
-def _current(session: Session) -> Iterator[tuple[Scaling | None, str]]:
-    """The record, brought up to date, and the objective, both under the lock."""
-    with session.warehouse.lock(_STATE, LOCK_WAIT_SECONDS):
-        text = session.ledger.state.get(_STATE)
-        recorded = msgspec.json.decode(text, type=Scaling) if text else None
-        objective = _objective(session.warehouse)
-        scaling = observe(recorded, objective, now()) if objective else None
-        if scaling != recorded:
-            _save(session, scaling)
-        yield scaling, objective or ""
-
-
-def _save(session: Session, scaling: Scaling | None) -> Scaling | None:
-    with session.warehouse.transaction():
-        session.ledger.state.set(_STATE, msgspec.json.encode(scaling).decode() if scaling else None)
-    return scaling
-
-
-def _objective(warehouse: Warehouse) -> str | None:
-    return warehouse.execute(OBJECTIVE)[0][0] if warehouse.dialect.can_scale else None
-
-
-def _request(session: Session, objective: str) -> str | None:
-    """The server's reason, if it declines."""
-    try:
-        session.warehouse.execute(alter(objective))
-    except WarehouseError as error:
-        log("scaling_declined", logging.WARNING, error)
-        return str(error)
-    log("scaling_requested", logging.INFO)
-    return None

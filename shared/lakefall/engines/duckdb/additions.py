@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from lakefall.db.port import Warehouse
+from lakefall.db.port import Database
 from lakefall.engines.duckdb.dialect import DUCKDB
 from lakefall.steps.prepare.remade import Remade
 from lakefall.tables.additions import Carried
@@ -18,7 +18,7 @@ SELECT schema_name, table_name, 'constraint', constraint_text, NULL
 FROM duckdb_constraints() WHERE {_HERE} AND constraint_type <> 'NOT NULL'"""
 
 
-def put_back(warehouse: Warehouse, objects: Sequence[Remade]) -> list[tuple[Remade, Carried]]:
+def put_back(warehouse: Database, objects: Sequence[Remade]) -> list[tuple[Remade, Carried]]:
     by_name = {str(each.old).lower(): (each, Carried()) for each in objects}
     for schema, table, kind, name, sql in warehouse.execute(_ADDITIONS):
         if not (pair := by_name.get(f"{schema}.{table}".lower())):

@@ -16,7 +16,7 @@ class DuckDbSql(Dialect):
     name = "duckdb"
     concatenation = "||"
     # One process writes at a time and scans are quick, so indexes would only slow the merge.
-    has_procedures = has_indexes = has_roles = can_scale = False
+    has_procedures = has_indexes = has_roles = False
     ignores_trailing_spaces = False
 
     @property

@@ -1,8 +1,9 @@
 """The embedded SQL engine that works on the lake's files, whichever warehouse is in use."""
 
 import glob
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from lakefall.core.columns import ColumnType
@@ -29,8 +30,12 @@ def sql_type(column_type: ColumnType) -> str:
 
 
 class Workbench:
-    def __init__(self, connection: "DuckDBPyConnection") -> None:
-        self.connection = connection
+    def __init__(self, connect: Callable[[], "DuckDBPyConnection"]) -> None:
+        self._connect = connect
+
+    @cached_property
+    def connection(self) -> "DuckDBPyConnection":
+        return self._connect()
 
     def execute(self, sql: str) -> None:
         with _explained():
@@ -69,6 +74,6 @@ def _explained() -> Iterator[None]:
 
 @contextmanager
 def open_workbench(frugal: bool = False) -> Iterator[Workbench]:
-    """A workbench of its own, in memory. A `frugal` one fits a worker in Azure."""
-    with engine(frugal) as connection:
-        yield Workbench(connection)
+    """A workbench in memory, which starts at its first use. A `frugal` one fits a worker."""
+    with ExitStack() as started:
+        yield Workbench(lambda: started.enter_context(engine(frugal)))

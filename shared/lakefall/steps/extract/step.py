@@ -8,6 +8,7 @@ from itertools import chain
 
 from lakefall.core.errors import UsageError
 from lakefall.readiness.timing import fires
+from lakefall.settings.document import FILE_NAME
 from lakefall.settings.project import Entity, Project
 from lakefall.steps.extract.changes import read_changes
 from lakefall.steps.extract.database import Database, open_database
@@ -69,7 +70,8 @@ def extract(
 
     With `resume`, an `append` entity goes on from its watermark though the source seems another.
     """
-    where = project.document.locate(("entities", entity.name, "source"))
+    line = project.document.line_of(("entities", entity.name, "source"))
+    where = f"{FILE_NAME}:{line}"
     if (source := entity.source) is None:
         raise UsageError(f"{where}: {entity.name} has no `source` to extract from")
     if resume and (full or entity.history != "append"):

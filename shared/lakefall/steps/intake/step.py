@@ -17,7 +17,7 @@ LOCK_WAIT_SECONDS = 600
 
 
 def asset_lock(session: Session, key: str) -> AbstractContextManager[None]:
-    return session.warehouse.lock(f"asset {key}", LOCK_WAIT_SECONDS)
+    return session.ledger.lock(f"asset {key}", LOCK_WAIT_SECONDS)
 
 
 def take_in(session: Session, key: str, again: bool = False) -> list[Asset]:
@@ -33,7 +33,7 @@ def take_in(session: Session, key: str, again: bool = False) -> list[Asset]:
                 continue
             if asset.state == "registered" or (again and needs_reading(entity, asset)):
                 outcome = _read_or_refuse(session, entity, asset)
-                with session.warehouse.transaction():
+                with session.ledger.transaction():
                     record(session, outcome)
                 asset = outcome.asset
             return session.ledger.assets.unread((asset.members or "").split())

@@ -38,7 +38,7 @@ _CHANGES = "changes (pipeline, day, urgent, created_at)"
 def apply(session: Session, reloading: Collection[TableId], rereading: Collection[str]) -> None:
     reviewed = review(session, reloading, rereading)
     refuse(reviewed.objections)
-    with session.warehouse.transaction():
+    with session.ledger.transaction():
         refuse(carry_out(session, reviewed, Rebuilding.of(reviewed, reloading)))
         for revision in reviewed.revisions.values():
             if revision.new.entity in rereading and revision.new.reading and not revision.damaged:
@@ -48,7 +48,7 @@ def apply(session: Session, reloading: Collection[TableId], rereading: Collectio
 
 def carry_out(session: Session, reviewed: Review, rebuilding: Rebuilding) -> list[Objection]:
     """Call it in a transaction, and roll that back if it finds objections."""
-    ledger, warehouse = session.ledger, session.warehouse
+    ledger, warehouse = session.ledger, session.engine
     rebuilding.begin(session)
     for table in reviewed.dropped:
         ledger.tables.forget(table.id)
@@ -68,8 +68,8 @@ def carry_out(session: Session, reviewed: Review, rebuilding: Rebuilding) -> lis
 
 def reviewed_script(session: Session, reviewed: Review) -> list[str]:
     """All that preparing does to a database that has a ledger, for Lakefall or a DBA to run."""
-    dialect, difference = session.warehouse.dialect, reviewed.difference
-    granted = recorded_grants(session.warehouse)
+    dialect, difference = session.engine.dialect, reviewed.difference
+    granted = recorded_grants(session.ledger.database)
     refilled = {change.new.id for change in difference.changes if change.refill}
     return [
         *script(session.project, dialect, reviewed.tables, difference, granted, reviewed.carried),

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from lakefall.compiler.bound import BoundModel, Read
 from lakefall.compiler.catalog import DATED, settings_of
 from lakefall.core.tables import Table, TableId
-from lakefall.db.dialect import Dialect
 from lakefall.settings.fingerprints import fingerprint
 from lakefall.settings.project import Entity, Pipeline, Project
 from lakefall.steps.run.after_load import check_after_load
 from lakefall.tables.checks.declared import check_targets, table_checks, tests_of
 from lakefall.tables.checks.procedures import CheckWriter
+from lakefall.tables.engine import Engine
 from lakefall.tables.model_tables import common, ids_of, model_table, provide, reads_of
 from lakefall.tables.models import Writer
 from lakefall.tables.objects import create_views, merge_code
@@ -46,11 +46,11 @@ def bind_models(project: Project) -> dict[TableId, BoundModel]:
 
 
 def draw(
-    project: Project, dialect: Dialect, former_names: Mapping[str, Sequence[str]] | None = None
+    project: Project, engine: type[Engine], former_names: Mapping[str, Sequence[str]] | None = None
 ) -> list[Blueprint]:
     """In the order of building. `former_names` are those that the lake has for each entity."""
     bound = bind_models(project)
-    check_after_load(project, dialect)
+    check_after_load(project, engine)
     tables: dict[TableId, Table] = {}
     for pipeline in project.pipelines.values():
         for name in pipeline.entities:
@@ -64,7 +64,7 @@ def draw(
             for read in reads_of(project, model):
                 provide(project, tables, read)
 
-    writer = Writer(dialect, tables)
+    writer = Writer(engine.dialect, tables)
     blueprints = []
     for position, table in enumerate(tables.values()):
         code = _code(project, writer, table, bound.get(table.id))

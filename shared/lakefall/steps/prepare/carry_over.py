@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lakefall.core.errors import UsageError
-from lakefall.db.port import Warehouse
+from lakefall.db.port import Database
 from lakefall.engines.azure_sql.additions import tsql
 from lakefall.engines.azure_sql.additions.babelfish import BabelfishCatalog
 from lakefall.engines.azure_sql.additions.sql_server import SqlServerCatalog
@@ -19,7 +19,7 @@ _WAY_ON = (
 )
 
 
-def carry_over(warehouse: Warehouse, difference: Difference) -> list[str]:
+def carry_over(warehouse: Database, difference: Difference) -> list[str]:
     """The statements to run straight after `object_script`. Call it before that has run.
 
     It only reads, and refuses if anything would be lost.
@@ -39,7 +39,7 @@ def carry_over(warehouse: Warehouse, difference: Difference) -> list[str]:
     return [statement for _, carried in outcomes for statement in carried.statements]
 
 
-def _in_tsql(warehouse: Warehouse, objects: Sequence[Remade]) -> list[tuple[Remade, Carried]]:
+def _in_tsql(warehouse: Database, objects: Sequence[Remade]) -> list[tuple[Remade, Carried]]:
     is_stand_in = warehouse.execute(f"SELECT 1 WHERE {IS_STAND_IN}")
     catalog = (BabelfishCatalog if is_stand_in else SqlServerCatalog)(warehouse)
     existing = catalog.read([each.old for each in objects])

@@ -9,7 +9,7 @@ from lakefall.compiler.catalog import settings_of
 from lakefall.compiler.relationships import relationships
 from lakefall.core.tables import Table
 from lakefall.db.dialect import Dialect
-from lakefall.db.port import Warehouse
+from lakefall.db.port import Database
 from lakefall.ledger.tables import State
 from lakefall.settings.project import Entity, Project
 from lakefall.steps.prepare.script import insert
@@ -66,7 +66,7 @@ def grants(dialect: Dialect, project: Project, tables: Sequence[Table]) -> list[
     return sorted(found)
 
 
-def recorded_grants(warehouse: Warehouse) -> list[Grant]:
+def recorded_grants(warehouse: Database) -> list[Grant]:
     """Those that the last `prepare` gave. One may name a schema, as `SCHEMA::[name]`."""
     return msgspec.json.decode(State(warehouse).get(GRANTS) or "[]", type=list[Grant])
 

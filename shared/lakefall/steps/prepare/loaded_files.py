@@ -16,7 +16,7 @@ from lakefall.steps.prepare.objections import Objection
 from lakefall.steps.prepare.renames import Renames
 from lakefall.steps.prepare.revisions import Revision
 from lakefall.steps.reconcile.upgrade import forced_once_upgraded
-from lakefall.steps.run.state import as_facts
+from lakefall.steps.run.situation import as_facts
 from lakefall.steps.session import Session
 
 
@@ -102,14 +102,14 @@ class LoadedFiles:
             if (each.action, each.target) == ("force", pipeline.name)
         }
         chosen = ledger.choices.about(pipeline.entities)
-        facts = as_facts(self.session.project, pipeline, assets, loaded, chosen, forced)
-        ready = {delivery.place for delivery in plan(pipeline, facts).ready}
+        situation = as_facts(self.session.project, pipeline, assets, loaded, chosen, forced)
+        ready = {delivery.place for delivery in plan(pipeline, situation).ready}
         lost: dict[tuple[str, str], list[Delivery]] = {}
         for delivery in loaded:
             head, *parts = now = [self._as_revised(asset) for asset in delivery.assets]
             revised = Delivery(head, tuple(parts) or (head,))
             if revised.place not in ready and all(asset.state == "stored" for asset in now):
-                why = self._why_not_ready(revised, facts.delivered, loaded)
+                why = self._why_not_ready(revised, situation.delivered, loaded)
                 lost.setdefault((delivery.entity, why), []).append(delivery)
         for (entity, why), deliveries in lost.items():
             table = tables[TableId(pipeline.name, entity)]

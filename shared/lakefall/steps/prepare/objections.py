@@ -31,7 +31,7 @@ class Objection:
 
 def row_count(session: Session, table: Table) -> int:
     """Without a dimension's unknown member. A table that was dropped has none."""
-    warehouse = session.warehouse
+    warehouse = session.engine
     if table.kind != "view" and not warehouse.has_table(table.name):
         return 0
     [(rows,)] = warehouse.execute(f"SELECT COUNT(*) FROM {warehouse.dialect.table(table.name)}")

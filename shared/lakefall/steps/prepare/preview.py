@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from lakefall.core.report import Report
 from lakefall.core.tables import Table, TableId
-from lakefall.db.trial import rolled_back
+from lakefall.db.port import discarded
+from lakefall.engines import DEPLOYED_ENGINE
 from lakefall.engines.azure_sql.dialect import TSQL
 from lakefall.ledger.migrations import as_if_migrated, ledger_version, migration_script
 from lakefall.ledger.tables import JOURNAL_READ, UNWRITTEN
@@ -29,9 +30,9 @@ def as_batches(statements: list[str]) -> str:
 
 def script_for_dba(project: Project, session: Session | None) -> str:
     """T-SQL for the session's database, or for an empty one."""
-    version = ledger_version(session.warehouse) if session else 0
+    version = ledger_version(session.ledger.database) if session else 0
     if session is None or not version:
-        changes = script(project, TSQL, *look_ahead(project, TSQL, {}))
+        changes = script(project, TSQL, *look_ahead(project, DEPLOYED_ENGINE, {}))
     else:
         with _as_if_caught_up(session):
             reviewed = review(session)
@@ -46,9 +47,9 @@ def script_for_dba(project: Project, session: Session | None) -> str:
 
 def plan_lines(session: Session) -> list[str]:
     """Raises as applying the settings would, with the plan before the objections."""
-    project, warehouse = session.project, session.warehouse
-    if not ledger_version(warehouse):
-        return _lines(*look_ahead(project, warehouse.dialect, {}))
+    project, warehouse = session.project, session.engine
+    if not ledger_version(session.ledger.database):
+        return _lines(*look_ahead(project, type(warehouse), {}))
     with _as_if_caught_up(session):
         reviewed = review(session)
         lines = _lines(reviewed.tables, reviewed.difference)
@@ -59,7 +60,7 @@ def plan_lines(session: Session) -> list[str]:
 
 def rehearse_upgrade(session: Session) -> None:
     """Refuses while an older ledger is as its own release left it, so that that can go on."""
-    with as_if_migrated(session.warehouse):
+    with as_if_migrated(session.ledger.database):
         reviewed = review(session)
         # Until the lake is upgraded, an original that a purge has rewritten looks damaged.
         if not any(each.final for each in reviewed.objections):
@@ -69,11 +70,11 @@ def rehearse_upgrade(session: Session) -> None:
 @contextmanager
 def _as_if_caught_up(session: Session) -> Iterator[None]:
     """Shows the ledger as preparing would find it, after a backup was put back too."""
-    with as_if_migrated(session.warehouse), ExitStack() as trial:
+    with as_if_migrated(session.ledger.database), ExitStack() as trial:
         found = session.ledger.state.some(JOURNAL_READ, UNWRITTEN)
         only_reads = found.keys() == {JOURNAL_READ}  # Otherwise reconciling writes to the lake.
         if only_reads and session.lake.journal.has(int(found[JOURNAL_READ]) + 1):
-            trial.enter_context(rolled_back(session.warehouse))
+            trial.enter_context(discarded(session.ledger.transaction()))
             reconcile(session)
         yield
 
@@ -82,7 +83,7 @@ def _try(session: Session, reviewed: Review, rebuilding: Rebuilding) -> list[Obj
     """Some objections show only once the tables are built."""
     if not (rebuilding.emptied or rebuilding.aged):
         return []
-    with rolled_back(session.warehouse):
+    with discarded(session.ledger.transaction()):
         objections = carry_out(replace(session, report=Report()), reviewed, rebuilding)
     return objections
 

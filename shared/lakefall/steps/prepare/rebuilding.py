@@ -38,7 +38,7 @@ class Rebuilding:
     def begin(self, session: Session) -> None:
         """Call it before the definitions change."""
         for table in self.aged:
-            keep_rows(session.warehouse, table)
+            keep_rows(session.engine, table)
 
     def finish(self, session: Session, tables: Sequence[Table]) -> list[Objection]:
         """`tables` are all those of the settings, in building order."""
@@ -62,7 +62,7 @@ class Rebuilding:
 
 
 def _compare(session: Session, table: Table, had: int) -> Objection | None:
-    lines = differing_rows(session.warehouse, table)
+    lines = differing_rows(session.engine, table)
     if not lines:
         return None
     what = f"{table.name} has {had:,} row(s), and this release gives the model other rows"

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from lakefall.core.tables import Table, TableId
-from lakefall.db.dialect import Dialect
 from lakefall.settings.format_1 import format_1_content
 from lakefall.settings.project import Project
 from lakefall.steps.prepare import guard
@@ -18,6 +17,7 @@ from lakefall.steps.prepare.renames import Renames, find_renames, require_purges
 from lakefall.steps.prepare.revisions import Revision, renamed, revise
 from lakefall.steps.prepare.script import Difference, compare
 from lakefall.steps.session import Session
+from lakefall.tables.engine import Engine
 
 
 @dataclass(frozen=True)
@@ -38,25 +38,25 @@ class Review:
 
 def look_ahead(
     project: Project,
-    dialect: Dialect,
+    engine: type[Engine],
     stored: Mapping[TableId, Table],
     former_names: Mapping[str, Sequence[str]] | None = None,
 ) -> tuple[list[Table], Difference]:
-    blueprints = draw(project, dialect, former_names)
+    blueprints = draw(project, engine, former_names)
     return [blueprint.table for blueprint in blueprints], compare(stored, blueprints)
 
 
 def review(
     session: Session, reloading: Collection[TableId] = (), rereading: Collection[str] = ()
 ) -> Review:
-    project, ledger, warehouse = session.project, session.ledger, session.warehouse
+    project, ledger, warehouse = session.project, session.ledger, session.engine
     stored = {t.id: _with_todays_content(project, t) for t in ledger.tables.all().values()}
     dropped = [stored.pop(each) for each in reloading if _is_dropped(session, stored.get(each))]
     for each in (stored[each] for each in reloading if each in stored):
         if each.kind == "view":  # All that there is to reload is its definition.
             stored[each.id] = replace(each, code="")
     former = ledger.decisions.former_names()
-    tables, difference = look_ahead(project, warehouse.dialect, stored, former)
+    tables, difference = look_ahead(project, type(warehouse), stored, former)
     require_purges_kept(session)
     renames = find_renames(session, difference)
     names = [*project.entities, *renames.entities]
@@ -80,14 +80,12 @@ def review(
             if old and not is_told and row_count(session, old):
                 objections.append(objection)
     objections = [each for each in objections if each.final or each.table not in reloading]
-    carried = carry_over(warehouse, difference)
+    carried = carry_over(warehouse.database, difference)
     return Review(tables, difference, renames, revisions, dropped, restated, objections, carried)
 
 
 def _is_dropped(session: Session, table: Table | None) -> bool:
-    return (
-        table is not None and table.kind != "view" and not session.warehouse.has_table(table.name)
-    )
+    return table is not None and table.kind != "view" and not session.engine.has_table(table.name)
 
 
 def _with_todays_content(project: Project, table: Table) -> Table:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lakefall.core.tables import Table, TableId
 from lakefall.db.dialect import Dialect
-from lakefall.ledger.store import batches
+from lakefall.db.port import batches
 from lakefall.steps.prepare import alter
 from lakefall.steps.prepare.blueprint import Blueprint
 from lakefall.tables.objects import drop_views

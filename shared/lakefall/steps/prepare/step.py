@@ -8,10 +8,10 @@ from typing import NamedTuple
 from lakefall.core.errors import Superseded, UsageError
 from lakefall.core.tables import TableId
 from lakefall.lake.lake import TIMER_MEMORY
+from lakefall.ledger import LOCK_WAIT_SECONDS
 from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
 from lakefall.steps.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings, stamp_of
 from lakefall.steps.reconcile.step import reconcile
-from lakefall.steps.run.locks import LOCK_WAIT_SECONDS, lock_name
 from lakefall.steps.session import Session
 
 
@@ -59,12 +59,12 @@ def _apply_if_needed(
     from lakefall.steps.prepare.apply import apply
     from lakefall.steps.prepare.preview import rehearse_upgrade
 
-    warehouse = session.warehouse
+    warehouse = session.ledger.database
     with warehouse.lock("prepare", LOCK_WAIT_SECONDS), ExitStack() as pipelines:
         if not reloading and not _must_apply(session, asker):
             return Prepared(reconcile(session))
         for name in sorted(session.project.pipelines):
-            pipelines.enter_context(warehouse.lock(lock_name(name), LOCK_WAIT_SECONDS))
+            pipelines.enter_context(session.ledger.lock_pipeline(name))
         if not reloading and 0 < ledger_version(warehouse) < len(MIGRATIONS):
             rehearse_upgrade(session)
         migrate(warehouse)
@@ -77,7 +77,7 @@ def _apply_if_needed(
 
 def _must_apply(session: Session, asker: Asker) -> bool:
     """Raises if the settings differ, and the asker may not apply them."""
-    stamp = session.ledger.state.get(PREPARED) if ledger_version(session.warehouse) else None
+    stamp = session.ledger.state.get(PREPARED) if ledger_version(session.ledger.database) else None
     if stamp == stamp_of(session.project):
         return False
     if stamp is None or asker is Asker.OWNER:

@@ -41,7 +41,7 @@ def reconcile(session: Session, thorough: bool = False) -> bool:
     usual = not thorough and found.keys() == {JOURNAL_READ}
     if usual and not journal.has(int(found[JOURNAL_READ]) + 1):
         return False
-    with session.warehouse.lock("journal", LOCK_WAIT_SECONDS):
+    with session.ledger.lock("journal", LOCK_WAIT_SECONDS):
         found = state.some(JOURNAL_READ, UNWRITTEN)
         if JOURNAL_READ not in found:
             upgrade_lake(session)
@@ -88,7 +88,7 @@ def _as_one(entries: Sequence[tuple[int, Entry]]) -> tuple[int, Entry]:
 
 def _apply(session: Session, number: int, entry: Entry) -> bool:
     behind = _add(session, entry.files)
-    with session.warehouse.transaction():
+    with session.ledger.transaction():
         for decision in entry.decisions:
             is_news = session.ledger.decisions.add(decision, number)
             # One that format 1 carried out is done again, as it left the key in some places.
@@ -123,8 +123,8 @@ def _act_on(session: Session, decision: Decision) -> None:
         ledger.state.set(PURGING, " ".join([ledger.state.get(PURGING) or "", *decision.detail]))
         tell(target, date.max)
     elif decision.action == "rename":
-        warehouse = session.warehouse
-        warehouse.execute(rename_script(warehouse.dialect, decision.detail[0], target))
+        database = ledger.database
+        database.execute(rename_script(database.dialect, decision.detail[0], target))
 
 
 def _learn(session: Session, choices: Sequence[Choice]) -> bool:

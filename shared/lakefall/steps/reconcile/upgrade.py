@@ -17,6 +17,7 @@ from lakefall.core.columns import Column
 from lakefall.core.errors import Damaged
 from lakefall.core.report import Run
 from lakefall.core.tables import TableId
+from lakefall.db.port import batches
 from lakefall.lake.lake import Lake
 from lakefall.lake.records import (
     FORMAT,
@@ -30,7 +31,6 @@ from lakefall.lake.records import (
     read_record,
     write_record,
 )
-from lakefall.ledger.store import batches
 from lakefall.ledger.tables import JOURNAL_READ
 from lakefall.steps.intake.copies import rows_digest
 from lakefall.steps.session import Session

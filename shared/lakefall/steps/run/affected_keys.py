@@ -97,7 +97,7 @@ class Touched:
         seen = Observations(self.session, self._entity, earlier)
         earlier.sort(key=lambda delivery: delivery.reaches, reverse=True)
         size = 1
-        while earlier and self.session.warehouse.workbench.rows(
+        while earlier and self.session.workbench.rows(
             f"FROM needy WHERE coalesce(_before < TIMESTAMP '{earlier[0].reaches}', true) LIMIT 1"
         ):
             batch, earlier, size = earlier[:size], earlier[size:], size * _GROWTH
@@ -113,5 +113,5 @@ class Touched:
         return self.session.ledger.loads.reaching(*self.table.id, datetime.min)
 
     def _time(self, select: str) -> datetime | None:
-        time: datetime | None = self.session.warehouse.workbench.rows(select)[0][0]
+        time: datetime | None = self.session.workbench.rows(select)[0][0]
         return time

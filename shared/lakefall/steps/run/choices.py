@@ -26,7 +26,7 @@ def note_held(
 ) -> None:
     head = delivery.head
     choice = Choice(pipeline.name, head.lake_key, reason, terms)
-    with session.warehouse.transaction():
+    with session.ledger.transaction():
         session.ledger.choices.set([choice], {head.lake_key: head.id})
         session.ledger.outbox.add("FileHeld", head.path, **head.for_log(), pipeline=pipeline.name)
         session.write_journal(Entry(choices=(choice,)))

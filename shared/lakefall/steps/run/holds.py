@@ -10,11 +10,11 @@ from datetime import date, datetime
 from lakefall.core.assets import Delivery, in_order
 from lakefall.core.clock import now
 from lakefall.core.rows import Op
-from lakefall.readiness.plan import Facts, Plan, in_force
+from lakefall.readiness.plan import Plan, Situation, in_force
 from lakefall.settings.project import Entity, Pipeline, share
 from lakefall.steps.run.choices import note_held
 from lakefall.steps.run.observations import Observations
-from lakefall.steps.run.state import read_facts
+from lakefall.steps.run.situation import read_situation
 from lakefall.steps.session import Session
 
 ALWAYS_ALLOWED = 10
@@ -23,15 +23,15 @@ _WAY_ON = "if that is right, `lakefall release` it, and if not, `lakefall reject
 
 
 def hold_some(
-    session: Session, pipeline: Pipeline, facts: Facts, plan: Plan, passed: set[int]
+    session: Session, pipeline: Pipeline, situation: Situation, plan: Plan, passed: set[int]
 ) -> bool:
     """Says whether it held any of the plan's deliveries, after which the plan must be made again.
 
     `passed` collects the snapshots found harmless, so that the next plan does not judge them again.
     """
     added = sorted(plan.added, key=in_order)
-    new = [each for each in added if not each.head.released and each.head.id not in facts.taken]
-    if _hold_leaps(session, pipeline, facts, {each.head.id for each in new}):
+    new = [each for each in added if not each.head.released and each.head.id not in situation.taken]
+    if _hold_leaps(session, pipeline, situation, {each.head.id for each in new}):
         return True
     for delivery in (each for each in new if each.head.id not in passed):
         entity = session.project.entities[delivery.entity]
@@ -44,16 +44,18 @@ def hold_some(
     return False
 
 
-def _hold_leaps(session: Session, pipeline: Pipeline, facts: Facts, new: Collection[int]) -> bool:
+def _hold_leaps(
+    session: Session, pipeline: Pipeline, situation: Situation, new: Collection[int]
+) -> bool:
     """Holds each of the `new` that is in the future, and long after its entity's preceding file."""
-    corrected = {delivery.place for delivery in facts.loaded}
+    corrected = {delivery.place for delivery in situation.loaded}
     preceding: dict[str, date | None] = {}
     found = False
-    for delivery in in_force(pipeline, facts):
+    for delivery in in_force(pipeline, situation):
         entity = delivery.entity
         if delivery.head.id in new and delivery.time > now() and delivery.place not in corrected:
-            if entity not in preceding:  # It may lie before the dates that `facts` cover.
-                first = min(each.day for each in (*facts.delivered, *facts.loaded))
+            if entity not in preceding:  # It may lie before the dates that `situation` cover.
+                first = min(each.day for each in (*situation.delivered, *situation.loaded))
                 preceding[entity] = _day_before(session, pipeline, delivery, first)
             last = preceding[entity]
             if last and (leap := (delivery.day - last).days) > LONGEST_LEAP_DAYS:
@@ -77,8 +79,10 @@ def _day_before(
     loaded = ledger.loads.day_before(pipeline.name, delivery.entity, first)
     if loaded and (delivery.day - loaded).days <= LONGEST_LEAP_DAYS:
         return loaded
-    facts = read_facts(session, pipeline, date.min, ledger.assets.of([delivery.entity]))
-    return max((each.day for each in in_force(pipeline, facts) if each.day < first), default=None)
+    situation = read_situation(session, pipeline, date.min, ledger.assets.of([delivery.entity]))
+    return max(
+        (each.day for each in in_force(pipeline, situation) if each.day < first), default=None
+    )
 
 
 def _before(
@@ -121,7 +125,7 @@ def _objection(
             f"FROM (FROM ({seen.about('judged', before)}) QUALIFY {newest}) WHERE _op = {Op.ROW}"
         )
     kept = f"SELECT DISTINCT {seen.keys}, 1 AS _op FROM ({seen.snapshot(snapshot)})"
-    [(current, ending)] = session.warehouse.workbench.rows(
+    [(current, ending)] = session.workbench.rows(
         f"SELECT count(*), count(*) - count(a._op) FROM ({in_force}) "
         f"LEFT JOIN ({kept}) AS a USING ({seen.keys})"
     )

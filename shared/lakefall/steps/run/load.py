@@ -42,8 +42,8 @@ class Load:
         """The ledger's loads must already include the step."""
         for table in self.tables:
             if self.reloads.get(table.id.name) and table.keyed:
-                self.session.warehouse.execute(
-                    f"DELETE FROM {self.session.warehouse.dialect.table(table.name)}"
+                self.session.engine.execute(
+                    f"DELETE FROM {self.session.engine.dialect.table(table.name)}"
                 )
             if table.kind == "entity":
                 self._entity(table)
@@ -61,15 +61,15 @@ class Load:
         for target in (table, table.past) if table.has_past else (table,):
             staging = Staging(self.session, target, step, by_day=target is not table)
             select, follows, cheap = Stage(staging.everything()) if whole else staging.changes()
-            self.session.warehouse.fill(target.work("stage"), target.stage_columns, select, cheap)
+            self.session.engine.fill(target.work("stage"), target.stage_columns, select, cheap)
             self.merge(target, whole, follows, counted=target is table)
 
     def merge(self, table: Table, whole: bool, follows: bool = False, counted: bool = True) -> None:
         """The stage stays filled until `finish`, because facts look up the keys that are in it."""
         if follows and table.has_shortcut:
-            [counts] = self.session.warehouse.call(table.work("merge_next"))
+            [counts] = self.session.engine.call(table.work("merge_next"))
         else:
-            [counts] = self.session.warehouse.call(table.work("merge"), whole=whole)
+            [counts] = self.session.engine.call(table.work("merge"), whole=whole)
         self._filled.append(table)
         if counted:
             self.counts.update(dict(zip(COUNTS, counts, strict=True)))
@@ -82,4 +82,4 @@ class Load:
 
     def finish(self) -> None:
         for table in self._filled:
-            self.session.warehouse.empty(table.work("stage"), table.stage_columns)
+            self.session.engine.empty(table.work("stage"), table.stage_columns)

@@ -23,7 +23,7 @@ class Models:
 
     def __init__(self, load: Load, parents: PurgedParents | None = None) -> None:
         self._load = load
-        self._warehouse = load.session.warehouse
+        self._warehouse = load.session.engine
         self._findings = load.session.ledger.findings
         self._parents = parents or PurgedParents(load.session)
         self._tables = {table.id: table for table in load.tables}

@@ -36,7 +36,7 @@ class Observations:
 
     def rows(self, deliveries: Sequence[Delivery]) -> str:
         """What the deliveries hold. There must be at least one."""
-        lake, workbench = self._session.lake, self._session.warehouse.workbench
+        lake, workbench = self._session.lake, self._session.workbench
         files = [
             (
                 workbench.location(lake.storage, self._copy_of(part)),
@@ -114,7 +114,7 @@ class Observations:
 
     def keep(self, name: str, *selects: str) -> None:
         """Makes the rows of the SELECTs a table on the workbench, one SELECT at a time."""
-        workbench = self._session.warehouse.workbench
+        workbench = self._session.workbench
         workbench.execute(f"CREATE OR REPLACE TEMP TABLE {name} AS {selects[0]}")
         for select in selects[1:]:
             workbench.execute(f"INSERT INTO {name} {select}")

@@ -1,15 +1,16 @@
 """Gives one pipeline a turn: takes its lock, and runs it if anything says that it should."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from enum import Enum, auto
 
 from lakefall.core.clock import now
+from lakefall.core.errors import Busy
 from lakefall.core.report import Run
-from lakefall.engines.azure_sql import scaling
+from lakefall.ledger import LOCK_WAIT_SECONDS
 from lakefall.readiness.triggers import Change, awaited_trigger
 from lakefall.settings.project import Pipeline
 from lakefall.steps.prepare.stamp import require_stamp
-from lakefall.steps.run.locks import LOCK_WAIT_SECONDS, lock_name, parallel_place
 from lakefall.steps.run.running import Running
 from lakefall.steps.run.work import is_out_of_step
 from lakefall.steps.session import Session
@@ -34,7 +35,7 @@ def run_pipeline(
     a place under `max_parallel`, is not to be had in `wait` seconds, and `Superseded` if other
     settings have been prepared meanwhile.
     """
-    with session.warehouse.lock(lock_name(pipeline.name), wait), parallel_place(session, wait):
+    with session.ledger.lock_pipeline(pipeline.name, wait), _parallel_place(session, wait):
         require_stamp(session)
         unfinished = session.ledger.runs.unfinished(pipeline.name)
         if cause is Cause.CATCH_UP:  # A run that was asked for still gets its own turn.
@@ -48,7 +49,7 @@ def run_pipeline(
         if advance or unfinished or urgent or is_out_of_step(session, pipeline, changes):
             run = Running(session, pipeline, run, recorded=bool(unfinished)).go(changes, advance)
     if pipeline.scale_up:
-        scaling.restore(session)
+        session.engine.scale_down(session.ledger, session.report)
     downstream = session.project.downstream(pipeline.name)
     return [each.name for each in downstream] if run.steps_done else []
 
@@ -74,3 +75,18 @@ def obstacle_to(
     if cause is Cause.MANUAL and pipeline.sync != "ignored":
         return None
     return awaited_trigger(pipeline, changes, now())
+
+
+@contextmanager
+def _parallel_place(session: Session, wait: float) -> Iterator[None]:
+    """Takes any free one of the `max_parallel` places, or else waits for the first."""
+    places = session.project.settings.max_parallel or 0
+    with ExitStack() as held:
+        for place in range(1, places + 1):
+            with suppress(Busy):
+                held.enter_context(session.ledger.lock(f"place {place}", 0))
+                break
+        else:
+            if places:
+                held.enter_context(session.ledger.lock("place 1", wait))
+        yield

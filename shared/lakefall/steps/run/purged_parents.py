@@ -10,10 +10,9 @@ from lakefall.compiler.bound import Read
 from lakefall.compiler.names import find
 from lakefall.core.columns import Column
 from lakefall.core.tables import Name, Table
-from lakefall.db.port import Row, marks
+from lakefall.db.port import Row, batches, marks
 from lakefall.lake.purged import Purged, Purges
 from lakefall.lake.workbench import literal, sql_type
-from lakefall.ledger.store import batches
 from lakefall.settings.shape import Relationship
 from lakefall.steps.session import Session
 from lakefall.tables.checks.orphans import State, orphans_table
@@ -45,7 +44,7 @@ class PurgedParents:
     @contextmanager
     def calls(self, table: Table, links: Sequence[Relationship]) -> Iterator[Callable[..., None]]:
         """Gives the way to call the procedures that hold the table's relationship checks."""
-        warehouse, questions = self.session.warehouse, []
+        warehouse, questions = self.session.engine, []
         for number, link in enumerate(links, 1):
             name, columns = orphans_table(table, number, link)
             warehouse.empty(name, columns)
@@ -81,7 +80,7 @@ class PurgedParents:
 
     def _answer(self, question: _Question) -> int:
         """Returns how many references were asked about."""
-        warehouse = self.session.warehouse
+        warehouse = self.session.engine
         work = warehouse.dialect.work(question.name)
         names = ", ".join(warehouse.dialect.quote(each.name) for each in question.columns[:-1])
         waiting = f"WHERE _state = {State.ASKED:d}"
@@ -104,7 +103,7 @@ class PurgedParents:
                     for key in product(*(texts.get((entity, c.name), ()) for c in purged.key))
                 ]
                 for batch in batches(keys):
-                    rows = self.session.warehouse.workbench.rows(_select_purged(purged, batch))
+                    rows = self.session.workbench.rows(_select_purged(purged, batch))
                     found.update(index for (index,) in rows)
         return [references[index] for index in sorted(found)]
 

@@ -14,7 +14,6 @@ from lakefall.core.clock import now
 from lakefall.core.errors import CheckFailed, LakefallError, TransientError, WarehouseError
 from lakefall.core.logs import log
 from lakefall.core.report import Run
-from lakefall.engines.azure_sql import scaling
 from lakefall.readiness.plan import Step
 from lakefall.readiness.triggers import Change
 from lakefall.settings.project import Pipeline
@@ -66,7 +65,8 @@ class Running:
             return
         if self.pipeline.scale_up:
             deliveries = (*work.plan.added, *loaded_of(session, self.pipeline, work.reloaded))
-            scaling.raise_for(session, self.pipeline, sum(each.row_count for each in deliveries))
+            rows = sum(each.row_count for each in deliveries)
+            session.engine.scale_up(session.ledger, session.report, self.pipeline, rows)
         loader = Loader(session, self.pipeline, work, self.run)
         try:
             self._load(loader, steps)
@@ -79,7 +79,7 @@ class Running:
 
     def _idle(self, work: Work) -> None:
         """Even with nothing to load, new settings may bring checks that the tables fail."""
-        with self.session.warehouse.transaction():
+        with self.session.ledger.transaction():
             run, tally = self.run, self._tally
             if work.changes:
                 attempt = Attempt(Loader(self.session, self.pipeline, work, run), [Step()], 1)
@@ -120,7 +120,7 @@ class Running:
                 at_once, errors = 1, 0
 
     def _commit(self, attempt: Attempt, at_once: int) -> None:
-        with self.session.warehouse.transaction():
+        with self.session.ledger.transaction():
             attempt.apply(at_once)
             attempt.conclude()
             run, tally = self._counted(_after(self.run, attempt), attempt)
@@ -160,7 +160,7 @@ class Running:
         name = self.pipeline.name
         about = {"run_id": self.run.id, "pipeline": name, "error": type(error).__name__}
         failed = replace(self.run, state="failed", finished_at=now(), error=str(error))
-        with self.session.warehouse.transaction():
+        with self.session.ledger.transaction():
             self.run = self._save(failed)
             self.session.ledger.outbox.add("RunFailed", name, **about)
         log("run_failed", logging.ERROR, self.run, error)

@@ -12,7 +12,7 @@ from lakefall.settings.project import Pipeline
 from lakefall.steps.intake.outcomes import needs_reading
 from lakefall.steps.intake.step import take_in
 from lakefall.steps.run.holds import hold_some
-from lakefall.steps.run.state import read_facts, window_start
+from lakefall.steps.run.situation import read_situation, window_start
 from lakefall.steps.session import Session
 
 
@@ -59,9 +59,9 @@ def find_work(
     assets = _assets_as_read_today(session, pipeline, since)
     passed: set[int] = set()
     while True:  # A held delivery leaves its date incomplete, which changes the plan.
-        facts = read_facts(session, pipeline, since, assets)
-        planned = plan(pipeline, facts, advance)
-        if not hold_some(session, pipeline, facts, planned, passed):
+        situation = read_situation(session, pipeline, since, assets)
+        planned = plan(pipeline, situation, advance)
+        if not hold_some(session, pipeline, situation, planned, passed):
             session.report.waiting.extend(map(str, planned.waiting))
             return Work(changes, reloads, since, planned, advance)
 
@@ -72,8 +72,10 @@ def is_out_of_step(session: Session, pipeline: Pipeline, changes: Sequence[Chang
     if all(change.source for change in changes):
         return False
     since = _first_day_to_plan(session, pipeline, changes)
-    facts = read_facts(session, pipeline, since, session.ledger.assets.of(pipeline.entities, since))
-    planned = plan(pipeline, facts, advance=False)
+    situation = read_situation(
+        session, pipeline, since, session.ledger.assets.of(pipeline.entities, since)
+    )
+    planned = plan(pipeline, situation, advance=False)
     return bool(planned.added or planned.repair.removed)
 
 

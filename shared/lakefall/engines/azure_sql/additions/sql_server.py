@@ -8,9 +8,8 @@ from itertools import groupby
 
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import Name
-from lakefall.db.port import Row, Warehouse
+from lakefall.db.port import Database, Row, batches
 from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.ledger.store import batches
 from lakefall.tables.additions import Found, Index, Permission, Property
 
 # Without these, the views leave out others' permissions, security policies and labels.
@@ -97,7 +96,7 @@ OBSTACLES = (
 
 
 class SqlServerCatalog:
-    def __init__(self, warehouse: Warehouse) -> None:
+    def __init__(self, warehouse: Database) -> None:
         self._execute = warehouse.execute
 
     def read(self, names: Sequence[Name]) -> dict[Name, Found]:

@@ -3,6 +3,7 @@
 from sqlglot import exp
 
 from lakefall.compiler.parsing.parse import SyntaxProblem
+from lakefall.compiler.parsing.words import Span, Words
 from lakefall.core.tables import Name
 from lakefall.engines.duckdb.scripts.names import name_of, same_table
 from lakefall.engines.duckdb.scripts.statements import (
@@ -15,7 +16,6 @@ from lakefall.engines.duckdb.scripts.statements import (
     SelectInto,
     Update,
 )
-from lakefall.engines.duckdb.scripts.words import Span, Words
 
 CHANGES = ("WITH", "SELECT", "INSERT", "UPDATE", "DELETE")
 _COMPOUND = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div, "%": exp.Mod}

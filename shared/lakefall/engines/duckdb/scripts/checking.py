@@ -19,13 +19,12 @@ from lakefall.engines.duckdb.scripts.statements import (
     Statement,
     Update,
 )
-from lakefall.engines.duckdb.scripts.words import Words
 
 _GUESSES = ("int", "nvarchar(max)", "datetime2")
 _QUOTE = re.compile("`[^`]*`?")
 
 
-def problems_on_duckdb(script: str) -> list[tuple[int, str]]:
+def script_problems(script: str) -> list[tuple[int, str]]:
     """Each with its line."""
     try:
         statements = read_script(script)
@@ -77,18 +76,3 @@ def _selects(statements: list[Statement]) -> Iterator[tuple[int, exp.Expr]]:
             yield from _selects([*action.then, *action.otherwise])
         if isinstance(action, Create):
             yield from ((statement.line, each) for each in action.definition.defaults.values())
-
-
-def problems_on_azure_sql(script: str) -> list[tuple[int, str]]:
-    """Only a loop that commits until no transaction is left gets through to the load's."""
-    try:
-        words = Words(script)
-        while words.peek():
-            line = words.line
-            if words.next().key == "WHILE" and "@@TRANCOUNT" in [w.key for w in words.until()]:
-                words.take("BEGIN")
-                if words.peek() == "COMMIT":
-                    return [(line, "this loop would commit half a load; take it out")]
-    except SyntaxProblem:
-        pass  # The server has the last word on what is valid.
-    return []

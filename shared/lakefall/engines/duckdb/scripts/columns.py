@@ -5,9 +5,9 @@ from dataclasses import dataclass, field, replace
 from msgspec import Struct, structs
 from sqlglot import exp
 
+from lakefall.compiler.parsing.words import Words
 from lakefall.compiler.tree import FLOAT, UUID
 from lakefall.core.columns import BOOL, DATE, INT, TIMESTAMP, Column, ColumnType, parse_type
-from lakefall.engines.duckdb.scripts.words import Words
 from lakefall.lake.workbench import literal, quote, sql_type
 
 # What expressions see, and DuckDB's type where that is narrower.

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from lakefall.compiler.parsing.words import Words
 from lakefall.core.columns import INT
 from lakefall.engines.duckdb.scripts.columns import Declared, Definition, Identity, read_column
-from lakefall.engines.duckdb.scripts.words import Words
 
 _KEYS = ("PRIMARY KEY", "UNIQUE")
 _UNSUPPORTED = ("CHECK", "FOREIGN KEY", "INDEX", "PERIOD FOR")

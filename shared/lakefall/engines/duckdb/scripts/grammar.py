@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from lakefall.compiler.parsing.words import Words
 from lakefall.engines.duckdb.scripts.changes import CHANGES, read_change
 from lakefall.engines.duckdb.scripts.definitions import read_definition
 from lakefall.engines.duckdb.scripts.statements import (
@@ -15,7 +16,6 @@ from lakefall.engines.duckdb.scripts.statements import (
     Throw,
     Truncate,
 )
-from lakefall.engines.duckdb.scripts.words import Words
 
 # These change no result, or ask for what holds already.
 _HARMLESS_OPTIONS = (

@@ -6,7 +6,7 @@ from datetime import date
 from lakefall.core.assets import Asset, Delivery
 from lakefall.ledger.choices import Chosen
 from lakefall.readiness.deliveries import deliveries
-from lakefall.readiness.plan import Facts, takes
+from lakefall.readiness.plan import Situation, takes
 from lakefall.settings.project import Pipeline, Project
 from lakefall.steps.session import Session
 
@@ -18,7 +18,9 @@ def window_start(session: Session, pipeline: Pipeline, changed: date) -> date:
     return session.ledger.loads.settled_before(pipeline.name, changed)
 
 
-def read_facts(session: Session, pipeline: Pipeline, since: date, assets: Sequence[Asset]) -> Facts:
+def read_situation(
+    session: Session, pipeline: Pipeline, since: date, assets: Sequence[Asset]
+) -> Situation:
     """`assets` are those of the pipeline's entities from `since` on."""
     ledger = session.ledger
     return as_facts(
@@ -38,7 +40,7 @@ def as_facts(
     loaded: Iterable[Delivery],
     chosen: Iterable[Chosen],
     forced: Iterable[date],
-) -> Facts:
+) -> Situation:
     """Leaves out what is about other pipelines, or about entities that have left this one."""
     own = [
         c for c in chosen if c.choice.pipeline == pipeline.name and c.entity in pipeline.entities
@@ -46,7 +48,7 @@ def as_facts(
     loaded = [delivery for delivery in loaded if delivery.entity in pipeline.entities]
     taken = {each.asset_id for each in own if not each.choice.held}
     taken.update(delivery.head.id for delivery in loaded)
-    return Facts(
+    return Situation(
         delivered=deliveries(project.entities, assets),
         loaded=loaded,
         taken=taken,

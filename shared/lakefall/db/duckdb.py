@@ -1,0 +1,165 @@
+"""A connection to a DuckDB file."""
+
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
+
+import duckdb
+
+from lakefall.core.errors import LakefallError, UsageError, WarehouseError
+from lakefall.core.tables import Name
+from lakefall.db.dialect import Dialect
+from lakefall.db.duckdb_damage import Damaged, damage_behind
+from lakefall.db.duckdb_file import DuckDbFile
+from lakefall.db.port import Result, Row
+from lakefall.lake.workbench import quote
+from lakefall.lake.workbench.pool import OPTIONS
+
+# DuckDB's file lock keeps out other processes, but not this one's other threads.
+_thread_locks: dict[Path, threading.RLock] = {}
+# How many connections the thread with the lock has open, one inside the other.
+_depths: Counter[Path] = Counter()
+
+
+@contextmanager
+def open_duckdb(path: Path, dialect: Dialect, read_only: bool) -> Iterator["DuckDb"]:
+    if "?" in str(path):  # DuckDB would take it for the start of a URL's query.
+        raise UsageError(
+            f"DuckDB cannot work in a folder whose path has a ?; move {path.parents[1]}"
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = DuckDbFile(path)
+    with _turn(file) as outermost, _explained(file), _connect(file, read_only) as connection:
+        database = DuckDb(connection, file, dialect)
+        may_rewrite = outermost and not read_only
+        try:
+            yield database
+        except Exception:
+            if may_rewrite:
+                with suppress(LakefallError):  # The first fault is the one to tell.
+                    database.finish()
+            raise
+        if may_rewrite:
+            database.finish()
+
+
+@contextmanager
+def _turn(file: DuckDbFile) -> Iterator[bool]:
+    """Keeps other threads out, and tells whether this is the outermost connection."""
+    with _thread_locks.setdefault(file.path, threading.RLock()):
+        _depths[file.path] += 1
+        try:
+            yield _depths[file.path] == 1
+        finally:
+            _depths[file.path] -= 1
+
+
+@contextmanager
+def _explained(file: DuckDbFile) -> Iterator[None]:
+    try:
+        yield
+    except Damaged:
+        raise
+    except (duckdb.Error, LakefallError) as error:
+        if damage := damage_behind(error, file.path):
+            raise damage from None
+        if isinstance(error, duckdb.Error):
+            raise WarehouseError(str(error)) from error
+        raise
+
+
+@contextmanager
+def _connect(file: DuckDbFile, read_only: bool) -> Iterator[duckdb.DuckDBPyConnection]:
+    file.create()
+    options = OPTIONS | {"temp_directory": str(file.temp_folder)}
+    # The name lets nested connections share a database.
+    with duckdb.connect(f":memory:{file.path}", config=options) as connection:
+        if _depths[file.path] == 1:
+            file.attach(connection, read_only)
+        connection.execute(
+            f"USE {quote(file.catalog)}; DETACH DATABASE IF EXISTS memory; "
+            "SET enable_progress_bar = false"
+        )
+        yield connection
+
+
+class DuckDb:
+    description = f"DuckDB {duckdb.__version__}"
+
+    def __init__(
+        self, connection: duckdb.DuckDBPyConnection, file: DuckDbFile, dialect: Dialect
+    ) -> None:
+        self.connection, self.dialect = connection, dialect
+        self._file = file
+        self._damage: Damaged | None = None
+        self._in_transaction = False
+
+    def execute(self, sql: str, *parameters: object) -> list[Row]:
+        """Once damage is met, nothing more runs: it must not be recorded as a failed run."""
+        if self._damage:
+            raise self._damage
+        try:
+            return self.connection.execute(sql, parameters).fetchall()
+        except duckdb.Error as error:
+            self._damage = damage_behind(error, self._file.path)
+            raise self._damage or WarehouseError(str(error).partition("\n\nLINE")[0]) from error
+
+    def finish(self) -> None:
+        """Does the rewrite that this or an earlier connection asked for, if any."""
+        if self._damage:
+            raise self._damage
+        if not self._file.needs_rewrite:
+            return
+        try:
+            self._file.rewrite(self.connection)
+        except (duckdb.Error, OSError) as error:
+            raise damage_behind(error, self._file.path) or WarehouseError(
+                f"purged values may still be among the bytes of {self._file.path}, which could "
+                f"not be written anew: {error}\nThat needs room for a copy, and no other program "
+                "may have the file open. Every command but `query` tries again."
+            ) from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        if self._in_transaction:
+            yield
+            return
+        self.execute("BEGIN")
+        self._in_transaction = True
+        try:
+            yield
+            self.execute("COMMIT")
+        except BaseException as error:
+            self._damage = self._damage or damage_behind(error, self._file.path)
+            with suppress(duckdb.Error):
+                self.connection.execute("ROLLBACK")
+            raise
+        finally:
+            self._in_transaction = False
+
+    def lock(self, name: str, wait: float) -> AbstractContextManager[None]:
+        return nullcontext()  # The connection already has the whole file to itself.
+
+    def has_table(self, name: Name) -> bool:
+        return bool(
+            self.execute(
+                "SELECT 1 FROM duckdb_tables() "
+                "WHERE lower(schema_name) = lower(?) AND lower(table_name) = lower(?)",
+                *name,
+            )
+        )
+
+    def drop_remains(self) -> None:
+        self._file.ask_for_rewrite()
+
+    def query(self, sql: str) -> Result:
+        try:
+            statements = self.connection.extract_statements(sql)
+            if [each.type for each in statements] != [duckdb.StatementType.SELECT]:
+                raise UsageError("query is read-only: it takes one SELECT")
+            cursor = self.connection.execute(sql)
+            return Result([column[0] for column in cursor.description], cursor.fetchall())
+        except duckdb.Error as error:
+            raise UsageError(str(error)) from error
