@@ -55,7 +55,7 @@ def renaming(box, engine):
     """`item` becomes `thing`, `pay` becomes `wage`, `v` loses its limit, and `old` goes."""
     box.item(columns=COLUMNS)
     [old], _ = look_ahead(box.lakefall.project, engine, {})
-    if dialect is DUCKDB:
+    if engine is DuckDbEngine:
         box.lakefall.prepare()
     thing = ITEM | {"columns": {"k": "text(20)", "wage": "int", "v": "text"}}
     box.configure(entities={"thing": thing}, system_columns={"_valid_to": "End"})
