@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from infra.az import Resource, az
-from lakefall.core.errors import SettingsError, UsageError
+from lakefall.core.errors import Mistake, SettingsError, UsageError
 from lakefall.settings.document import suggest
 from lakefall.settings.project import Project
 
@@ -35,14 +35,14 @@ def _read(file: Path) -> dict[str, Any]:
     try:
         chosen = yaml.safe_load(file.read_bytes()) if file.exists() else None
     except yaml.YAMLError as error:
-        raise SettingsError(f"{FILE_NAME}: {error}") from error
+        raise SettingsError(Mistake(str(error), FILE_NAME)) from error
     if not isinstance(chosen, dict | None):
-        raise SettingsError(f"{FILE_NAME}: must map parameters of main.bicep to their values")
+        raise SettingsError(Mistake("must map parameters of main.bicep to their values", FILE_NAME))
     known = re.findall(r"^param (\w+)", MAIN.read_text(), re.MULTILINE)
     for name in chosen or {}:
         if name not in known:
             hint = suggest(str(name), known)
-            raise SettingsError(f"{FILE_NAME}: unknown parameter {name!r}; {hint}")
+            raise SettingsError(Mistake(f"unknown parameter {name!r}; {hint}", FILE_NAME))
     return chosen or {}
 
 

@@ -27,7 +27,7 @@ def project(folder, *lines, **models):
 def problems(project):
     with pytest.raises(SettingsError) as raised:
         bind(project)
-    return list(raised.value.problems)
+    return list(map(str, raised.value.problems))
 
 
 def names(model):
@@ -103,7 +103,7 @@ def test_all_mistakes_are_reported_at_once_with_file_and_line(tmp_path):
 def test_a_select_that_cannot_run_is_refused_with_one_message(tmp_path, sql, says):
     with pytest.raises(SettingsError) as raised:
         bound(tmp_path, sql)
-    [problem] = raised.value.problems
+    [problem] = map(str, raised.value.problems)
     assert problem.startswith("models/m.sql:1: ")
     assert says in problem
 

@@ -69,7 +69,7 @@ def test_a_full_join_keeps_the_key_of_either_side(rows_of, tmp_path):
 def test_a_mistake_is_reported_once_at_its_step(tmp_path, step, says):
     with pytest.raises(SettingsError) as raised:
         bound(tmp_path, flow=STAFF | {"wrong": step, "after": {"filter": "1 = 1"}})
-    [problem] = raised.value.problems
+    [problem] = map(str, raised.value.problems)
     line = (tmp_path / "lakefall.yml").read_text().split("wrong:")[0].count("\n") + 1
     assert problem.startswith(f"lakefall.yml:{line}: pipelines.p.models.m.flow.wrong: ")
     assert says in problem

@@ -5,6 +5,9 @@ from datetime import datetime
 import pytest
 
 from lakefall import Lakefall, SettingsError
+from lakefall.compiler.bind import bind
+from lakefall.core.errors import Mistake
+from lakefall.settings.load import load_project, load_texts
 from lakefall.settings.paths import PathMatch, PathPattern
 
 ITEM = """\
@@ -80,7 +83,65 @@ def test_a_delete_mark_that_its_column_cannot_hold_is_a_mistake(local):
 def test_all_mistakes_are_reported_at_once(tmp_path):
     with pytest.raises(SettingsError) as raised:
         project(tmp_path, f"{ITEM}    lod: full\n    history: none\npipeline: {{}}\n")
-    assert [problem.split(":")[1] for problem in raised.value.problems] == ["8", "9", "10"]
+    assert [(each.file, each.line, each.setting) for each in raised.value.problems] == [
+        ("lakefall.yml", 8, ("entities", "item", "lod")),
+        ("lakefall.yml", 9, ("entities", "item", "history")),
+        ("lakefall.yml", 10, ("pipeline",)),
+    ]
+
+
+def test_texts_give_the_project_that_a_folder_of_them_gives(tmp_path):
+    pipeline = "pipelines: {p: {optional: item, after_load: z.sql, models: {m: {kind: view}}}}"
+    texts = {
+        "lakefall.yml": ITEM + pipeline,
+        "z.sql": "PRINT 1",
+        "models/m.sql": "SELECT k FROM item",
+        "models/unused.sql": "SELECT 1",
+    }
+    from_texts = load_texts(texts, tmp_path)
+    assert list(from_texts.scripts) == ["models/m.sql", "z.sql"]
+    (tmp_path / "models").mkdir()
+    for name, text in texts.items():
+        (tmp_path / name).write_text(text)
+    assert load_project(tmp_path) == from_texts
+
+    del texts["z.sql"]
+    with pytest.raises(SettingsError) as raised:
+        load_texts(texts, tmp_path)
+    setting = ("pipelines", "p", "after_load", 0)
+    missing = Mistake("the file z.sql is missing", "lakefall.yml", 8, setting)
+    assert raised.value.problems == (missing,)
+
+
+def test_a_mistake_in_a_model_has_its_own_file_and_line(tmp_path):
+    settings = ITEM + "pipelines: {p: {optional: item, models: {m: {kind: view}}}}"
+    texts = {"lakefall.yml": settings, "models/m.sql": "SELECT k,\n kk FROM item"}
+    with pytest.raises(SettingsError) as raised:
+        bind(load_texts(texts, tmp_path))
+    unknown = Mistake("unknown column 'kk'; did you mean 'k'?", "models/m.sql", 2)
+    assert raised.value.problems == (unknown,)
+
+
+@pytest.mark.parametrize(
+    ("content", "printed"),
+    [
+        (None, "no lakefall.yml in {folder}; start one with `lakefall init`"),
+        (b"\xff", "lakefall.yml: is not UTF-8 text; save it as UTF-8"),
+        (b"", "lakefall.yml:1: the file is empty; it needs `entities`"),
+        (b"schema: s", "lakefall.yml:1: needs `entities`"),
+        (
+            f"{ITEM}    bad_rows: 1".encode(),
+            "lakefall.yml:8: entities.item.bad_rows: found '1', expected another form, "
+            "such as '5%'",
+        ),
+    ],
+)
+def test_a_mistake_prints_as_much_of_its_place_as_it_has(tmp_path, content, printed):
+    if content is not None:
+        (tmp_path / "lakefall.yml").write_bytes(content)
+    with pytest.raises(SettingsError) as raised:
+        load_project(tmp_path)
+    assert str(raised.value) == printed.format(folder=tmp_path)
 
 
 def test_what_yaml_would_guess_at_stays_text(tmp_path):

@@ -27,7 +27,7 @@ def bind_drafts(drafts: Drafts) -> Binding:
         pipeline.name: _ordered([Read(pipeline.name, name) for name in pipeline.models], drafts)
         for pipeline in project.pipelines.values()
     }
-    drafts.document.raise_problems()
+    drafts.document.raise_mistakes()
     return Binding(
         {name: [_bound(read, drafts) for read in order] for name, order in orders.items()}
     )
@@ -43,7 +43,8 @@ def _ordered(models: list[Read], drafts: Drafts) -> list[Read]:
     except CycleError as error:
         cycle = error.args[1]
         # Reading has already reported a cycle of SELECTs alone, at its line.
-        if not any("in a cycle" in problem for problem in drafts.document.problems):
+        if not drafts.has_cycle:
+            drafts.has_cycle = True
             names = " -> ".join(read.name for read in reversed(cycle))
             drafts.document.report(
                 place_of(cycle[0]), f"models need each other in a cycle: {names}"

@@ -27,10 +27,10 @@ from lakefall.compiler.tree import (
     sources,
 )
 from lakefall.core.columns import INT, Column, ColumnType
-from lakefall.core.errors import NotFound
+from lakefall.core.errors import Mistake, NotFound
 from lakefall.settings.document import Document, Place
 from lakefall.settings.project import Entity, Model, Project
-from lakefall.settings.shaping import read_type
+from lakefall.settings.transforms import read_type
 
 DELETED = "_deleted"
 _REPEATABLE = ("dimension", "fact")
@@ -56,6 +56,8 @@ class Drafts:
 
     project: Project
     document: Document
+    # Whether a cycle of models has been reported.
+    has_cycle: bool = False
     _drafts: dict[tuple[Read, bool], Draft] = field(default_factory=dict)
     _inlined: dict[tuple[Read, bool], Named] = field(default_factory=dict)
     _reading: list[Read] = field(default_factory=list)
@@ -67,6 +69,7 @@ class Drafts:
         """A `dated` model is evaluated for a date, as some kinds always are."""
         dated |= self.model(read).kind in catalog.DATED
         if read in self._reading:
+            self.has_cycle = True
             cycle = [each.name for each in self._reading[self._reading.index(read) :]]
             raise NotFound(f"models read each other in a cycle: {' -> '.join([*cycle, read.name])}")
         if (read, dated) not in self._drafts:
@@ -93,14 +96,14 @@ class Drafts:
 
         clockless = f"a {model.kind}" if model.kind in _REPEATABLE else None
         context = Context(clockless, open_table, read_query, partial(self._entity_key, dated))
-        known = len(self.document.problems)
+        known = len(self.document.mistakes)
         query = self._flow(read, context) if model.flow else self._select(model, context)
         if not query.columns:
             return Draft(query, (), (), tuple(uses))
         names = [column.name for column in query.columns]
         business = tuple(name for name in names if name.upper().startswith("BK_"))
         key = {"dimension": business, "fact": model.key}.get(model.kind, ())
-        sound = len(self.document.problems) == known
+        sound = len(self.document.mistakes) == known
         query = rows.reshaped(query, lambda outputs: self._declared(read, outputs, key, sound))
         if sound:
             query = self._with_key_joins(read, query, dated)
@@ -136,7 +139,7 @@ class Drafts:
             with context.reporting(node):
                 query = rows.as_table(read_query(node, Scope(context)))
         for line, message in sorted(context.problems, key=lambda problem: problem[0]):
-            self.document.problems.append(f"models/{model.name}.sql:{line}: {message}")
+            self.document.mistakes.append(Mistake(message, f"models/{model.name}.sql", line))
         return query
 
     def _flow(self, read: Read, context: Context) -> Query:

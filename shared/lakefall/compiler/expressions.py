@@ -9,14 +9,14 @@ from lakefall.compiler.parsing.scope import Context, Scope
 from lakefall.compiler.parsing.values import read_any, read_condition
 from lakefall.compiler.tree import CONDITION, NULL, Problem, Value
 from lakefall.core.columns import Column
-from lakefall.core.errors import SettingsError
+from lakefall.core.errors import Mistake, SettingsError
 
 
 def lower_expression(sql: str, columns: Sequence[Column], lowering: Lowering) -> str:
     """A scalar expression or condition over these columns, with T-SQL's meaning."""
     value, problems = read_expression(sql, columns)
     if problems:
-        raise SettingsError(*(f"in `{sql}`: {problem}" for problem in problems))
+        raise SettingsError(*(Mistake(f"in `{sql}`: {problem}") for problem in problems))
     text = write_value(value, lowering)
     return f"({text})" if value.type == CONDITION else text
 

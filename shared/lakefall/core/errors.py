@@ -25,20 +25,25 @@ class NotFound(UsageError):
 
 
 class Mistake(NamedTuple):
-    """Something wrong in a project's files, with its place."""
+    """Something wrong in a project's files, with as much of its place as is known.
+
+    `setting` is a path in `lakefall.yml`, such as `("entities", "sale", "checks", 0)`.
+    """
 
     message: str
-    file: str
+    file: str | None = None
     line: int | None = None
+    setting: tuple[str | int, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.file}{f':{self.line}' if self.line else ''}: {self.message}"
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return ": ".join(filter(None, (place, ".".join(map(str, self.setting)), self.message)))
 
 
 class SettingsError(UsageError):
-    """The project's settings or models are wrong. Each problem names its file and line."""
+    """The project's settings or models are wrong."""
 
-    def __init__(self, *problems: Mistake | str) -> None:
+    def __init__(self, *problems: Mistake) -> None:
         super().__init__("\n".join(map(str, problems)))
         self.problems = problems
 

@@ -12,7 +12,7 @@ import msgspec
 import yaml
 from msgspec import inspect
 
-from lakefall.core.errors import SettingsError
+from lakefall.core.errors import Mistake, SettingsError
 from lakefall.settings.shape import Positive, ProjectSettings
 
 FILE_NAME = "lakefall.yml"
@@ -29,22 +29,19 @@ def suggest(name: str, valid: Iterable[str]) -> str:
 
 @dataclass
 class Document:
-    """Knows the line of each setting, and collects the problems found with them."""
+    """The line of each setting in `lakefall.yml`, and the mistakes found in the project."""
 
     lines: dict[Place, int] = field(default_factory=dict)
-    problems: list[str] = field(default_factory=list)
+    mistakes: list[Mistake] = field(default_factory=list)
 
     def line_of(self, place: Place) -> int:
-        """That of the setting, or of the nearest section around it."""
+        """The line of the setting or, if it is not written, of the nearest section around it."""
         while place and place not in self.lines:
             place = place[:-1]
         return self.lines.get(place, 1)
 
     def report(self, place: Place, message: str) -> None:
-        setting = ".".join(map(str, place))
-        self.problems.append(
-            f"{FILE_NAME}:{self.line_of(place)}: {setting}{': ' if place else ''}{message}"
-        )
+        self.mistakes.append(Mistake(message, FILE_NAME, self.line_of(place), place))
 
     def require(self, place: Place, what: str, names: Iterable[str], valid: Iterable[str]) -> bool:
         """Report each of `names` that is not `valid`, and say whether all are."""
@@ -54,9 +51,9 @@ class Document:
             self.report(place, f"unknown {what} {name!r}; {suggest(name, known)}")
         return not unknown
 
-    def raise_problems(self) -> None:
-        if self.problems:
-            raise SettingsError(*dict.fromkeys(self.problems))
+    def raise_mistakes(self) -> None:
+        if self.mistakes:
+            raise SettingsError(*dict.fromkeys(self.mistakes))
 
 
 def read_document(text: str) -> tuple[ProjectSettings, Document]:
@@ -64,15 +61,16 @@ def read_document(text: str) -> tuple[ProjectSettings, Document]:
     try:
         root = yaml.compose(text, yaml.CSafeLoader)
         if root is None:
-            raise SettingsError(f"{FILE_NAME}:1: the file is empty; it needs `entities`")
+            raise SettingsError(Mistake("the file is empty; it needs `entities`", FILE_NAME, 1))
         settings = _read(root, _root_type(), (), document)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "quote values that start with { or *, or that hold a colon"
-        raise SettingsError(f"{FILE_NAME}:{line}: not YAML: {error.problem}; {hint}") from error
+        mistake = Mistake(f"not YAML: {error.problem}; {hint}", FILE_NAME, line)
+        raise SettingsError(mistake) from error
     except yaml.YAMLError as error:
-        raise SettingsError(f"{FILE_NAME}: not YAML: {error}") from error
-    document.raise_problems()
+        raise SettingsError(Mistake(f"not YAML: {error}", FILE_NAME)) from error
+    document.raise_mistakes()
     return settings, document
 
 
@@ -85,11 +83,6 @@ def _read(node: yaml.Node, wanted: inspect.Type, place: Place, document: Documen
     """The type that is wanted decides what a scalar means, so `no`, `007` and `NULL` stay text."""
     is_null = node.tag.endswith(":null")
     match wanted:
-        case inspect.Metadata():
-            value = _read(node, wanted.type, place, document)
-            if value is None and (examples := (wanted.extra_json_schema or {}).get("examples")):
-                document.problems[-1] += f", such as {examples[0]!r}"
-            return value
         case inspect.UnionType():
             if is_null and wanted.includes_none:
                 return None
@@ -97,7 +90,7 @@ def _read(node: yaml.Node, wanted: inspect.Type, place: Place, document: Documen
             chosen = options[-1] if isinstance(node, yaml.MappingNode) else options[0]
             return _read(node, chosen, place, document)
         case inspect.VarTupleType():
-            items = node.value if isinstance(node, yaml.SequenceNode) else [node] * bool(node.value)
+            items = node.value if isinstance(node, yaml.SequenceNode) or not node.value else [node]
             for index, item in enumerate(items):
                 document.lines[*place, index] = item.start_mark.line + 1
             return tuple(
@@ -111,7 +104,8 @@ def _read(node: yaml.Node, wanted: inspect.Type, place: Place, document: Documen
         case _ if isinstance(node, yaml.ScalarNode):
             return _read_scalar(node.value, wanted, place, document)
         case _:
-            document.report(place, "expected a single value; quote it if it starts with { or [")
+            message = "expected a single value; quote it if it starts with { or ["
+            document.report(place, message + _example(wanted))
     return None
 
 
@@ -161,9 +155,9 @@ def _read_mapping(
 
 def _read_scalar(text: str, wanted: inspect.Type, place: Place, document: Document) -> Any:
     try:
-        match wanted:
-            case inspect.LiteralType():
-                document.require(place, "value", [text], map(str, wanted.values))
+        match wanted.type if isinstance(wanted, inspect.Metadata) else wanted:
+            case inspect.LiteralType(values=values):
+                document.require(place, "value", [text], map(str, values))
                 return text
             case inspect.BoolType():
                 expected = "true or false"
@@ -180,5 +174,10 @@ def _read_scalar(text: str, wanted: inspect.Type, place: Place, document: Docume
                 return text
     except (KeyError, ValueError, msgspec.ValidationError):
         pass
-    document.report(place, f"found {text!r}, expected {expected}")
+    document.report(place, f"found {text!r}, expected {expected}{_example(wanted)}")
     return None
+
+
+def _example(wanted: inspect.Type) -> str:
+    schema = wanted.extra_json_schema if isinstance(wanted, inspect.Metadata) else None
+    return f", such as {schema['examples'][0]!r}" if schema else ""

@@ -2,20 +2,21 @@
 
 import codecs
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, Struct, structs
 from msgspec.structs import asdict
 
 from lakefall.settings import validation
 from lakefall.settings.document import Document, Place
-from lakefall.settings.earlier import eras
 from lakefall.settings.paths import PathPattern, folder_of
 from lakefall.settings.project import Entity
 from lakefall.settings.shape import EntitySettings, ProjectSettings, TableSettings
-from lakefall.settings.shaping import shape_entity
 from lakefall.settings.sources import check_source
+from lakefall.settings.transforms import in_full, transform_columns
 
 MAX_COLUMNS = 1000
 MAX_KEY_COLUMNS = 16
@@ -38,9 +39,9 @@ def resolve_entity(
     name: str, settings: EntitySettings, project: ProjectSettings, document: Document
 ) -> Entity:
     place = ("entities", name)
-    shape = shape_entity(name, settings, project.rules, document)
-    names = {declared: output.name for declared, output in shape.outputs.items()}
-    names |= {output.name: output.name for output in shape.outputs.values()}
+    result = transform_columns(name, settings, project.rules, document)
+    names = {declared: output.name for declared, output in result.outputs.items()}
+    names |= {output.name: output.name for output in result.outputs.values()}
 
     def columns(setting: str, given: tuple[str, ...]) -> tuple[str, ...]:
         document.require((*place, setting), "column", given, names)
@@ -53,25 +54,25 @@ def resolve_entity(
     untracked = columns("untracked", settings.untracked) + dating + deleting
     outputs = tuple(
         replace(output, type=output.type.as_key()) if output.name in key else output
-        for output in shape.outputs.values()
+        for output in result.outputs.values()
     )
     resolved: dict[str, Any] = {
         "name": name,
-        "fields": tuple(shape.fields),
+        "fields": tuple(result.fields),
         "outputs": outputs,
-        "filters": tuple(shape.filters),
-        "checks": tuple(shape.checks),
+        "filters": tuple(result.filters),
+        "checks": tuple(result.checks),
         "key": key,
         "effective_at": dating[0] if dating else None,
         "untracked": tuple(dict.fromkeys(untracked)),
         "eras": tuple(
             (until, resolve_entity(name, earlier, project, document))
-            for until, earlier in reversed(list(eras(settings, place, document)))
+            for until, earlier in reversed(list(_eras(settings, place, document)))
         ),
         "renamed_columns": {
-            names[declared]: column.renamed_from
+            names[declared]: old
             for declared, column in settings.columns.items()
-            if declared in names and not isinstance(column, str) and column.renamed_from
+            if declared in names and (old := in_full(column).renamed_from)
         },
     }
     entity = Entity(**asdict(settings) | inherited(settings, project) | resolved)
@@ -83,9 +84,39 @@ def resolve_entity(
     _check_history(entity, bool(settings.key), place, document)
     _check_csv(entity, (*place, "csv"), document)
     validation.renamed(name, project.entities, place, document)
-    _check_footer(entity, (*place, "footer"), document)
+    try:
+        re.compile(entity.footer or "")
+    except re.error as error:
+        document.report((*place, "footer"), f"is no regular expression: {error}")
     check_source(entity, place, document)
     return entity
+
+
+def _eras(
+    settings: EntitySettings, place: Place, document: Document
+) -> Iterator[tuple[date, EntitySettings]]:
+    """The settings for files up to each `until`, latest first. Each builds on the later ones."""
+    entries = sorted(enumerate(settings.earlier), key=lambda entry: entry[1].until, reverse=True)
+    untils = [earlier.until for _, earlier in entries]
+    for index, earlier in entries:
+        here = (*place, "earlier", index)
+        if untils.count(earlier.until) > 1:
+            document.report((*here, "until"), "is given twice; join the two entries")
+        document.require((*here, "columns"), "column", earlier.columns, settings.columns)
+        columns = {
+            name: structs.replace(in_full(column), **_given(earlier.columns.get(name)))
+            for name, column in settings.columns.items()
+        }
+        merged = {"columns": columns, "csv": structs.replace(settings.csv, **_given(earlier.csv))}
+        overrides = _given(earlier) | merged | {"earlier": ()}
+        del overrides["until"]
+        settings = structs.replace(settings, **overrides)
+        yield earlier.until, settings
+
+
+def _given(section: Struct | None) -> dict[str, Any]:
+    values = asdict(section) if section else {}
+    return {name: value for name, value in values.items() if value is not UNSET}
 
 
 def _check_path(entity: Entity, place: Place, document: Document) -> None:
@@ -108,9 +139,9 @@ def _check_columns(entity: Entity, place: Place, document: Document) -> None:
     headers: dict[str, str] = {}
     for field in entity.fields:
         here = (*place, "columns", field.name)
-        for spelling in (field.name, *field.aliases):
-            if (other := headers.setdefault(header_form(spelling), field.name)) != field.name:
-                document.report(here, f"the header {spelling!r} also matches column {other!r}")
+        for header in (field.name, *field.aliases):
+            if (other := headers.setdefault(header_form(header), field.name)) != field.name:
+                document.report(here, f"the header {header!r} also matches column {other!r}")
         if field.format and field.type.kind not in ("date", "timestamp"):
             document.report(here, "`format` applies to date and timestamp columns only")
     for check in entity.checks:
@@ -153,10 +184,3 @@ def _check_csv(entity: Entity, place: Place, document: Document) -> None:
         document.report((*place, "encoding"), message)
     if entity.csv.delimiter is not None and len(entity.csv.delimiter) != 1:
         document.report((*place, "delimiter"), 'must be one character; a tab is "\\t"')
-
-
-def _check_footer(entity: Entity, place: Place, document: Document) -> None:
-    try:
-        re.compile(entity.footer or "")
-    except re.error as error:
-        document.report(place, f"is no regular expression: {error}")

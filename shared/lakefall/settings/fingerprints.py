@@ -7,7 +7,7 @@ import msgspec
 
 
 def fingerprint(*values: object) -> str:
-    """The same in every process."""
+    """A digest of the values, which is the same in every process."""
     return hashlib.sha256(msgspec.json.encode(values)).hexdigest()[:16]
 
 

@@ -14,7 +14,7 @@ _CHECK = ("not_null", "unique", "accepted_values", "range", "relationship", "con
 
 
 def format_1_reading(entity: "Entity") -> str | None:
-    """None if the entity reads its files by a setting that format 1 did not have."""
+    """`Entity.reading` as format 1 computed it, or None if a newer setting is in use."""
     if entity.footer or entity.sheet:
         return None
     return fingerprint(
@@ -40,7 +40,7 @@ def format_1_content(entity: "Entity") -> str:
 
 
 def _as_it_was(section: Any, names: tuple[str, ...]) -> dict[str, object]:
-    """A newer setting that is in use is added, so that the fingerprint matches none."""
+    """The settings that format 1 had. A newer one in use is added, so no old digest matches."""
     given: Any = chosen(section)
     newer = {name: value for name, value in given.items() if name not in names}
     return {name: getattr(section, name) for name in names} | newer

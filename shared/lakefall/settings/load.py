@@ -1,8 +1,9 @@
-"""Reads a project folder."""
+"""Makes a `Project` from the texts of its files, or from a folder that holds them."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from lakefall.core.errors import SettingsError
+from lakefall.core.errors import Mistake, SettingsError
 from lakefall.settings.document import FILE_NAME, Place, read_document
 from lakefall.settings.entities import resolve_entity
 from lakefall.settings.fingerprints import chosen, fingerprint
@@ -10,33 +11,45 @@ from lakefall.settings.pipelines import resolve_pipelines
 from lakefall.settings.project import Project
 
 
-def load_project(folder: Path) -> Project:
-    """Read and check `lakefall.yml` and the SQL files it names. Models are bound elsewhere."""
-    if not (folder / FILE_NAME).is_file():
-        raise SettingsError(f"no {FILE_NAME} in {folder}; start one with `lakefall init`")
-    text = _read_text(folder, FILE_NAME)
-    settings, document = read_document(text)
+def load_texts(texts: Mapping[str, str], folder: Path) -> Project:
+    """Check `lakefall.yml`, and take the SQL files that it names. The compiler checks those.
+
+    `texts` are keyed by names such as `models/sale.sql`. Nothing is read from `folder`, which is
+    where the project keeps its local data.
+    """
     scripts: dict[str, str] = {}
+    try:
+        text = texts[FILE_NAME]
+    except KeyError:
+        message = f"no {FILE_NAME} in {folder}; start one with `lakefall init`"
+        raise SettingsError(Mistake(message)) from None
+    settings, document = read_document(text)
 
     def read(name: str, place: Place) -> str | None:
-        if not (folder / name).is_file():
+        try:
+            return scripts.setdefault(name, texts[name])
+        except KeyError:
             document.report(place, f"the file {name} is missing")
             return None
-        scripts[name] = _read_text(folder, name)
-        return scripts[name]
 
     entities = {
         name: resolve_entity(name, entity, settings, document)
         for name, entity in settings.entities.items()
     }
     pipelines = resolve_pipelines(settings, read, document)
-    document.raise_problems()
+    document.raise_mistakes()
     digest = fingerprint(chosen(settings), scripts)
     return Project(folder, settings, entities, pipelines, scripts, document, digest)
 
 
-def _read_text(folder: Path, name: str) -> str:
-    try:
-        return (folder / name).read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise SettingsError(f"{name}: is not UTF-8 text; save it as UTF-8") from error
+def load_project(folder: Path) -> Project:
+    class OnDemand(dict[str, str]):
+        def __missing__(self, name: str) -> str:
+            if not (folder / name).is_file():
+                raise KeyError(name)
+            try:
+                return (folder / name).read_text(encoding="utf-8-sig")
+            except UnicodeDecodeError as error:
+                raise SettingsError(Mistake("is not UTF-8 text; save it as UTF-8", name)) from error
+
+    return load_texts(OnDemand(), folder)

@@ -31,7 +31,7 @@ def folder_of(path: str) -> str:
 
 
 def outermost(folders: Iterable[str]) -> tuple[str, ...]:
-    """Those of the folders that lie in none of the others, in order."""
+    """The folders that lie inside none of the others, sorted."""
     found: list[str] = []
     for folder in sorted(folders):
         if not (found and folder.startswith(found[-1])):
@@ -41,7 +41,7 @@ def outermost(folders: Iterable[str]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class PathMatch:
-    """`time` is None where the path holds no date."""
+    """A path that fits a pattern, with the time that it holds, if any."""
 
     time: datetime | None
 

@@ -13,16 +13,9 @@ from lakefall.settings.project import Model, Pipeline
 from lakefall.settings.shape import PipelineSettings, ProjectSettings
 
 ReadFile = Callable[[str, Place], str | None]
-RESERVED_SCHEMAS = (
-    "sys",
-    "information_schema",
-    "pg_catalog",
-    "temp",
-    "system",
-    "delta",
-    "deleted",
-    "history",
-)
+_SYSTEM_SCHEMAS = ("sys", "information_schema", "pg_catalog", "temp", "system")
+# A model would take the last three for the prefixes of `delta.sale` and the like.
+_RESERVED_SCHEMAS = (*_SYSTEM_SCHEMAS, "delta", "deleted", "history")
 
 
 def resolve_pipelines(
@@ -109,7 +102,7 @@ def _check_timing(
 
 def _check_schema(schema: str, place: Place, document: Document) -> None:
     validation.name(schema, place, document)
-    if schema.lower() in RESERVED_SCHEMAS or schema.lower().partition("_")[0] == "lakefall":
+    if schema.lower() in _RESERVED_SCHEMAS or schema.lower().partition("_")[0] == "lakefall":
         document.report(place, f"the schema name {schema!r} is reserved; set another `schema`")
 
 

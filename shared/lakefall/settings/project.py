@@ -53,10 +53,10 @@ class Output:
 
 
 class Entity(EntitySettings, frozen=True, kw_only=True, dict=True):
-    """`key`, `effective_at`, `untracked` and `checks` name outputs; `deleted_when` names fields.
+    """An entity with its rules applied: `fields` are read from files, and `outputs` are stored.
 
-    `untracked` includes the `effective_at` and `deleted_when` columns, and `filters` are the
-    T-SQL conditions, over fields, that a row must meet.
+    `key`, `effective_at`, `untracked` and `checks` name outputs. `deleted_when` and the T-SQL
+    conditions in `filters` name fields. `untracked` includes `effective_at` and `deleted_when`.
     """
 
     name: str
@@ -93,7 +93,7 @@ class Entity(EntitySettings, frozen=True, kw_only=True, dict=True):
 
     @cached_property
     def reading(self) -> str:
-        """Changes whenever the settings could get other rows from the same bytes."""
+        """A fingerprint of the settings that decide which rows a file's bytes give."""
         outputs = [replace(output, description=None) for output in self.outputs]
         checks = [check for check in self.checks if not check.relationship]
         end = self.effective_at and self.open_end
@@ -137,7 +137,7 @@ class Entity(EntitySettings, frozen=True, kw_only=True, dict=True):
 
 
 class Model(ModelSettings, frozen=True, kw_only=True):
-    """`text` is the content of `models/<name>.sql`, and None for a flow."""
+    """A model's settings, with the `text` of `models/<name>.sql` unless it is a flow."""
 
     name: str
     text: str | None
@@ -150,7 +150,7 @@ class Model(ModelSettings, frozen=True, kw_only=True):
 
 
 class Pipeline(PipelineSettings, frozen=True, kw_only=True):
-    """An entity that no pipeline lists has one to itself, named `<schema>.<entity>`."""
+    """A resolved pipeline. An entity in no pipeline gets one, named `<schema>.<entity>`."""
 
     name: str
     schema: str
@@ -173,7 +173,7 @@ class Pipeline(PipelineSettings, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class Project:
-    """`pipelines` are ordered so that each follows those that it runs after."""
+    """Checked settings and their SQL files. A pipeline follows those that it runs after."""
 
     folder: Path
     settings: ProjectSettings
@@ -194,10 +194,10 @@ class Project:
         return self.pipelines[name]
 
     def fed_by(self, entity: str) -> list[Pipeline]:
-        return self._feeds.get(entity, [])
+        return self._fed.get(entity, [])
 
     def has_undated_parts(self, pipeline: Pipeline) -> bool:
-        """Such a part may be of any date before its marker's, so no date bounds a search."""
+        """Whether it has parts with no date in their path, which may be older than their marker."""
         entities = (self.entities[name] for name in pipeline.entities)
         return any(entity.complete_on and not entity.dated for entity in entities)
 
@@ -210,9 +210,9 @@ class Project:
         return [each for each in self.pipelines.values() if pipeline in each.upstream]
 
     @cached_property
-    def _feeds(self) -> dict[str, list[Pipeline]]:
-        feeds: dict[str, list[Pipeline]] = {}
+    def _fed(self) -> dict[str, list[Pipeline]]:
+        fed: dict[str, list[Pipeline]] = {}
         for pipeline in self.pipelines.values():
             for entity in pipeline.entities:
-                feeds.setdefault(entity, []).append(pipeline)
-        return feeds
+                fed.setdefault(entity, []).append(pipeline)
+        return fed

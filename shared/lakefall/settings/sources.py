@@ -39,7 +39,6 @@ def extract_path(entity: Entity, moment: datetime) -> str:
 
 
 def check_source(entity: Entity, place: Place, document: Document) -> None:
-    """`place` is that of the entity."""
     if (source := entity.source) is None or not entity.path:
         return
     here = (*place, "source")

@@ -6,6 +6,8 @@ from datetime import datetime
 from typing import get_args
 from zoneinfo import ZoneInfo, available_timezones
 
+from cronsim import CronSim, CronSimError
+
 from lakefall.settings.document import Document, Place
 from lakefall.settings.shape import Check, SystemColumn, TableSettings
 
@@ -13,19 +15,8 @@ from lakefall.settings.shape import Check, SystemColumn, TableSettings
 MAX_NAME_LENGTH = 80
 # The generated SQL uses these beside a table's own columns.
 WORKING_COLUMNS = (
-    *(
-        "_time",
-        "_op",
-        "_day",
-        "_rank",
-        "_line",
-        "_file",
-        "_lake_key",
-        "_load_date",
-        "_since",
-        "_before",
-    ),
-    *("_seed", "_after_seed", "_latest", "_next", "_values_at", "_ends", "_lake_key"),
+    *("_time", "_op", "_day", "_rank", "_line", "_file", "_lake_key", "_load_date", "_since"),
+    *("_before", "_seed", "_after_seed", "_latest", "_next", "_values_at", "_ends"),
     *get_args(SystemColumn),
 )
 
@@ -67,8 +58,6 @@ def timezone(zone: str, place: Place, document: Document) -> None:
 def cron(expression: str | None, place: Place, document: Document) -> None:
     if expression is None:
         return
-    from cronsim import CronSim, CronSimError
-
     try:
         CronSim(expression, datetime(2000, 1, 1))
     except CronSimError as error:

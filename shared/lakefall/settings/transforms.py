@@ -10,13 +10,18 @@ from lakefall.settings.shape import Check, ColumnSettings, EntitySettings, Rule,
 
 
 @dataclass
-class Shape:
-    """`outputs` is keyed by the name that a column was declared or added under."""
+class Transformed:
+    """An entity's columns so far. `outputs` are keyed by their name before any rename."""
 
     fields: list[Field]
     outputs: dict[str, Output]
     filters: list[str]
     checks: list[Check]
+
+
+def in_full(column: str | ColumnSettings) -> ColumnSettings:
+    """`id: int` is short for `id: {type: int}`."""
+    return ColumnSettings(type=column) if isinstance(column, str) else column
 
 
 def read_type(text: str, place: Place, document: Document) -> ColumnType:
@@ -27,45 +32,46 @@ def read_type(text: str, place: Place, document: Document) -> ColumnType:
         return TEXT
 
 
-def shape_entity(
+def transform_columns(
     name: str, settings: EntitySettings, rules: dict[str, Rule], document: Document
-) -> Shape:
+) -> Transformed:
     """Rules apply in the order written, and the entity's own `transform` last."""
-    shape = Shape([], {}, [], list(settings.checks))
+    result = Transformed([], {}, [], list(settings.checks))
     for column, declared in settings.columns.items():
-        spec = ColumnSettings(type=declared) if isinstance(declared, str) else declared
+        spec = in_full(declared)
         kind = read_type(spec.type, ("entities", name, "columns", column), document)
         # The files that came before a column was renamed have its old name in their header.
         aliases = (*spec.aliases, *filter(None, [spec.renamed_from]))
-        shape.fields.append(Field(column, kind, aliases, spec.optional, spec.format))
-        shape.outputs[column] = Output(column, kind, field=column, description=spec.description)
+        result.fields.append(Field(column, kind, aliases, spec.optional, spec.format))
+        result.outputs[column] = Output(column, kind, field=column, description=spec.description)
     for rule_name, rule in rules.items():
         if _matches(name, rule.entities):
-            _apply_rule(shape, rule, ("rules", rule_name), document)
-    _apply(shape, settings.transform, ("entities", name, "transform"), document)
-    return shape
+            _apply_rule(result, rule, ("rules", rule_name), document)
+    _apply(result, settings.transform, ("entities", name, "transform"), document)
+    return result
 
 
 def _matches(name: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
 
 
-def _apply_rule(shape: Shape, rule: Rule, place: Place, document: Document) -> None:
+def _apply_rule(result: Transformed, rule: Rule, place: Place, document: Document) -> None:
     if rule.of_type:
         document.require((*place, "of_type"), "kind of type", [rule.of_type], KINDS)
     if rule.columns or rule.of_type:
-        for name, output in list(shape.outputs.items()):
+        for name, output in list(result.outputs.items()):
             if _matches(name, rule.columns or ("*",)) and rule.of_type in (None, output.type.kind):
-                _apply_to_column(shape, name, rule, place, document)
+                result.outputs[name] = _changed(output, name, rule, place, document)
+                if rule.drop:
+                    del result.outputs[name]
     elif rule.drop or rule.rename or rule.retype or rule.sql:
         document.report(place, "needs `columns` or `of_type`, to say which columns it changes")
     if rule.transform:
-        _apply(shape, rule.transform, (*place, "transform"), document)
-    shape.checks.extend(rule.checks)
+        _apply(result, rule.transform, (*place, "transform"), document)
+    result.checks.extend(rule.checks)
 
 
-def _apply_to_column(shape: Shape, name: str, rule: Rule, place: Place, document: Document) -> None:
-    output = shape.outputs[name]
+def _changed(output: Output, name: str, rule: Rule, place: Place, document: Document) -> Output:
     if rule.sql:
         value = f"({output.sql})" if output.sql else f"[{name.replace(']', ']]')}]"
         output = replace(output, field=None, sql=rule.sql.replace("{column}", value))
@@ -73,25 +79,23 @@ def _apply_to_column(shape: Shape, name: str, rule: Rule, place: Place, document
         output = replace(output, type=read_type(rule.retype, (*place, "retype"), document))
     if rule.rename:
         output = replace(output, name=rule.rename.replace("{column}", output.name))
-    shape.outputs[name] = output
-    if rule.drop:
-        del shape.outputs[name]
+    return output
 
 
-def _apply(shape: Shape, transform: Transform, place: Place, document: Document) -> None:
-    outputs = shape.outputs
+def _apply(result: Transformed, transform: Transform, place: Place, document: Document) -> None:
+    outputs = result.outputs
 
     def known(setting: str, name: str) -> bool:
         return document.require((*place, setting), "column", [name], outputs)
 
     if transform.where:
-        shape.filters.append(transform.where)
+        result.filters.append(transform.where)
     for name, added in transform.add.items():
         kind = read_type(added.type, (*place, "add", name), document)
         outputs[name] = Output(name, kind, sql=added.sql)
-    for name, spelling in transform.retype.items():
+    for name, text in transform.retype.items():
         if known("retype", name):
-            kind = read_type(spelling, (*place, "retype", name), document)
+            kind = read_type(text, (*place, "retype", name), document)
             outputs[name] = replace(outputs[name], type=kind)
     for name in transform.drop:
         if known("drop", name):
@@ -101,4 +105,4 @@ def _apply(shape: Shape, transform: Transform, place: Place, document: Document)
             outputs[name] = replace(outputs[name], name=new_name)
     declared = {output.name: name for name, output in outputs.items()}
     first = [declared.get(name, name) for name in transform.order]
-    shape.outputs = {name: outputs[name] for name in first if known("order", name)} | outputs
+    result.outputs = {name: outputs[name] for name in first if known("order", name)} | outputs
