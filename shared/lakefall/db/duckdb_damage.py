@@ -18,11 +18,11 @@ _HEADER_BYTES = 3 * 4096
 
 
 class Damaged(LakefallError):
-    """No `WarehouseError`, because whoever catches those blames the statement."""
+    """The file is damaged. It is no `WarehouseError`, for which the statement gets the blame."""
 
 
 def damage_behind(error: BaseException | None, file: Path) -> Damaged | None:
-    """Follows the chain of causes, since the workbench reports DuckDB's errors as its own."""
+    """The damage, if any, among the error's causes. The workbench wraps DuckDB's errors."""
     while error and not isinstance(error, Damaged):
         if isinstance(error, duckdb.Error) and _signs(file).match(str(error)):
             return _damaged(file, str(error).splitlines()[0])
@@ -31,7 +31,7 @@ def damage_behind(error: BaseException | None, file: Path) -> Damaged | None:
 
 
 def _signs(file: Path) -> re.Pattern[str]:
-    """Only in DuckDB's own words, which come before any quote of a user's text."""
+    """Matches DuckDB's reports of damage, but not the same words quoted from a user's text."""
     named = rf'"[^\n]*{re.escape(file.name)}"'
     return re.compile(
         r"""[^'"\n]*(Corrupt database file|Failure while replaying WAL"""
@@ -41,7 +41,7 @@ def _signs(file: Path) -> re.Pattern[str]:
 
 
 def check_log(file: Path) -> None:
-    """DuckDB takes a log of garbage for one that a crash cut off, and drops it without a word."""
+    """Raises for a garbled write-ahead log, which DuckDB would drop without a word."""
     with suppress(OSError), Path(f"{file}.wal").open("rb") as log:
         start = log.read(_LOG_HEADER_BYTES)
         readable = _LOG_START.startswith(start[: len(_LOG_START)]) and (
@@ -52,7 +52,7 @@ def check_log(file: Path) -> None:
 
 
 def check_size(file: Path, used_bytes: int) -> None:
-    """DuckDB notices a missing block only when a query needs it, and goes on writing till then."""
+    """Raises for a truncated file. DuckDB would write on until a query needs a lost block."""
     # Blocks that came from a log may be in memory only.
     if not Path(f"{file}.wal").exists() and file.stat().st_size < _HEADER_BYTES + used_bytes:
         raise _damaged(file, "it is cut short")

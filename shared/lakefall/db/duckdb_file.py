@@ -30,8 +30,8 @@ class DuckDbFile:
         self._rewrite_folder = Path(f"{self.path}.rewrite")
 
     def create(self) -> None:
-        """DuckDB looks for the file before it locks it, so of two processes that both find none,
-        one may fail or empty the other's. A link appears whole, and only where there is no file."""
+        """Makes the file if there is none, atomically, by a hard link. Left to DuckDB, one of two
+        processes that both find none may fail, or empty the other's."""
         if self.path.exists() or Path(f"{self.path}.wal").exists():
             return  # DuckDB clears away a log that was left.
         with TemporaryDirectory(dir=self.path.parent) as folder:
@@ -40,11 +40,11 @@ class DuckDbFile:
                 self.path.hardlink_to(draft)
 
     def attach(self, connection: duckdb.DuckDBPyConnection, read_only: bool) -> None:
-        """Waits until no other process is in the way."""
+        """Opens the file, once no other process has it locked, and checks it for damage."""
         deadline = time.monotonic() + LOCK_WAIT_SECONDS
         while True:
             try:
-                with _gate(self.path.parent):
+                with _folder_lock(self.path.parent):
                     check_log(self.path)
                     _attach(connection, self.path, self.catalog, read_only and self.path.exists())
                 break
@@ -69,14 +69,14 @@ class DuckDbFile:
         return self._rewrite_folder.exists()
 
     def rewrite(self, connection: duckdb.DuckDBPyConnection) -> None:
-        """Puts a copy of all that stands in the file's place, and closes the only connection.
+        """Replaces the file with a fresh copy of its contents, and closes the only connection.
 
-        Nothing less removes deleted values from free blocks, dictionaries and statistics. Until the
-        one rename the old file is whole, and until the last line the rewrite is still asked for.
+        Nothing less removes deleted values from free blocks, dictionaries and statistics. A crash
+        leaves either file whole, and `needs_rewrite` true.
         """
         try:
             copy = self._copy(connection)
-            with _gate(self.path.parent):
+            with _folder_lock(self.path.parent):
                 connection.close()  # Windows replaces no file that is open.
                 copy.replace(self.path)
                 _flush_folder(self.path.parent)
@@ -85,7 +85,7 @@ class DuckDbFile:
                         _remove(left)
                 shutil.rmtree(self._rewrite_folder)
         except (duckdb.Error, OSError):
-            # A full disk gets its room back. Without the connection the folder may be another's.
+            # Frees the disk, unless the connection is closed: then another may be rewriting.
             with suppress(duckdb.Error, OSError):
                 connection.execute("DETACH DATABASE IF EXISTS rewritten")
                 self._clear_copies()
@@ -127,39 +127,30 @@ def _remove(path: Path) -> None:
 
 
 @contextmanager
-def _gate(folder: Path) -> Iterator[None]:
-    """Held for the moment in which the file is opened or replaced.
+def _folder_lock(folder: Path) -> Iterator[None]:
+    """A lock between processes, held while the file is being opened or replaced.
 
     DuckDB opens a file and then locks it. A process that did so around a replacement would get
-    the old file, and lose all that it wrote. The system lets go of the gate after a crash.
+    the old file, and lose all that it wrote. Unix can lock the folder itself, even a read-only one.
     """
     if sys.platform == "win32":
-        import msvcrt
+        from filelock import FileLock
 
-        with (folder / "gate").open("ab") as gate:
-            while True:
-                try:
-                    msvcrt.locking(gate.fileno(), msvcrt.LK_NBLCK, 1)
-                    break
-                except PermissionError:
-                    time.sleep(0.01)
-            try:
-                yield
-            finally:
-                msvcrt.locking(gate.fileno(), msvcrt.LK_UNLCK, 1)
+        with FileLock(folder / "gate"):
+            yield
     else:
         import fcntl
 
-        with _opened(folder) as gate:
-            fcntl.flock(gate, fcntl.LOCK_EX)
+        with _opened(folder) as descriptor:
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
             try:
                 yield
             finally:
-                fcntl.flock(gate, fcntl.LOCK_UN)
+                fcntl.flock(descriptor, fcntl.LOCK_UN)
 
 
 def _flush_folder(folder: Path) -> None:
-    """Makes its entries outlast a power cut. Windows has no call for that."""
+    """Makes the folder's entries outlast a power cut. Windows has no call for that."""
     if sys.platform != "win32":
         with _opened(folder) as descriptor:
             os.fsync(descriptor)

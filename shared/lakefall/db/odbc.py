@@ -1,4 +1,4 @@
-"""Connects through ODBC, and tells the faults that pass from those that are final."""
+"""Connects through ODBC, and tells transient faults from final ones."""
 
 import re
 import struct
@@ -6,6 +6,8 @@ import struct
 import pyodbc
 
 from lakefall.core.errors import Conflict, LakefallError, TransientError, UsageError, WarehouseError
+from lakefall.db.connection_strings import attributes
+from lakefall.storage import azure_identity
 
 # A pooled connection could outlive its token, keep a session lock, or keep a serverless
 # database awake.
@@ -22,7 +24,6 @@ _TRANSIENT_NUMBERS = {615, 926, 1205, 4060, 4221, 10928, 10929, 10936, 40197, 40
 _TRANSIENT_NUMBERS |= {49918, 49919, 49920}
 _TRANSIENT_STATES = ("08", "HYT", "40001")  # A lost connection, a timeout, a deadlock.
 _DUPLICATE_NUMBERS = {2601, 2627}
-_KEYWORD = re.compile(r"\s*([^=;]+?)\s*=\s*(\{(?:[^}]|\}\})*\}|[^;]*)")
 
 
 def newest_driver() -> str:
@@ -38,7 +39,7 @@ def newest_driver() -> str:
 
 def connect(connection_string: str) -> pyodbc.Connection:
     """Adds the newest driver if none is named, and an Entra token if a server has no login."""
-    keywords = {keyword.lower() for keyword, _ in _KEYWORD.findall(connection_string)}
+    keywords = {keyword for keyword, _ in attributes(connection_string)}
     if not keywords & {"driver", "dsn"}:
         connection_string = f"Driver={{{newest_driver()}}};{connection_string}"
     needs_token = "server" in keywords and not keywords & _LOGIN_KEYWORDS
@@ -69,8 +70,6 @@ def explain(error: pyodbc.Error) -> LakefallError:
 
 def _token() -> bytes:
     from azure.core.exceptions import AzureError
-
-    from lakefall.storage import azure_identity
 
     try:
         token = azure_identity.credential().get_token(_TOKEN_SCOPE).token.encode("utf-16-le")

@@ -28,30 +28,30 @@ class Journal:
     def has(self, number: int) -> bool:
         return self._storage.stat(entry_path(number)) is not None
 
-    def is_sound(self, number: int) -> bool:
+    def is_intact(self, number: int) -> bool:
         try:
             return read_record(self._storage, entry_path(number), Entry) is not None
         except Damaged:
             return False
 
     def append(self, entry: Entry, after: int) -> None:
-        """`after` is a number that is known to be taken. Others may be writing at the same time."""
+        """Writes the entry under the first free number above `after`, even beside other writers."""
         content = msgspec.json.encode(entry)
         numbers = count(max(after, self._written) + 1)
         self._written = next(n for n in numbers if self._storage.create(entry_path(n), content))
 
     def put_back(self, number: int, entry: Entry) -> None:
-        """Takes the place of an entry that is lost or damaged."""
+        """Replaces an entry that is lost or damaged."""
         write_record(self._storage, entry_path(number), entry)
 
     def numbers(self) -> list[int]:
-        """Those of all the entries, even beyond a gap that a lost one has left."""
+        """The numbers of all entries, even beyond a gap that a lost one has left."""
         names = (blob.path.removeprefix(_FOLDER) for blob in self._storage.list(_FOLDER))
         stems = (name.removesuffix(".json") for name in names)
         return sorted(int(stem) for stem in stems if stem.isdecimal())
 
     def read(self, numbers: Iterable[int]) -> Iterator[tuple[int, Entry]]:
-        """Stops at the first number that has no entry."""
+        """The entries with these numbers, up to the first that is missing."""
         for number in numbers:
             try:
                 entry = read_record(self._storage, entry_path(number), Entry)

@@ -1,4 +1,4 @@
-"""The names in the lake, from which a ledger can be rebuilt.
+"""The layout of the lake, from which a ledger can be rebuilt.
 
 format.json                       says that the journal has all that came before it
 journal/<number>.json             files kept, operators' decisions and pipelines' choices
@@ -9,6 +9,7 @@ files/<entity>/<lake key>/
     rows-<reading>-<reader>.parquet   the typed copy that goes with it
     scrubbed-<keys>               the original's digest once it lacked those purged keys
     original-tally.json           how many rows it had before purges, and has
+sources/<entity>/                 where its next extract starts
 """
 
 import hashlib
@@ -51,7 +52,7 @@ class Lake:
         return [blob.path for blob in self.storage.list(f"{self.folder(asset)}scrubbed-")]
 
     def scrubbed_digests(self, asset: Asset) -> Iterator[str]:
-        """What purges left the original with. It is known even if the manifest was lost."""
+        """The digests that the original had after purges. They outlast a lost manifest."""
         for path in self.scrub_receipts(asset):
             with suppress(Gone), self.storage.read(path) as stream:
                 yield stream.read().decode(errors="replace")
@@ -69,36 +70,34 @@ class Lake:
         write_record(self.storage, self.manifest_path(asset), manifest)
 
     def manifest(self, asset: Asset) -> Manifest | None:
-        """None if it is missing or damaged. The journal and the ledger know the asset too."""
+        """The asset's manifest in today's format, or None if it is missing or damaged."""
         return next(map(self.upgraded, self.manifests([self.manifest_path(asset)])), None)
 
     def manifest_paths(self) -> dict[str, str]:
-        """By lake key. It lists the whole lake."""
+        """Every manifest's path, by lake key. This lists the whole lake."""
         paths = (blob.path for blob in self.storage.list("files/"))
         return {path.split("/")[-2]: path for path in paths if path.endswith("/manifest.json")}
 
     def manifests(self, paths: Iterable[str]) -> Iterator[Manifest]:
-        """Those that can be read, as they were written."""
+        """The manifests that can be read, in the format that they were written in."""
         for path in paths:
             with suppress(Damaged):
                 yield from filter(None, [read_record(self.storage, path, Manifest)])
 
     def upgraded(self, manifest: Manifest) -> Manifest:
-        """Format 1 did not say what a purge did to an original, so it is taken as it is found."""
+        """Adds what format 1 did not record: the digest of an original that a purge rewrote."""
         if manifest.format == FORMAT:
             return manifest
         asset, original = manifest.asset, self.original(manifest.asset)
-        if self.storage.stat(f"{original}-tally.json") and (
-            kept := digest_of(self.storage, original)
-        ):
-            return Manifest(asset=asset, purge="rewritten", rewritten_digest=kept)
-        return Manifest(asset=asset)
+        was_rewritten = self.storage.stat(f"{original}-tally.json")
+        digest = digest_of(self.storage, original) if was_rewritten else None
+        return Manifest(asset=asset, purge="rewritten" if digest else None, rewritten_digest=digest)
 
     def write_outcome(self, outcome: Outcome) -> None:
         write_record(self.storage, self.outcome_path(outcome.asset, outcome.asset.reading), outcome)
 
     def outcome(self, asset: Asset, readings: Iterable[str | None]) -> Outcome | None:
-        """The one under the first of the readings that has any. A damaged one is made again."""
+        """The asset's outcome under the first of the readings that has an intact one."""
         for reading in readings:
             with suppress(Damaged):
                 if found := read_record(self.storage, self.outcome_path(asset, reading), Outcome):
@@ -107,7 +106,7 @@ class Lake:
 
 
 def digest_of(storage: Storage, path: str, limit: int = sys.maxsize) -> str | None:
-    """Of the first `limit` bytes. None if there is no such file."""
+    """The SHA-256 of the file's first `limit` bytes, or None if there is no such file."""
     try:
         with storage.read(path) as stream:
             digest = hashlib.sha256()

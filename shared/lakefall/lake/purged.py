@@ -1,4 +1,4 @@
-"""Keys that were erased for good. They are remembered by their digests, and are never kept."""
+"""Keys that were erased for good. Only their digests are kept."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ class Purged(Struct, frozen=True):
 
     def digest_of(self, values: Sequence[str]) -> str:
         """The workbench's SQL for the digest of a key, from the SQL of each of its values."""
-        parts = (_spelled(v, c.type.kind) for v, c in zip(values, self.key, strict=True))
+        parts = (_canonical_text(v, c.type.kind) for v, c in zip(values, self.key, strict=True))
         return f"sha256(to_json([{', '.join([literal(self.name), *parts])}])::VARCHAR)"
 
     def includes(self, values: Sequence[str]) -> str:
@@ -38,12 +38,12 @@ def digests(purges: Purges) -> list[str]:
 
 
 def purges_digest(purges: Purges) -> str:
-    """Changes with each key that is purged."""
+    """One digest of all the purged keys, or "" for none."""
     return fingerprint(digests(purges)) if purges else ""
 
 
-def _spelled(value: str, kind: str) -> str:
-    """The same when a column's type is widened."""
+def _canonical_text(value: str, kind: str) -> str:
+    """SQL for the value as text that stays the same when its column's type is widened."""
     if kind == "date":
         return f"({value})::TIMESTAMP::VARCHAR"
     if kind == "decimal":

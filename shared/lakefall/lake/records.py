@@ -51,7 +51,7 @@ class Decision(Record, frozen=True, kw_only=True):
 class Choice(msgspec.Struct, frozen=True, omit_defaults=True):
     """A pipeline took the delivery whose head has `lake_key`, or holds it for the reason `held`.
 
-    A hold with `terms` lasts only while its entity's `max_deletes` is that.
+    `terms` is the `max_deletes` that caused a hold, which ends when that setting changes.
     """
 
     pipeline: str
@@ -97,7 +97,7 @@ def write_record(storage: Storage, path: str, record: Record) -> None:
 
 
 def read_record(storage: Storage, path: str, kind: type[R]) -> R | None:
-    """None if there is no such file."""
+    """The record, or None if there is no such file."""
     try:
         with storage.read(path) as stream:
             content = stream.read()

@@ -15,9 +15,9 @@ STORAGE_RETRIES: dict[str, Any] = {
     "increment_base": 2,
     "random_jitter_range": 1,
 }
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+_TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 # Another writer of the same blob committed first, which discarded this one's blocks.
-_PASSING_CODES = {"InvalidBlockList"}
+_TRANSIENT_CODES = {"InvalidBlockList"}
 
 
 @contextmanager
@@ -39,7 +39,7 @@ def _explain(error: AzureError, subject: str) -> LakefallError:
         return StorageError(f"{subject}: no Azure identity is signed in; run `az login`")
     if status is None or status < 300:
         return TransientError(f"{subject}: the connection failed ({type(error).__name__})")
-    if status in _PASSING_STATUSES or code in _PASSING_CODES:
+    if status in _TRANSIENT_STATUSES or code in _TRANSIENT_CODES:
         return TransientError(f"{subject}: Azure answered {code}")
     if code == "BlobNotFound":
         return Gone(f"{subject} does not exist")

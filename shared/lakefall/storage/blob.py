@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -21,7 +21,8 @@ from azure.storage.blob import (
 from lakefall.core.errors import Gone, UsageError
 from lakefall.storage.azure_clients import STORAGE_RETRIES, azure_faults
 from lakefall.storage.azure_identity import credential
-from lakefall.storage.port import Blob
+from lakefall.storage.lease import hold_lease
+from lakefall.storage.port import LOCKS, Blob
 
 BLOCK_SIZE = 4 * 1024 * 1024
 _DETAILS = ["metadata", "copy"]
@@ -78,6 +79,9 @@ class Container:
         with suppress(Gone), _faults(client := self.client.get_blob_client(path)):
             client.delete_blob(delete_snapshots="include")
 
+    def lock(self, name: str, wait: float) -> AbstractContextManager[Callable[[], bool]]:
+        return hold_lease(self.client.get_blob_client(LOCKS + name), wait)
+
     def local_path(self, path: str) -> None:
         return None
 
@@ -89,10 +93,8 @@ def open_containers(env: Mapping[str, str]) -> tuple[Container, Container]:
     lake = env.get("LAKEFALL_LAKE_CONTAINER") or "lake"
     if landing == lake:
         raise UsageError(f"landing and the lake cannot share the container {lake!r}")
-    return (
-        Container(account.get_container_client(landing)),
-        Container(account.get_container_client(lake)),
-    )
+    client = account.get_container_client
+    return Container(client(landing)), Container(client(lake))
 
 
 @cache
@@ -117,7 +119,8 @@ def _faults(client: BlobClient) -> AbstractContextManager[None]:
 def _is_file(properties: BlobProperties) -> bool:
     """A hierarchical namespace lists folders as blobs, and a copy is listed before it ends."""
     folder = (properties.metadata or {}).get("hdi_isfolder") == "true"
-    return not folder and properties.copy.status in (None, "success")
+    copying = properties.copy.status not in (None, "success")
+    return not (folder or copying or properties.name.startswith(LOCKS))
 
 
 def _blob(path: str, properties: BlobProperties) -> Blob:

@@ -2,15 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO
 
-from lakefall.core.errors import Gone
-from lakefall.storage.port import Blob
+from lakefall.core.errors import Busy, Gone
+from lakefall.storage.port import LOCKS, Blob
 
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 
@@ -32,7 +32,7 @@ class Folder:
             status = os.stat(f"{self.root}/{path}")  # noqa: PTH116 (a Path per file slows listing)
         except (FileNotFoundError, NotADirectoryError):
             return None
-        if not S_ISREG(status.st_mode):
+        if not S_ISREG(status.st_mode) or path.startswith(LOCKS):
             return None
         modified = _EPOCH + _MICROSECOND * (status.st_mtime_ns // 1000)
         return Blob(path, _version(status), status.st_size, modified)
@@ -44,14 +44,12 @@ class Folder:
         except FileNotFoundError as error:
             raise Gone(f"{path} does not exist") from error
         with stream:
-            _require(stream, path, version)
+            _require_version(stream, path, version)
             yield stream
-            _require(stream, path, version)
+            _require_version(stream, path, version)
 
-    @contextmanager
-    def write(self, path: str) -> Iterator[BinaryIO]:
-        with self._drafted(path, Path.replace) as stream:
-            yield stream
+    def write(self, path: str) -> AbstractContextManager[BinaryIO]:
+        return self._drafted(path, Path.replace)
 
     def create(self, path: str, content: bytes) -> bool:
         try:
@@ -78,12 +76,22 @@ class Folder:
     def delete(self, path: str) -> None:
         (self.root / path).unlink(missing_ok=True)
 
+    @contextmanager
+    def lock(self, name: str, wait: float) -> Iterator[Callable[[], bool]]:
+        from filelock import FileLock, Timeout
+
+        try:
+            with FileLock(self.root / LOCKS / name, wait):
+                yield lambda: True  # The system takes a file lock from no living process.
+        except Timeout as error:
+            raise Busy(f"another worker holds {error.lock_file}") from error
+
     def local_path(self, path: str) -> Path:
         return self.root / path
 
 
 def _link(draft: Path, target: Path) -> None:
-    """A link appears whole, and only where there is no file."""
+    """Publishes the draft unless `target` exists. A hard link does that in one atomic step."""
     try:
         target.hardlink_to(draft)
     except OSError as error:
@@ -97,6 +105,6 @@ def _version(status: os.stat_result) -> str:
     return f"{status.st_mtime_ns:x}-{status.st_ctime_ns:x}-{status.st_size:x}"
 
 
-def _require(stream: BinaryIO, path: str, version: str | None) -> None:
+def _require_version(stream: BinaryIO, path: str, version: str | None) -> None:
     if version is not None and _version(os.fstat(stream.fileno())) != version:
         raise Gone(f"{path} was overwritten")

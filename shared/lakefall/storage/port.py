@@ -1,12 +1,15 @@
 """What Lakefall asks of landing and of the lake."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from msgspec import Struct
+
+# The folder of the files behind locks. They hold nothing, and `list` and `stat` leave them out.
+LOCKS = ".locks/"
 
 
 class Blob(Struct, frozen=True, gc=False):
@@ -40,6 +43,13 @@ class Storage(Protocol):
 
     def delete(self, path: str) -> None:
         """Remove the file if it exists."""
+
+    def lock(self, name: str, wait: float) -> AbstractContextManager[Callable[[], bool]]:
+        """Keeps out other threads, processes and machines. Raises `Busy` after `wait` seconds.
+
+        A holder that dies frees the lock, and one that stalls may lose it. So it yields a function
+        to ask before each write: whether the lock has been held throughout.
+        """
 
     def local_path(self, path: str) -> Path | None:
         """Where the file is on this machine's disk, for libraries that read faster from there."""

@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from lakefall.core.errors import LakefallError, UsageError
+from lakefall.db.connection_strings import address
 from lakefall.db.odbc import connect
-from lakefall.steps.extract.identity import address
 from tests.harness import new_warehouse
 
 BY_ID = {"mode": "watermark", "watermark": "id", "lookback": "1"}

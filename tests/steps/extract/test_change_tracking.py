@@ -3,7 +3,7 @@
 import pytest
 
 from lakefall.core.errors import LakefallError, TransientError
-from lakefall.steps.extract import changes, database, identity, window
+from lakefall.steps.extract import change_tracking, database, watermark_column
 from tests.scriptdom import parse_errors
 
 TRACKED = {"mode": "change_tracking", "empty_files": False}
@@ -24,7 +24,7 @@ def tracked(sqlite, monkeypatch):
     sqlite.configure(TRACKED, **SETTINGS)
     sqlite.oldest, sqlite.sent, sqlite.during_read = 0, [], lambda: None
 
-    class Tracking(database.Database):
+    class Tracking(database.SourceDatabase):
         def __init__(self, *arguments):
             super().__init__(*arguments)
             self.is_sql_server, self._quotes = True, "[]"
@@ -33,9 +33,9 @@ def tracked(sqlite, monkeypatch):
             if sql.startswith("PRAGMA"):
                 return super().rows(sql)
             sqlite.sent.append(sql)
-            if sql == changes.VERSIONS:
+            if sql == change_tracking.VERSIONS:
                 return [(sqlite.oldest, len(sqlite.sql("SELECT * FROM log").fetchall()))]
-            if sql == changes.PRIMARY_KEY:
+            if sql == change_tracking.PRIMARY_KEY:
                 return [("id",)]
             if "[item]" not in sql or "MAX" in sql:
                 return super().rows(sql)
@@ -47,7 +47,7 @@ def tracked(sqlite, monkeypatch):
                 [int(id), *rest, int(gone)] for id, *rest, gone in super().rows(sql, *parameters)
             )
 
-    monkeypatch.setattr(database, "Database", Tracking)
+    monkeypatch.setattr(database, "SourceDatabase", Tracking)
     return sqlite
 
 
@@ -152,7 +152,7 @@ def test_the_primary_key_is_read_from_the_catalog(tsql):
     tsql.sql(
         "CREATE TABLE $item (a int NOT NULL, b int NOT NULL, c int UNIQUE, PRIMARY KEY (b, a))"
     )
-    assert sorted(row[0] for row in tsql.sql(changes.PRIMARY_KEY, tsql.table)) == ["a", "b"]
+    assert sorted(row[0] for row in tsql.sql(change_tracking.PRIMARY_KEY, tsql.table)) == ["a", "b"]
 
 
 def test_the_statements_are_valid_tsql(tracked):
@@ -160,7 +160,7 @@ def test_the_statements_are_valid_tsql(tracked):
     tracked.extract()
     tracked.configure({"mode": "watermark", "watermark": "id"})
     tracked.extract()
-    statements = {*tracked.sent, window.ROWVERSION_FLOOR, database.ROW_VERSIONS}
-    statements |= {identity.CREATED, identity.FORK}
+    statements = {*tracked.sent, watermark_column.ROWVERSION_CUTOFF, database.ROW_VERSIONS}
+    statements |= {database.CREATED, database.FORK}
     assert any("CHANGETABLE" in sql for sql in statements)
     assert not parse_errors(";\n".join(statements).replace("?", "@value"))

@@ -1,19 +1,35 @@
 """Paths, crashes and extracts that run at once."""
 
 import os
-import time
+import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import datetime, timedelta
 from itertools import count
+from subprocess import PIPE, Popen
 
 import pytest
+from azure.storage.blob import BlobLeaseClient
 
+from lakefall import Lakefall
 from lakefall.core.errors import StorageError, TransientError
-from lakefall.steps.extract import due, turn
+from lakefall.steps.extract import due, state
 from lakefall.storage.blob import open_containers
+from lakefall.storage.port import LOCKS
 
 AT_ONCE = {"later": timedelta()}
+# The command line, held back at the lock until its input ends, and slow once it has read the state.
+IN_STEP = """
+import sys, time
+import pyarrow.parquet
+from lakefall.cli import main
+from lakefall.steps.extract import step
+
+lock_state, table = step.lock_state, step.SourceTable
+step.lock_state = lambda *a: print("ready", flush=True) or sys.stdin.read() or lock_state(*a)
+step.SourceTable = lambda *a: time.sleep(0.5) or table(*a)
+main()
+"""
 
 
 @pytest.fixture
@@ -42,9 +58,17 @@ class Hooked:
         self.hook(path)
 
 
-def age_claims(site):
-    for blob in site.lake.list("sources/item/turn/"):
-        os.utime(site.lake.local_path(blob.path), (0, 0))
+def in_containers(site, request):
+    env = request.getfixturevalue("storage_env")
+    site.landing, site.lake = open_containers(env)
+    site.env |= env
+
+
+@pytest.fixture(params=["folders", "containers"])
+def anywhere(log, request):
+    if request.param == "containers":
+        in_containers(log, request)
+    return log
 
 
 def test_paths_only_move_forward_and_replace_nothing(log):
@@ -78,54 +102,69 @@ def test_a_failure_at_any_write_loses_and_repeats_nothing(log):
             break
         except StorageError:
             log.landing, log.lake = landing, lake
-            age_claims(log)
             log.extract()
     assert failing > 8
     assert sorted(log.delivered()) == [(id, "a") for id in range(1, failing + 2)]
 
 
-@pytest.mark.parametrize("where", ["folders", "containers"])
-def test_extracts_at_once_take_turns(log, where, request):
-    if where == "containers":
-        log.landing, log.lake = open_containers(request.getfixturevalue("storage_env"))
+def test_threads_that_extract_at_once_deliver_once(anywhere):
     with ThreadPoolExecutor(4) as pool:
-        paths = set(pool.map(lambda _: log.extract(**AT_ONCE).path, range(4)))
+        paths = set(pool.map(lambda _: anywhere.extract(**AT_ONCE).path, range(4)))
     assert len(paths) == 4
-    assert log.delivered() == [(1, "a")]
+    assert anywhere.delivered() == [(1, "a")]
 
 
-def test_a_running_extract_keeps_its_turn_and_a_dead_one_loses_it(log, monkeypatch):
-    monkeypatch.setattr(turn, "WAIT_SECONDS", 0)
-    with turn.take_turn(log.lake, "item"):
-        with pytest.raises(TransientError, match="another extract is still running"):
-            log.extract()
-        age_claims(log)
-        assert log.changes() == [(1, "a")]
+def test_processes_that_extract_at_once_deliver_once(anywhere):
+    env = {k: v for k, v in os.environ.items() if k != "LAKEFALL_STORAGE"} | anywhere.env
+    command = [sys.executable, "-c", IN_STEP, "-C", anywhere.folder, "extract"]
+    with ExitStack() as stack:
+        both = [
+            stack.enter_context(Popen(command, env=env, stdin=PIPE, stdout=PIPE)) for _ in range(2)
+        ]
+        assert [each.stdout.readline().strip() for each in both] == [b"ready"] * 2
+        for each in both:
+            each.stdin.close()
+        assert [each.wait() for each in both] == [0, 0]
+    assert len(list(anywhere.landing.list())) == 2
+    assert anywhere.delivered() == [(1, "a")]
 
 
-def test_a_long_extract_renews_its_claim(log, monkeypatch):
-    monkeypatch.setattr(turn, "RENEW_SECONDS", 0.01)
-    with turn.take_turn(log.lake, "item") as held:
-        first = log.lake.stat(held.claim).modified
-        looks = (time.sleep(0.01) or log.lake.stat(held.claim).modified for _ in range(3000))
-        assert any(renewed > first for renewed in looks)
+def test_an_extract_gives_up_while_another_runs(anywhere, monkeypatch):
+    monkeypatch.setattr(state, "LOCK_WAIT_SECONDS", 0)
+    with (
+        state.lock_state(anywhere.lake, "item"),
+        pytest.raises(TransientError, match="another extract is still running"),
+    ):
+        anywhere.extract()
+    assert anywhere.changes() == [(1, "a")]
 
 
-def test_an_extract_that_stalled_past_its_turn_delivers_nothing(log):
-    lake = log.lake
+@pytest.mark.parametrize("stalls_after", ["/seen/", ".parquet"])
+def test_an_extract_that_lost_its_lease_saves_nothing(log, request, stalls_after):
+    in_containers(log, request)
+    landing, lake = log.landing, log.lake
 
     def take_over(path):
-        if "/seen/" in path and log.lake is not lake:
-            log.lake = lake
-            age_claims(log)
+        written = lake.stat(path) or landing.stat(path)
+        if stalls_after in path and written:
+            log.landing, log.lake = landing, lake
+            BlobLeaseClient(lake.client.get_blob_client(f"{LOCKS}sources/item")).break_lease(0)
             log.sql("INSERT INTO item VALUES (2, 'b')")
             log.extract(**AT_ONCE)
 
-    log.lake = Hooked(lake, take_over)
+    log.landing, log.lake = Hooked(landing, take_over), Hooked(lake, take_over)
     with pytest.raises(TransientError, match="took over"):
         log.extract()
     assert log.changes() == []
     assert log.delivered() == [(1, "a"), (2, "b")]
+
+
+def test_a_claim_that_an_earlier_release_left_is_in_nobodys_way(log, monkeypatch):
+    monkeypatch.setattr(state, "LOCK_WAIT_SECONDS", 0)
+    log.lake.create("sources/item/turn/0f3a.claim", b"extracting")
+    assert [log.changes(), log.changes()] == [[(1, "a")], []]
+    assert log.load("SELECT id FROM dw.item") == [(1,)]
+    assert Lakefall(log.folder, {}).verify().ok
 
 
 @pytest.mark.parametrize(

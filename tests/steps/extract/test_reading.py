@@ -8,8 +8,9 @@ from decimal import Decimal
 import pytest
 
 from lakefall.core.errors import LakefallError, UsageError
+from lakefall.db.connection_strings import without_secrets
 from lakefall.steps.extract import parquet
-from lakefall.steps.extract.database import Database, without_secrets
+from lakefall.steps.extract.database import SourceDatabase
 
 
 def test_a_full_read_delivers_the_declared_columns_of_every_row(site):
@@ -29,7 +30,7 @@ def test_a_row_that_a_locking_scan_misses_is_in_the_snapshot(sqlite, monkeypatch
     sqlite.sql("CREATE TABLE item (id int, name text)")
     sqlite.sql("INSERT INTO item VALUES (1, 'bolt')")
     sqlite.configure(load="full")
-    rows = Database.rows
+    rows = SourceDatabase.rows
 
     def locking_rows(database, sql):
         database.scans_exactly = False
@@ -38,7 +39,7 @@ def test_a_row_that_a_locking_scan_misses_is_in_the_snapshot(sqlite, monkeypatch
             sqlite.sql("UPDATE item SET name = 'changed'")
             sqlite.sql("INSERT INTO item VALUES (2, 'moved')")
 
-    monkeypatch.setattr(Database, "rows", locking_rows)
+    monkeypatch.setattr(SourceDatabase, "rows", locking_rows)
     assert sqlite.changes() == [(1, "bolt"), (2, "moved")]
 
 

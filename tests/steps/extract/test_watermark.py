@@ -7,9 +7,8 @@ from decimal import Decimal
 import pytest
 
 from lakefall.core.errors import LakefallError
-from lakefall.steps.extract.database import Database
-from lakefall.steps.extract.lookback import floor_below
-from lakefall.steps.extract.window import ROWVERSION_FLOOR
+from lakefall.steps.extract.database import SourceDatabase
+from lakefall.steps.extract.watermark_column import ROWVERSION_CUTOFF, cutoff_below
 
 at = datetime.fromisoformat
 BY_TIME = {"mode": "watermark", "watermark": "changed"}
@@ -306,13 +305,13 @@ def follow_late_row(site, kind, first, late):
 
 
 def test_a_rowversion_is_read_from_the_oldest_open_transaction(tsql, monkeypatch):
-    """The column is plain binary and the floor is given, so that the test chooses the order."""
-    floors, value = iter([5, 5, 8, 8]), Database.value
+    """The column is plain binary and the cutoff is given, so that the test chooses the order."""
+    cutoffs, value = iter([5, 5, 8, 8]), SourceDatabase.value
     monkeypatch.setattr(
-        Database,
+        SourceDatabase,
         "value",
         lambda self, sql, *given: (
-            next(floors).to_bytes(8) if sql == ROWVERSION_FLOOR else value(self, sql, *given)
+            next(cutoffs).to_bytes(8) if sql == ROWVERSION_CUTOFF else value(self, sql, *given)
         ),
     )
     tsql.sql("CREATE TABLE $item (id int, name varchar(9), changed binary(8))")
@@ -341,7 +340,7 @@ def test_a_watermark_that_does_not_suit_its_column_is_explained(site, source, me
 
 
 @pytest.mark.parametrize(
-    ("highest", "floor"),
+    ("highest", "cutoff"),
     [
         (at("2031-07-01 09:00:00.5"), at("2031-07-01 08:49:59")),
         (at("2031-03-30 03:01"), at("2031-03-30 01:50:59")),
@@ -353,10 +352,10 @@ def test_a_watermark_that_does_not_suit_its_column_is_explained(site, source, me
     ],
     ids=["plain", "clocks forward", "clocks back", "future", "last date", "first date", "number"],
 )
-def test_the_floor_allows_for_the_local_clock(highest, floor):
-    assert floor_below(highest, None, "Europe/Berlin", at("2032-01-01")) == floor
+def test_the_cutoff_allows_for_the_local_clock(highest, cutoff):
+    assert cutoff_below(highest, None, "Europe/Berlin", at("2032-01-01")) == cutoff
 
 
 def test_a_lookback_of_zero_needs_no_unit():
     moment = at("2031-01-02 09:00")
-    assert floor_below(moment, 0, "UTC", moment) == moment - timedelta(seconds=1)
+    assert cutoff_below(moment, 0, "UTC", moment) == moment - timedelta(seconds=1)

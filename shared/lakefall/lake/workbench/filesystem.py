@@ -76,16 +76,15 @@ class _Mounted(AbstractFileSystem):  # type: ignore[misc]
     def open(self, path: str, mode: str = "rb", **_: Any) -> "_Handle":
         if mode != "rb":
             raise PermissionError(f"{path} is mounted for reading only")
-        if (content := self._kept.get(path)) is not None:
-            return _Handle(io.BytesIO(content), ExitStack())
-        with ExitStack() as stack:
-            stream = stack.enter_context(self._storage.read(path.partition("://")[2]))
-            self._sizes[path] = stream.seek(0, io.SEEK_END)
-            stream.seek(0)
-            if self._sizes[path] > _SMALL_FILE:
-                return _Handle(stream, stack.pop_all())
-            content = stream.read()
-        self._keep(path, content)
+        if (content := self._kept.get(path)) is None:
+            with ExitStack() as stack:
+                stream = stack.enter_context(self._storage.read(path.partition("://")[2]))
+                self._sizes[path] = stream.seek(0, io.SEEK_END)
+                stream.seek(0)
+                if self._sizes[path] > _SMALL_FILE:
+                    return _Handle(stream, stack.pop_all())
+                content = stream.read()
+            self._keep(path, content)
         return _Handle(io.BytesIO(content), ExitStack())
 
     def _keep(self, path: str, content: bytes) -> None:

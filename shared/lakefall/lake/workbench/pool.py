@@ -1,12 +1,12 @@
-"""The engines behind workbenches. To start one costs more than to read a small file, so one that
-did its work without a fault waits for the next."""
+"""The in-memory DuckDB instances behind workbenches. To start one costs more than to read a small
+file, so one that did its work without a fault is kept for the next."""
 
 import atexit
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
@@ -17,44 +17,40 @@ OPTIONS: dict[str, Any] = {
 }
 _FRUGAL: dict[str, Any] = {"memory_limit": "600MB", "threads": 2}
 
-
-class _Engine(NamedTuple):
-    database: "DuckDBPyConnection"
-    resources: ExitStack
-
-
-# By process, because a fork has none of the engine's threads, and by whether it is frugal.
-_waiting: dict[tuple[int, bool], _Engine] = {}
+# An instance, and what closes it.
+_Instance = tuple["DuckDBPyConnection", ExitStack]
+# By process, because a fork has none of DuckDB's threads, and by whether it is frugal.
+_idle: dict[tuple[int, bool], _Instance] = {}
 
 
 @contextmanager
 def engine(frugal: bool) -> Iterator["DuckDBPyConnection"]:
-    """A new connection to an engine that nothing else uses meanwhile."""
+    """A new connection to an instance that nothing else uses meanwhile."""
     kind = (os.getpid(), frugal)
-    taken = _waiting.pop(kind, None) or _start(frugal)
+    database, resources = taken = _idle.pop(kind, None) or _start(frugal)
     with ExitStack() as stop:
-        stop.push(taken.resources)
-        built_in = set(taken.database.list_filesystems())
-        with taken.database.cursor() as connection:
+        stop.push(resources)
+        built_in = set(database.list_filesystems())
+        with database.cursor() as connection:
             connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
             yield connection
-        for mounted in set(taken.database.list_filesystems()) - built_in:
-            taken.database.unregister_filesystem(mounted)
-        if _waiting.setdefault(kind, taken) is taken:
+        for mounted in set(database.list_filesystems()) - built_in:
+            database.unregister_filesystem(mounted)
+        if _idle.setdefault(kind, taken) is taken:
             stop.pop_all()
 
 
-def _start(frugal: bool) -> _Engine:
+def _start(frugal: bool) -> _Instance:
     import duckdb
 
     with ExitStack() as resources:
         spill = resources.enter_context(TemporaryDirectory(prefix="lakefall-"))
         options = OPTIONS | {"temp_directory": spill} | (_FRUGAL if frugal else {})
-        return _Engine(resources.enter_context(duckdb.connect(config=options)), resources.pop_all())
+        return resources.enter_context(duckdb.connect(config=options)), resources.pop_all()
 
 
 @atexit.register
 def _stop() -> None:
-    for frugal in (False, True):
-        if waiting := _waiting.pop((os.getpid(), frugal), None):
-            waiting.resources.close()
+    for (process, _frugal), (_, resources) in list(_idle.items()):
+        if process == os.getpid():
+            resources.close()

@@ -1,6 +1,5 @@
-"""A source database over ODBC: its quoting, its columns, and errors that keep its secrets."""
+"""A source database over ODBC: its identity, quoting, columns and rows."""
 
-import re
 import struct
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -9,23 +8,29 @@ from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any
 
 from lakefall.core.errors import LakefallError, TransientError, WarehouseError
+from lakefall.db.connection_strings import address, without_secrets
+from lakefall.settings.fingerprints import fingerprint
 
 if TYPE_CHECKING:
     import pyodbc
 
-Row = Sequence[Any]
-Rows = Generator[Row, None, None]
+Values = Sequence[Any]
+RowStream = Generator[Values, None, None]
 
 ROW_VERSIONS = """
 SELECT snapshot_isolation_state, is_read_committed_snapshot_on
 FROM sys.databases WHERE name = DB_NAME()
 """
+# A database that is made again, or restored under a new name, has another date of creation.
+CREATED = """
+SELECT name, OBJECT_SCHEMA_NAME(OBJECT_ID(?)), create_date,
+    CAST(SERVERPROPERTY('EngineEdition') AS int)
+FROM sys.databases WHERE name = DB_NAME()
+"""
+# A restore starts a new fork, and replicas share theirs. Azure SQL Database does not list forks.
+FORK = "SELECT recovery_fork_guid FROM sys.database_recovery_status WHERE database_id = DB_ID()"
+_EDITIONS_WITH_FORKS = (2, 3, 4, 8)  # Standard, Enterprise, Express and Managed Instance.
 _DATETIMEOFFSET = -155
-_ATTRIBUTE = re.compile(r"(?:([^=;]*)=)?\s*(?:\{((?:[^}]|\}\})*)\}|([^;]*))")
-_NOT_SECRET = re.compile(
-    r"driver|dsn|server|port|database|encrypt|trustservercertificate|trusted_connection"
-    r"|.*timeout|bigint|stepapi"
-)
 
 
 class SourceError(LakefallError):
@@ -34,7 +39,7 @@ class SourceError(LakefallError):
 
 @dataclass(frozen=True, slots=True)
 class SourceColumn:
-    """`type` is the class of the values that the driver gives."""
+    """A column as the driver describes it. `type` is the Python class of its values."""
 
     name: str
     type: type = str
@@ -42,15 +47,14 @@ class SourceColumn:
     scale: int = 0
 
 
-class Database:
-    """`scans_exactly` is false where a scan takes locks, and so can miss a row that moves."""
-
+class SourceDatabase:
     def __init__(self, connection: "pyodbc.Connection", connection_string: str) -> None:
         import pyodbc
 
-        self._connection, self.connection_string = connection, connection_string
-        self.server_name: str = connection.getinfo(pyodbc.SQL_SERVER_NAME)
-        self.name: str = connection.getinfo(pyodbc.SQL_DATABASE_NAME)
+        self._connection = connection
+        self._address = address(connection_string, connection.getinfo(pyodbc.SQL_SERVER_NAME))
+        self._name: str = connection.getinfo(pyodbc.SQL_DATABASE_NAME)
+        # False where a scan takes locks, and so can miss a row that moves meanwhile.
         self.scans_exactly = True
         self.product = connection.getinfo(pyodbc.SQL_DBMS_NAME)
         self.is_sql_server = self.product == "Microsoft SQL Server"
@@ -64,6 +68,17 @@ class Database:
         else:
             self._quotes = connection.getinfo(pyodbc.SQL_IDENTIFIER_QUOTE_CHAR).strip() or '"'
 
+    def identify(self, table: str) -> str:
+        """A digest of where the table is. No login, password, driver or timeout goes into it."""
+        if self.product == "SQLite":
+            files = {name: file for _, name, file in self.rows("PRAGMA database_list")}
+            return fingerprint(files["main"])
+        if not self.is_sql_server:
+            return fingerprint(self._address, self._name)
+        [(name, schema, created, edition)] = self.rows(CREATED, table)
+        fork = self.value(FORK) if edition in _EDITIONS_WITH_FORKS else None
+        return fingerprint(self._address, name, schema, fork or created)
+
     def quote(self, name: str) -> str:
         start, end = self._quotes[0], self._quotes[-1]
         return f"{start}{name.replace(end, end * 2)}{end}"
@@ -75,7 +90,7 @@ class Database:
             raise SourceError("add BigInt=1 to the connection string, or the driver cuts integers")
         return columns
 
-    def rows(self, sql: str, *parameters: object) -> Rows:
+    def rows(self, sql: str, *parameters: object) -> RowStream:
         cursor = self._connection.execute(sql, *parameters)
         try:
             yield from iter(cursor.fetchone, None)
@@ -88,8 +103,8 @@ class Database:
 
 
 @contextmanager
-def open_database(connection_string: str, subject: str) -> Iterator[Database]:
-    """The source's errors begin with `subject`, and drop their cause, which may quote a secret."""
+def open_source(connection_string: str, subject: str) -> Iterator[SourceDatabase]:
+    """Connects. Errors begin with `subject`, and drop their cause, which may quote a secret."""
     import pyodbc
 
     from lakefall.db.odbc import connect, explain
@@ -97,7 +112,7 @@ def open_database(connection_string: str, subject: str) -> Iterator[Database]:
     try:
         try:
             with closing(connect(connection_string)) as connection:
-                yield Database(connection, connection_string)
+                yield SourceDatabase(connection, connection_string)
         except pyodbc.Error as error:
             raise explain(error) from None
     except (SourceError, WarehouseError, TransientError) as error:
@@ -105,23 +120,6 @@ def open_database(connection_string: str, subject: str) -> Iterator[Database]:
         masked = kind(f"{subject}: {without_secrets(str(error), connection_string)}")
         masked.code = error.code
         raise masked from None
-
-
-def attributes(connection_string: str) -> list[tuple[str, str]]:
-    """Each keyword, in lower case, and its value."""
-    found = _ATTRIBUTE.findall(connection_string)
-    return [(key.strip().lower(), (braced or plain).strip()) for key, braced, plain in found]
-
-
-def without_secrets(message: str, connection_string: str) -> str:
-    """Masks each value of the connection string that is not known to be harmless."""
-    values = [
-        value for key, value in attributes(connection_string) if not _NOT_SECRET.fullmatch(key)
-    ]
-    spellings = {each for value in values if value for each in (value, value.replace("}}", "}"))}
-    for secret in sorted(spellings, key=len, reverse=True):
-        message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
-    return message
 
 
 def _read_datetimeoffset(raw: bytes | None) -> str | None:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from lakefall.core.columns import MAX_PRECISION
-from lakefall.steps.extract.database import Row, SourceColumn, SourceError
+from lakefall.steps.extract.database import SourceColumn, SourceError, Values
 
 FIRST_BATCH_ROWS = 100
 BATCH_BYTES = 4 * 2**20
@@ -24,7 +24,7 @@ _TYPES = {
 
 
 def write_parquet(
-    stream: BinaryIO, columns: list[SourceColumn], rows: Iterator[Row], snapshot: bool
+    stream: BinaryIO, columns: list[SourceColumn], rows: Iterator[Values], snapshot: bool
 ) -> int:
     """Returns the number of rows."""
     metadata = {"lakefall.snapshot": "true"} if snapshot else None
@@ -48,7 +48,7 @@ def _arrow_type(column: SourceColumn) -> Any:
     return _TYPES.get(column.type, pa.string())
 
 
-def _array(field: Any, values: Row) -> Any:
+def _array(field: Any, values: Values) -> Any:
     if field.type == pa.string():
         values = [
             value if value is None or type(value) is str else _text(value) for value in values

@@ -10,21 +10,19 @@ from lakefall.core.errors import UsageError
 from lakefall.readiness.timing import fires
 from lakefall.settings.document import FILE_NAME
 from lakefall.settings.project import Entity, Project
-from lakefall.steps.extract.changes import read_changes
-from lakefall.steps.extract.database import Database, open_database
-from lakefall.steps.extract.reads import Read, Start, Table, describe
-from lakefall.steps.extract.renames import follow_rename
-from lakefall.steps.extract.seen import Seen, open_seen
-from lakefall.steps.extract.state import Journal
-from lakefall.steps.extract.turn import Turn, take_turn
+from lakefall.steps.extract.change_tracking import read_changes
+from lakefall.steps.extract.database import open_source
+from lakefall.steps.extract.digests import DigestCounts
+from lakefall.steps.extract.full_scan import read_all
+from lakefall.steps.extract.state import Checkpoint, follow_rename, lock_state
+from lakefall.steps.extract.table import SourceRead, SourceTable, Start
 from lakefall.steps.extract.watermark import WatermarkReader
-from lakefall.steps.extract.whole import read_all
 from lakefall.storage.port import Storage
 
 
 @dataclass(frozen=True)
 class Extracted:
-    """`path` is None if nothing changed and `empty_files` is off."""
+    """What an extract did. It has no `path` if nothing changed and `empty_files` is off."""
 
     entity: str
     path: str | None
@@ -66,7 +64,7 @@ def extract(
     full: bool = False,
     resume: bool = False,
 ) -> Extracted:
-    """Deliver what changed since the last extract or, with `full`, every row.
+    """Delivers what changed since the last extract or, with `full`, every row.
 
     With `resume`, an `append` entity goes on from its watermark though the source seems another.
     """
@@ -85,44 +83,35 @@ def extract(
     start: Start = "full" if full else "resume" if resume else "saved"
     follow_rename(project, entity, lake)
     with (
-        open_database(connection, f"{entity.name}: {source.table}") as database,
-        take_turn(lake, entity.name) as turn,
-        open_seen() as seen,
+        open_source(connection, f"{entity.name}: {source.table}") as database,
+        lock_state(lake, entity.name) as state,
+        closing(DigestCounts()) as digests,
     ):
-        journal = Journal(entity, landing, lake, now)
-        read = _plan(database, describe(database, entity, source), journal, seen, now, start)
+        checkpoint = Checkpoint(state, entity, landing, now)
+        table = SourceTable(database, entity, source)
+        match source.mode:
+            case "watermark":
+                read = WatermarkReader(table, checkpoint, digests).read(now, start)
+            case "change_tracking":
+                read = read_changes(table, None if full else checkpoint.position)
+            case "full":
+                read = read_all(table, start)
         with closing(read.rows):
-            rows = _deliver(read, landing, journal, turn, source.empty_files or read.snapshot)
-        turn.confirm()
-        journal.settle(read.position())
-    path = None if rows is None else journal.path
+            rows = _land(read, landing, checkpoint, source.empty_files or read.snapshot)
+        checkpoint.commit(read.next_position())
+    path = None if rows is None else checkpoint.path
     return Extracted(entity.name, path, rows or 0, read.snapshot, read.notes)
 
 
-def _plan(
-    database: Database, table: Table, journal: Journal, seen: Seen, now: datetime, start: Start
-) -> Read:
-    match table.source.mode:
-        case "watermark":
-            return WatermarkReader(database, table, journal, seen).read(now, start)
-        case "change_tracking":
-            return read_changes(database, table, None if start == "full" else journal.position)
-        case "full":
-            return read_all(database, table, seen, start)
-
-
-def _deliver(
-    read: Read, landing: Storage, journal: Journal, turn: Turn, even_if_empty: bool
-) -> int | None:
-    """The number of rows written, or None if no file was."""
+def _land(read: SourceRead, landing: Storage, checkpoint: Checkpoint, if_empty: bool) -> int | None:
+    """Writes the file, and returns its number of rows, or None if none was written."""
     from lakefall.steps.extract.parquet import write_parquet
 
     first = next(read.rows, None)
-    if first is None and not even_if_empty:
+    if first is None and not if_empty:
         return None
     rows = read.rows if first is None else chain([first], read.rows)
-    with landing.write(journal.path) as stream:
+    with landing.write(checkpoint.path) as stream:
         count = write_parquet(stream, read.columns, rows, read.snapshot)
-        turn.confirm()
-        journal.propose(read.position())
+        checkpoint.propose(read.next_position())
     return count

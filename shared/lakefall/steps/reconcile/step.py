@@ -7,22 +7,22 @@ catches up. It changes only the ledger, and leaves each pipeline the work that f
 import logging
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
-from itertools import count
+from itertools import count, groupby
 
 import msgspec
 from msgspec.structs import replace
 
 from lakefall.core.assets import Asset
 from lakefall.core.logs import log
+from lakefall.db.port import batches
 from lakefall.lake.records import Choice, Decision, Entry
 from lakefall.ledger.assets import rename_script
 from lakefall.ledger.tables import JOURNAL_READ, PURGING, UNWRITTEN
-from lakefall.steps.reconcile.gaps import close_gaps, unlisted_files
+from lakefall.steps.reconcile.lost_entries import replace_lost_entries, unlisted_files
 from lakefall.steps.reconcile.upgrade import upgrade_lake
 from lakefall.steps.session import Session
 
 LOCK_WAIT_SECONDS = 300
-ENTRIES_AT_ONCE = 1000
 # What each decision about files sets on them.
 FLAGS = {
     "withdraw": {"withdrawn": True},
@@ -38,8 +38,8 @@ def reconcile(session: Session, thorough: bool = False) -> bool:
     """
     state, journal = session.ledger.state, session.lake.journal
     found = state.some(JOURNAL_READ, UNWRITTEN)
-    usual = not thorough and found.keys() == {JOURNAL_READ}
-    if usual and not journal.has(int(found[JOURNAL_READ]) + 1):
+    is_routine = not thorough and found.keys() == {JOURNAL_READ}
+    if is_routine and not journal.has(int(found[JOURNAL_READ]) + 1):
         return False
     with session.ledger.lock("journal", LOCK_WAIT_SECONDS):
         found = state.some(JOURNAL_READ, UNWRITTEN)
@@ -48,16 +48,16 @@ def reconcile(session: Session, thorough: bool = False) -> bool:
             thorough = True
         read = int(found.get(JOURNAL_READ, 0))
         if thorough:
-            close_gaps(session, read)
+            replace_lost_entries(session, read)
         if UNWRITTEN in found:
             session.write_journal(msgspec.json.decode(found[UNWRITTEN], type=Entry))
             state.set(UNWRITTEN, None)
-        entries, behind = list(_joined(journal.read(count(read + 1)))), False
+        entries, behind = list(_batched(journal.read(count(read + 1)))), False
         if thorough:  # First, as the entries may decide about a file whose own entry was lost.
             listed = {asset.lake_key for _, entry in entries for asset in entry.files}
-            behind = _add(session, unlisted_files(session, listed))
+            behind = _add_files(session, unlisted_files(session, listed))
         for number, entry in entries:
-            behind |= _apply(session, number, entry)
+            behind |= _apply_entry(session, number, entry)
         if JOURNAL_READ not in found and not entries:
             state.set(JOURNAL_READ, "0")
     if behind:
@@ -65,70 +65,61 @@ def reconcile(session: Session, thorough: bool = False) -> bool:
     return behind
 
 
-def _joined(entries: Iterable[tuple[int, Entry]]) -> Iterator[tuple[int, Entry]]:
-    """Entries without decisions are applied many at a time, under the number of the last."""
-    waiting: list[tuple[int, Entry]] = []
-    for number, entry in entries:
-        if waiting and (entry.decisions or len(waiting) == ENTRIES_AT_ONCE):
-            yield _as_one(waiting)
-            waiting = []
-        if entry.decisions:
-            yield number, entry
-        else:
-            waiting.append((number, entry))
-    if waiting:
-        yield _as_one(waiting)
+def _batched(entries: Iterable[tuple[int, Entry]]) -> Iterator[tuple[int, Entry]]:
+    """Merges neighbours that have no decisions into one entry, under the number of the last."""
+    for has_decisions, neighbours in groupby(entries, lambda each: bool(each[1].decisions)):
+        if has_decisions:
+            yield from neighbours
+            continue
+        for batch in batches(list(neighbours)):
+            files = tuple(asset for _, entry in batch for asset in entry.files)
+            choices = tuple(choice for _, entry in batch for choice in entry.choices)
+            yield batch[-1][0], Entry(files=files, choices=choices)
 
 
-def _as_one(entries: Sequence[tuple[int, Entry]]) -> tuple[int, Entry]:
-    files = tuple(asset for _, entry in entries for asset in entry.files)
-    choices = tuple(choice for _, entry in entries for choice in entry.choices)
-    return entries[-1][0], Entry(files=files, choices=choices)
-
-
-def _apply(session: Session, number: int, entry: Entry) -> bool:
-    behind = _add(session, entry.files)
+def _apply_entry(session: Session, number: int, entry: Entry) -> bool:
+    behind = _add_files(session, entry.files)
     with session.ledger.transaction():
         for decision in entry.decisions:
-            is_news = session.ledger.decisions.add(decision, number)
-            # One that format 1 carried out is done again, as it left the key in some places.
-            if is_news or decision.action == "purge":
-                _act_on(session, decision)
+            is_new = session.ledger.decisions.add(decision, number)
+            # A purge by format 1 is done again, as that left the key in some places.
+            if is_new or decision.action == "purge":
+                _apply_decision(session, decision)
                 behind = True
-        behind |= _learn(session, entry.choices)
+        behind |= _apply_choices(session, entry.choices)
         session.ledger.state.set(JOURNAL_READ, str(number))
     return behind
 
 
-def _add(session: Session, files: Iterable[Asset]) -> bool:
-    """Intake does the rest, from what the lake keeps."""
+def _add_files(session: Session, files: Iterable[Asset]) -> bool:
+    """Registers the files, for intake to read from the lake. Says whether any was new."""
     return session.ledger.assets.add([replace(asset, state="registered") for asset in files])
 
 
-def _act_on(session: Session, decision: Decision) -> None:
+def _apply_decision(session: Session, decision: Decision) -> None:
     ledger, target = session.ledger, decision.target
 
-    def tell(entity: str, day: date) -> None:
+    def wake_pipelines(entity: str, day: date) -> None:
         pipelines = (pipeline.name for pipeline in session.project.fed_by(entity))
         ledger.changes.add(pipelines, day, urgent=True)
 
     if decision.action in FLAGS:
         ledger.assets.decide(decision.detail, **FLAGS[decision.action])
         for entity, day in {(a.entity, a.day) for a in ledger.assets.get(decision.detail)}:
-            tell(entity, day)
+            wake_pipelines(entity, day)
     elif decision.action in ("force", "unforce"):
         day = date.fromisoformat(decision.detail[0])
         ledger.changes.add([target], day, urgent=decision.action == "unforce")
     elif decision.action == "purge":
         ledger.state.set(PURGING, " ".join([ledger.state.get(PURGING) or "", *decision.detail]))
-        tell(target, date.max)
+        wake_pipelines(target, date.max)
     elif decision.action == "rename":
         database = ledger.database
         database.execute(rename_script(database.dialect, decision.detail[0], target))
 
 
-def _learn(session: Session, choices: Sequence[Choice]) -> bool:
-    """Says whether a pipeline took a delivery that it has not loaded in this warehouse."""
+def _apply_choices(session: Session, choices: Sequence[Choice]) -> bool:
+    """Says whether a pipeline has work: a delivery that it took, and has not loaded here."""
     ledger = session.ledger
     heads = {a.lake_key: a for a in ledger.assets.get([choice.lake_key for choice in choices])}
     choices = [choice for choice in choices if choice.lake_key in heads]

@@ -1,4 +1,4 @@
-"""Takes a lake from format 1 to format 2. What only its ledger knew is written to it.
+"""Upgrades a lake from format 1 to 2, by writing to it what only its ledger knew.
 
 Format 1 has no journal, so no record of holds or of what each pipeline took. Nor does it say what
 intake made of a file, or what digest a purge left an original with. Every part may be done again.
@@ -78,7 +78,7 @@ def forced_once_upgraded(session: Session, pipeline: str) -> set[date]:
 
 
 def _is_upgraded(lake: Lake) -> bool:
-    """Raises for a lake of a newer format."""
+    """Whether the lake has the mark of an upgrade. Raises if that is of a newer format."""
     try:
         return read_record(lake.storage, _UPGRADED, Record) is not None
     except Damaged:
@@ -86,7 +86,7 @@ def _is_upgraded(lake: Lake) -> bool:
 
 
 def _with_deletion(session: Session, manifest: Manifest, purged: set[str]) -> Manifest:
-    """A purge deletes an original whose keys cannot be read, and such a file has no typed copy."""
+    """Notes that a purge deleted the original, if the file has neither that nor a typed copy."""
     asset, lake = manifest.asset, session.lake
     if asset.entity not in purged or asset.is_marker or not asset.digest:
         return manifest
@@ -96,7 +96,7 @@ def _with_deletion(session: Session, manifest: Manifest, purged: set[str]) -> Ma
 
 
 def _decisions(session: Session) -> Iterator[Decision]:
-    """The ledger stands in for a file that is lost or damaged. Ids are in order of time."""
+    """Those in the ledger or under `decisions/`, oldest first, as ids sort by time."""
     storage = session.lake.storage
     found = {each.id: each for each in session.ledger.decisions.of(*get_args(Action))}
     for path in (blob.path for blob in storage.list("decisions/") if blob.path.endswith(".json")):
@@ -115,7 +115,7 @@ def _decisions(session: Session) -> Iterator[Decision]:
 
 
 def _key_of(session: Session, name: str) -> tuple[Column, ...]:
-    """As it was last prepared. The settings may already have another."""
+    """The entity's key as it was last prepared. The settings may already have another."""
     for table in session.ledger.tables.all().values():
         if (table.kind, table.id.name) == ("entity", name):
             return table.key_columns
@@ -141,14 +141,13 @@ def _forces(
 
 
 def _to_force(forced: set[date], loaded: Sequence[date]) -> set[date]:
-    """In format 1, a forced date beyond all files let the dates before it load. They stay."""
-    return (
-        {max(loaded)} - forced if loaded and max(loaded) < max(forced, default=date.min) else set()
-    )
+    """The last loaded date, if a later one is forced: in format 1, that let it load."""
+    last = max(loaded, default=date.max)
+    return {last} - forced if last < max(forced, default=date.min) else set()
 
 
 def _choices(session: Session) -> Iterator[Choice]:
-    """The ledger's migration has found them among its loads."""
+    """What pipelines took or hold, which the ledger's migration worked out from its loads."""
     ledger = session.ledger
     limits = {table.id: table.max_deletes for table in ledger.tables.all().values()}
     for choice, _, entity in ledger.choices.about(sorted(ledger.assets.entities())):

@@ -1,20 +1,18 @@
 """Remembers delivered rows by their digests, so that reads may overlap without repeating rows."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Iterable
 from hashlib import blake2b
 
 from lakefall.core.errors import Gone, StorageError
-from lakefall.steps.extract.database import Row
 from lakefall.storage.port import Storage
 
 DIGEST_SIZE = 16
 CACHE_KIB = 32 * 1024
 
 
-def digest(values: Row) -> bytes:
-    return blake2b(repr(values).encode(), digest_size=DIGEST_SIZE).digest()
+def row_digest(values: Iterable[object]) -> bytes:
+    return blake2b(repr(list(values)).encode(), digest_size=DIGEST_SIZE).digest()
 
 
 def watermark_digest(value: object) -> bytes:
@@ -22,11 +20,12 @@ def watermark_digest(value: object) -> bytes:
     return blake2b(repr(value).encode(), digest_size=DIGEST_SIZE, person=b"watermark").digest()
 
 
-class Seen:
-    """Digests, each as many times as it was added, for rows may be identical."""
+class DigestCounts:
+    """A multiset of digests, since rows may be identical."""
 
-    def __init__(self, store: sqlite3.Connection) -> None:
-        self._store = store
+    def __init__(self) -> None:
+        # A whole table can tie on one watermark. A nameless SQLite database spills to disk.
+        self._store = store = sqlite3.connect("")
         store.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
         store.execute("CREATE TABLE seen (digest BLOB PRIMARY KEY, times INT) WITHOUT ROWID")
 
@@ -36,8 +35,18 @@ class Seen:
             ((each,) for each in digests),
         )
 
+    def add_stored(self, lake: Storage, path: str) -> None:
+        try:
+            with lake.read(path) as stream:
+                self.add(iter(lambda: stream.read(DIGEST_SIZE), b""))
+        except Gone as error:
+            raise StorageError(
+                f"{path} is missing from the lake; put it back, or deliver every row again with "
+                "`lakefall extract --full`"
+            ) from error
+
     def cross_off(self, wanted: bytes) -> bool:
-        """Whether one was left."""
+        """Lowers its count by one, and says whether any was left."""
         update = "UPDATE seen SET times = times - 1 WHERE digest = ? AND times > 0"
         return self._store.execute(update, (wanted,)).rowcount > 0
 
@@ -46,21 +55,5 @@ class Seen:
         found = self._store.execute("SELECT 1 FROM seen WHERE digest = ?", (wanted,))
         return found.fetchone() is not None
 
-
-@contextmanager
-def open_seen() -> Iterator[Seen]:
-    # A whole table can tie on one watermark. A nameless SQLite database spills to disk.
-    with closing(sqlite3.connect("")) as store:
-        yield Seen(store)
-
-
-def stored_digests(lake: Storage, path: str) -> Iterator[bytes]:
-    try:
-        with lake.read(path) as stream:
-            while each := stream.read(DIGEST_SIZE):
-                yield each
-    except Gone as error:
-        raise StorageError(
-            f"{path} is missing from the lake; put it back, or deliver every row again with "
-            "`lakefall extract --full`"
-        ) from error
+    def close(self) -> None:
+        self._store.close()

@@ -10,10 +10,10 @@ from lakefall.lake.records import Entry
 from lakefall.steps.session import Session
 
 
-def close_gaps(session: Session, read: int) -> None:
-    """The ledger has read the entries up to the number `read`, and can stand in for those."""
+def replace_lost_entries(session: Session, read: int) -> None:
+    """Rewrites those up to the number `read` from the ledger. Later ones are left empty."""
     ledger, journal = session.ledger, session.lake.journal
-    lost = [number for number in range(1, read + 1) if not journal.is_sound(number)]
+    lost = [number for number in range(1, read + 1) if not journal.is_intact(number)]
     chosen = ledger.choices.about(sorted(ledger.assets.entities())) if lost else []
     for number in lost:
         # The ledger does not know which entry had which choice, so the last one gets them all.
