@@ -1,5 +1,7 @@
 """What was last prepared: each table's description, and single named values."""
 
+from collections.abc import Collection
+
 import msgspec
 
 from lakefall.core.tables import Table, TableId
@@ -50,3 +52,10 @@ class State(Store):
         self._delete("name = ?", name)
         if value is not None:
             self._insert([{"name": name, "value": value}])
+
+    def pending_purges(self) -> frozenset[str]:
+        """The digests of the keys whose purge is not finished."""
+        return frozenset((self.get(PURGING) or "").split())
+
+    def set_pending_purges(self, digests: Collection[str]) -> None:
+        self.set(PURGING, " ".join(sorted(digests)) or None)
