@@ -27,20 +27,21 @@ class Read:
 
 @dataclass(frozen=True)
 class Select:
-    """`ctes` is a whole WITH clause or empty. `body` is valid in a derived table and a view."""
+    """SQL in two parts: a WITH clause or nothing, and what is valid in a derived table or view."""
 
     ctes: str
     body: str
 
 
-Source = Callable[[Read], str]
+# Gives what to select from for a read: a table's name, or a derived table in parentheses.
+TableSql = Callable[[Read], str]
 
 
 @dataclass(frozen=True)
 class BoundModel:
-    """If `deletes`, the SELECT ends with one more output: `_deleted`, an int that is 0 or 1.
+    """A compiled model. `select` writes its SQL, whose outputs are `columns` and then:
 
-    With `feeds`, further outputs say which change of each a row comes from.
+    if it `deletes`, `_deleted` as 0 or 1; and for each of its `feeds`, the change behind the row.
     """
 
     pipeline: str
@@ -54,11 +55,7 @@ class BoundModel:
     feeds: tuple[Read, ...]
     # Whether it uses a clock or random function.
     volatile: bool
-    write: Callable[["Lowering", Source], Select] = field(repr=False, compare=False)
-
-    def select(self, lowering: "Lowering", source: Source) -> Select:
-        """The model's SQL. `source` gives a table's name, or a derived table in parentheses."""
-        return self.write(lowering, source)
+    select: Callable[["Lowering", TableSql], Select] = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from lakefall.settings.shape import SystemColumn
 
 # These keep no past, so a model that is evaluated for a date takes in their SELECT.
 INLINED = ("staging", "view", "table")
+# These are evaluated date by date.
 DATED = ("staging", "dimension", "fact")
 
 
@@ -64,7 +65,7 @@ def resolve(project: Project, pipeline: str, name: str) -> Read:
     if read.pipeline != pipeline:
         raise NotFound(f"{name!r}: a table of another pipeline can only be read by its plain name")
     if isinstance(settings, Model) and (view, settings.kind) != ("history", "dimension"):
-        others = " and dimensions" * (view == "history")
+        others = " and dimensions" if view == "history" else ""
         raise NotFound(f"`{view}.` is for entities{others}, and {read.name!r} is a {settings.kind}")
     if view == "deleted" and settings.history == "append":
         raise NotFound(f"{name!r}: no row ever ends with `history: append`")

@@ -7,7 +7,7 @@ from lakefall.compiler.lowering.writer import write_value
 from lakefall.compiler.parsing.parse import parse
 from lakefall.compiler.parsing.scope import Context, Scope
 from lakefall.compiler.parsing.values import read_any, read_condition
-from lakefall.compiler.tree import CONDITION, NULL, Problem, Value
+from lakefall.compiler.tree import CONDITION, NULL, BadSql, Value, Windowed, nodes
 from lakefall.core.columns import Column
 from lakefall.core.errors import Mistake, SettingsError
 
@@ -30,6 +30,6 @@ def read_expression(
     value = NULL
     with scope.context.reporting():
         value = (read_condition if condition else read_any)(parse(sql), scope)
-        if scope.aggregates or any(each.op == "over" for each in value.walk()):
-            raise Problem("an aggregate or window function is not allowed here")
+        if scope.aggregates or nodes(Windowed, value):
+            raise BadSql("an aggregate or window function is not allowed here")
     return value, [message for _, message in scope.context.problems]

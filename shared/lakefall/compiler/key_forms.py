@@ -8,15 +8,27 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
+from lakefall.compiler.bind.binder import Binder
 from lakefall.compiler.bound import Read
-from lakefall.compiler.drafts import Drafts
-from lakefall.compiler.tree import Combined, Named, Query, Value
-from lakefall.settings.document import Document
+from lakefall.compiler.tree import (
+    Aggregation,
+    Call,
+    ColumnRef,
+    Constant,
+    Cte,
+    PatternCall,
+    Query,
+    Subquery,
+    Value,
+    values_at,
+)
+from lakefall.compiler.tree.operations import AggregateFn, Fn, PatternFn, SubqueryFn
 from lakefall.settings.project import Project
 
 # These give their first argument's value, in another type or with fewer spaces.
-_KEEPING = {"same", "fit", "cast", "try_cast", "whole", "collate", "exact", "inexact"}
-_KEEPING |= {"parse", "try_parse", "to_text", "format", "trim", "ltrim", "rtrim", "min", "max"}
+# A CAST to a shorter text is a LEFT, which leaves a key that fits as it is.
+_KEEPING = {Fn.WIDEN, Fn.AS_COLUMN, Fn.FIT, Fn.CAST, Fn.TRY_CAST, Fn.PARSE, Fn.TRY_PARSE, Fn.LEFT}
+_KEEPING |= {Fn.TO_TEXT, Fn.TRIM, Fn.LTRIM, Fn.RTRIM}
 
 
 @dataclass(frozen=True)
@@ -36,15 +48,15 @@ class Piece:
 
 
 # The parts of a text, in order: fixed text, an entity's column, or None for anything else.
-Form = tuple[str | Piece | None, ...]
-_ANYTHING: set[Form] = {(None,)}
+KeyForm = tuple[str | Piece | None, ...]
+_ANYTHING: set[KeyForm] = {(None,)}
 
 
-def forms_of(project: Project, model: Read, column: str) -> set[Form]:
-    return _Tracer(Drafts(project, Document(project.document.lines))).column(model, column)
+def forms_of(project: Project, model: Read, column: str) -> set[KeyForm]:
+    return _Tracer(Binder(project)).column(model, column)
 
 
-def take_apart(form: Form, text: str) -> Iterator[list[tuple[Piece, str]]]:
+def take_apart(form: KeyForm, text: str) -> Iterator[list[tuple[Piece, str]]]:
     """Each way in which the text fits the form, as the text of each piece."""
     if not form:
         if not text:
@@ -61,66 +73,64 @@ def take_apart(form: Form, text: str) -> Iterator[list[tuple[Piece, str]]]:
 
 
 class _Tracer:
-    def __init__(self, drafts: Drafts) -> None:
-        self._drafts = drafts
-        self._forms: dict[tuple[Query, str], set[Form]] = {}
+    def __init__(self, binder: Binder) -> None:
+        self._binder = binder
+        self._forms: dict[tuple[Query, str], set[KeyForm]] = {}
 
-    def column(self, source: Read | Named | Query | None, name: str) -> set[Form]:
+    def column(self, source: Read | Cte | Query | None, name: str) -> set[KeyForm]:
         if isinstance(source, Read):
-            if source.name not in self._drafts.project.pipelines[source.pipeline].models:
+            if source.name not in self._binder.project.pipelines[source.pipeline].models:
                 return {(Piece(source.name, name),)}
-            source = self._drafts.of(Read(source.pipeline, source.name)).query
-        query = source.query if isinstance(source, Named) else source
+            source = self._binder.of(Read(source.pipeline, source.name)).query
+        query = source.query if isinstance(source, Cte) else source
         names = [column.name for column in query.columns] if query else []
         if query is None or name not in names:
             return _ANYTHING
         if (query, name) not in self._forms:
             self._forms[query, name] = set()  # A recursive CTE comes back to this.
-            blocks = query.parts if isinstance(query, Combined) else (query,)
-            values = [block.outputs[names.index(name)][1] for block in blocks]
-            self._forms[query, name] = self._any_of(values)
+            self._forms[query, name] = self._any_of(values_at(query, names.index(name)))
         return self._forms[query, name]
 
-    def _value(self, value: Value) -> set[Form]:
-        op, args = value.op, value.args
-        if op == "column":
-            table, name = value.detail
-            return self.column(table.source, name)
-        if op == "literal":
-            return {("" if value.detail is None else str(value.detail),)}
-        if isinstance(value.detail, Query) and not args:
-            return self.column(value.detail, value.detail.columns[0].name)
-        # A CAST to a shorter text is a LEFT, and leaves a key that fits as it is.
-        if op in _KEEPING or (op == "call" and value.detail == "LEFT"):
-            return self._value(args[0])
-        if op == "case_of":
-            return {
-                tuple(replace(p, recased=True) if isinstance(p, Piece) else p for p in form)
-                for form in self._value(args[0])
-            }
-        if op in ("coalesce", "case"):
-            return self._any_of(args if op == "coalesce" else (*args[1::2], args[-1]))
-        if op == "concat_ws":
-            return self._joined([each for part in args[1:] for each in (args[0], part)][1:])
-        if op in ("concat", "join_text"):
-            return self._joined(args)
-        return self._shifted(value) if op in ("+", "-") and len(args) == 2 else _ANYTHING
+    def _value(self, value: Value) -> set[KeyForm]:
+        args = value.args
+        match value:
+            case ColumnRef():
+                return self.column(value.table.source, value.name)
+            case Constant():
+                return {("" if value.value is None else str(value.value),)}
+            case Subquery(SubqueryFn.SCALAR):
+                return self._any_of(values_at(value.query, 0))
+            case Aggregation(AggregateFn.MIN | AggregateFn.MAX) | PatternCall(PatternFn.FORMAT):
+                return self._value(args[0])
+            case Call(Fn.UPPER | Fn.LOWER):
+                return {
+                    tuple(replace(p, recased=True) if isinstance(p, Piece) else p for p in form)
+                    for form in self._value(args[0])
+                }
+            case Call(Fn.COALESCE):
+                return self._any_of(args)
+            case Call(Fn.CASE):
+                return self._any_of((*args[1::2], args[-1]))
+            case Call(Fn.CONCAT_WS):
+                return self._joined([each for part in args[1:] for each in (args[0], part)][1:])
+            case Call(Fn.CONCAT | Fn.JOIN_TEXT):
+                return self._joined(args)
+            case Call("+" | "-") if value.kind == "int":
+                return self._shifted(value)
+        return self._value(args[0]) if value.op in _KEEPING else _ANYTHING
 
-    def _any_of(self, values: Sequence[Value]) -> set[Form]:
+    def _any_of(self, values: Sequence[Value]) -> set[KeyForm]:
         return {form for value in values for form in self._value(value)}
 
-    def _joined(self, values: Sequence[Value]) -> set[Form]:
+    def _joined(self, values: Sequence[Value]) -> set[KeyForm]:
         return {sum(forms, ()) for forms in product(*map(self._value, values))}
 
-    def _shifted(self, total: Value) -> set[Form]:
+    def _shifted(self, total: Value) -> set[KeyForm]:
         """An integer column plus or minus a number."""
-        forms: set[Form] = set(_ANYTHING)
-        for left, right in product(*map(self._value, total.args)) if total.kind == "int" else ():
+        forms: set[KeyForm] = set(_ANYTHING)
+        for left, right in product(*map(self._value, total.args)):
             match total.op, left + right:
-                case ("+", (Piece() as piece, str(n)) | (str(n), Piece() as piece)) if (
-                    n.isdecimal()
-                ):
-                    forms.add((replace(piece, offset=piece.offset + int(n)),))
-                case ("-", (Piece() as piece, str(n))) if n.isdecimal():
-                    forms.add((replace(piece, offset=piece.offset - int(n)),))
+                case (_, (Piece() as piece, str(n))) | ("+", (str(n), Piece() as piece)):
+                    if n.isdecimal():
+                        forms.add((replace(piece, offset=piece.offset + int(f"{total.op}{n}")),))
         return forms

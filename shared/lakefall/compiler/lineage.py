@@ -1,21 +1,31 @@
 """Where each table and column comes from, as plain data."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import msgspec
 
 from lakefall.compiler import catalog
-from lakefall.compiler.bind import bind_drafts
+from lakefall.compiler.bind import bind_with
+from lakefall.compiler.bind.binder import Binder
 from lakefall.compiler.bound import Read
-from lakefall.compiler.drafts import Drafts
 from lakefall.compiler.expressions import read_expression
 from lakefall.compiler.names import find
 from lakefall.compiler.relationships import Link, relationships
-from lakefall.compiler.tree import Named, Query, Value, parts_of
+from lakefall.compiler.tree import (
+    ColumnRef,
+    Cte,
+    Query,
+    Subquery,
+    Value,
+    Windowed,
+    nodes,
+    operands,
+    position_of,
+    values_at,
+)
 from lakefall.core.columns import Column
-from lakefall.settings.document import Document
 from lakefall.settings.project import Entity, Project
 from lakefall.settings.shape import FlowStep, ModelColumn
 
@@ -30,7 +40,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class NodeColumn:
-    """A model's column is made from `origins`, and an entity's from the files' `fields`."""
+    """A table's column: a model's is made from `origins`, an entity's from files' `fields`."""
 
     name: str
     type: str
@@ -67,7 +77,7 @@ class Edge:
 
 @dataclass(frozen=True)
 class Lineage:
-    """Each node follows those that it needs."""
+    """A project's tables, each after those that it needs, and what joins them."""
 
     nodes: tuple[Node, ...]
     edges: tuple[Edge, ...]
@@ -75,15 +85,15 @@ class Lineage:
 
 
 def lineage(project: Project) -> Lineage:
-    drafts = Drafts(project, Document(project.document.lines))
-    models = bind_drafts(drafts).models
-    nodes, edges = [], list[Edge]()
+    binder = Binder(project)
+    models = bind_with(binder).models
+    tables, edges = [], list[Edge]()
     for name, pipeline in project.pipelines.items():
-        nodes += [_entity(project, Read(name, entity)) for entity in pipeline.entities]
+        tables += [_entity(project, Read(name, entity)) for entity in pipeline.entities]
         for read in (Read(name, model.name) for model in models[name]):
-            nodes.append(_model(read, drafts))
-            edges += _edges(read, drafts)
-    return Lineage(tuple(nodes), tuple(dict.fromkeys(edges)), tuple(relationships(project)))
+            tables.append(_model(read, binder))
+            edges += _edges(read, binder)
+    return Lineage(tuple(tables), tuple(dict.fromkeys(edges)), tuple(relationships(project)))
 
 
 def downstream(graph: Lineage, ids: Iterable[str]) -> list[Node]:
@@ -127,19 +137,19 @@ def _entity(project: Project, read: Read) -> Node:
 
 def _fields(entity: Entity, sql: str) -> tuple[str, ...]:
     value, _ = read_expression(sql, [Column(field.name, field.type) for field in entity.fields])
-    return tuple(dict.fromkeys(each.detail[1] for each in value.walk() if each.op == "column"))
+    return tuple(dict.fromkeys(column.name for column in nodes(ColumnRef, value)))
 
 
-def _model(read: Read, drafts: Drafts) -> Node:
-    project, model, draft = drafts.project, drafts.model(read), drafts.of(read)
+def _model(read: Read, binder: Binder) -> Node:
+    project, model, parsed = binder.project, binder.model(read), binder.of(read)
     columns = {}
-    for position, column in enumerate(draft.columns):
-        found = _origins(draft.query, position, set())
+    for position, column in enumerate(parsed.columns):
+        found = _origins(parsed.query, position, set())
         origins = sorted({Origin(_id(project, source), name) for source, name in found})
         declared = model.columns.get(column.name)
         description = declared.description if isinstance(declared, ModelColumn) else None
         columns[column.name] = NodeColumn(
-            column.name, str(column.type), column.name in draft.key, description, tuple(origins)
+            column.name, str(column.type), column.name in parsed.key, description, tuple(origins)
         )
     for name, lookup in model.dimensions.items():
         target = _id(project, find(project, read.pipeline, lookup.dimension))
@@ -163,35 +173,29 @@ def _origins(
     if (query, position) in seen:
         return
     seen.add((query, position))
-    for block in parts_of(query):
-        for value in _inputs(block.outputs[position][1]):
-            if isinstance(value.detail, Query):
-                yield from _origins(value.detail, 0, seen)
-            elif value.op == "column":
-                yield from _column_origins(value, seen)
+    for value in (each for output in values_at(query, position) for each in _inputs(output)):
+        if isinstance(value, Subquery):
+            yield from _origins(value.query, 0, seen)
+        elif isinstance(value, ColumnRef):
+            source = value.table.source
+            source = source.model or source.query if isinstance(source, Cte) else source
+            if isinstance(source, Read):
+                yield source, value.name
+            elif source:
+                yield from _origins(source, position_of(source, value.name), seen)
 
 
 def _inputs(value: Value) -> Iterator[Value]:
-    """All inside a value but the order of a window, which holds every column to break ties."""
+    """All inside a value but a window's later sort keys, which hold every column to break ties."""
     yield value
-    for arg in (*value.args[:2], *value.args[2].args[:1]) if value.op == "over" else value.args:
-        yield from _inputs(arg)
+    value = replace(value, order=value.order[:1]) if isinstance(value, Windowed) else value
+    for each in operands(value):
+        yield from _inputs(each)
 
 
-def _column_origins(value: Value, seen: set[tuple[Query, int]]) -> Iterator[tuple[Read, str]]:
-    table, name = value.detail
-    source = table.source
-    if isinstance(source, Named):
-        source = source.model or source.query
-    if isinstance(source, Read):
-        yield source, name
-    else:
-        yield from _origins(source, [column.name for column in source.columns].index(name), seen)
-
-
-def _edges(read: Read, drafts: Drafts) -> Iterator[Edge]:
-    project, target = drafts.project, _id(drafts.project, read)
-    for source in drafts.of(read).uses:
+def _edges(read: Read, binder: Binder) -> Iterator[Edge]:
+    project, target = binder.project, _id(binder.project, read)
+    for source in binder.of(read).uses:
         yield Edge(_id(project, source), target, source.view)
-    for lookup in drafts.model(read).dimensions.values():
+    for lookup in binder.model(read).dimensions.values():
         yield Edge(_id(project, find(project, read.pipeline, lookup.dimension)), target, "lookup")

@@ -66,7 +66,7 @@ def as_text(graph: Lineage, *, columns: bool) -> str:
 
 def _lines(graph: Lineage, node: Node, columns: bool) -> Iterator[str]:
     sources = [
-        edge.source + f" ({edge.how})" * (edge.how != "plain")
+        edge.source if edge.how == "plain" else f"{edge.source} ({edge.how})"
         for edge in graph.edges
         if edge.target == node.id
     ]
@@ -87,7 +87,7 @@ def _made_from(what: str, sources: list[str]) -> str:
 
 
 def as_mermaid(graph: Lineage, *, columns: bool) -> str:
-    """With `columns`, each table is a box of columns, and the arrows join those."""
+    """A flowchart of tables or, with `columns`, of columns in a box for each table."""
     lines = ["flowchart LR"]
     ids = {node.id: f"t{n}" for n, node in enumerate(graph.nodes)}
     if not columns:

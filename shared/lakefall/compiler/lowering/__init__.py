@@ -1,1 +1,1 @@
-"""How each engine writes the operations of `models.tree`."""
+"""Writes the tree as an engine's SQL."""

@@ -1,27 +1,56 @@
-"""What an engine's spelling consists of, and the part that is standard SQL."""
+"""What an engine supplies to have the tree written as its SQL, and the part that is standard."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
+from typing import get_args
 
-from lakefall.compiler.tree import Value
+from lakefall.compiler.tree import Constant, PartCall, PatternCall, Query, Value
+from lakefall.compiler.tree import operations as ops
+from lakefall.compiler.tree.operations import AggregateFn, Fn, JoinKind, SubqueryFn, WindowFn
 from lakefall.core.columns import ColumnType
 
-# A format with {0}, {1}, {all}, {type} and {detail}, or a function of a value and its arguments.
+# How to write an operation, given the SQL of its arguments: a function, or a format with {0},
+# {1}, {all} and {type}. The SQL of a subquery, or of STRING_AGG's order, is a last argument.
 Form = str | Callable[[Value, list[str]], str]
+Forms = dict[ops.Scalar | AggregateFn | WindowFn | SubqueryFn, Form]
 
 
 @dataclass(frozen=True)
 class Lowering:
-    """Every form but a condition's must be safe to use as an operand."""
+    """One engine's SQL. All that it writes, but a condition, must be safe to use as an operand.
+
+    An engine that compares values otherwise than the tree means also overrides the methods.
+    """
 
     sqlglot_dialect: str
     quote: Callable[[str], str]
     type_name: Callable[[ColumnType], str]
-    forms: dict[str, Form]
-    joins: dict[str, str]
+    constant: Callable[[Constant], str]
+    forms: Forms
+    part_call: Callable[[PartCall, list[str]], str]
+    pattern_call: Callable[[PatternCall, str], str]
+    joins: Mapping[JoinKind, str]
+    # What follows an ascending and a descending sort key.
+    directions: tuple[str, str]
     # What limits the rows: a word after SELECT, and a clause after ORDER BY.
     paging: Callable[[int | None, int | None], tuple[str, str]]
     with_recursive: str
+
+    def adapted(self, query: Query) -> Query:
+        """The query to write in place of this one."""
+        return query
+
+    def key(self, value: Value, sql: str) -> str:
+        """What stands for a value where it is sorted, partitioned by or looked up."""
+        return sql
+
+    def from_key(self, value: Value, sql: str) -> str:
+        """The value that the least or greatest of some keys stands for."""
+        return sql
+
+    def group_keys(self, value: Value, write: Callable[[Value], str]) -> list[str]:
+        return [write(value)]
 
 
 def _case(_: Value, args: list[str]) -> str:
@@ -30,47 +59,42 @@ def _case(_: Value, args: list[str]) -> str:
     return f"CASE {' '.join(f'WHEN {a} THEN {b}' for a, b in pairs)} ELSE {otherwise} END"
 
 
-def _over(value: Value, args: list[str]) -> str:
-    call, partition, order = args
-    clauses = (partition and f"PARTITION BY {partition}", order and f"ORDER BY {order}")
-    return f"{call} OVER ({' '.join(filter(None, (*clauses, value.detail)))})"
-
-
-def number(value: Value) -> str:
-    text = f"{value.detail:f}" if value.kind == "decimal" else repr(value.detail)
+def number(constant: Constant) -> str:
+    text = f"{constant.value:f}" if isinstance(constant.value, Decimal) else repr(constant.value)
     return f"({text})" if text.startswith("-") else text
 
 
-FORMS: dict[str, Form] = {
-    **{sign: f"({{0}} {sign} {{1}})" for sign in "+-*/%&|"},
-    **{sign: f"{{0}} {sign} {{1}}" for sign in ("=", "<>", "<", "<=", ">", ">=")},
-    "and": lambda _, args: " AND ".join(args),
-    "or": lambda _, args: f"({' OR '.join(args)})",
-    "not": "NOT ({0})",
-    "is_null": "{0} IS NULL",
-    "in": lambda _, args: f"{args[0]} IN ({', '.join(args[1:])})",
-    "in_query": "{0} IN {detail}",
-    "exists": "EXISTS {detail}",
-    "subquery": "{detail}",
-    "negate": "(-{0})",
-    "same": "{0}",
-    "cast": "CAST({0} AS {type})",
-    "try_cast": "TRY_CAST({0} AS {type})",
-    "call": "{detail}({all})",
-    "case": _case,
-    "coalesce": "COALESCE({all})",
-    "concat": "CONCAT({all})",
-    "round": "CAST(ROUND({0}, {1}) AS {type})",
-    "list": "{all}",
-    "distinct": "DISTINCT {0}",
-    "sum": "SUM({0})",
-    "min": "MIN({0})",
-    "max": "MAX({0})",
-    "over": _over,
-    "any_order": "(SELECT NULL)",
+# Standard SQL calls these by the same name.
+_NAMED: tuple[Fn | AggregateFn | WindowFn, ...] = (
+    *(Fn.COALESCE, Fn.GREATEST, Fn.LEAST, Fn.CONCAT, Fn.LEFT, Fn.RIGHT, Fn.REVERSE, Fn.REPLACE),
+    *(Fn.ABS, Fn.SIGN, Fn.FLOOR, Fn.CEILING, Fn.POWER, Fn.SQRT, Fn.EXP, Fn.LOG10),
+    *(Fn.SIN, Fn.COS, Fn.TAN, Fn.ASIN, Fn.ACOS, Fn.ATAN),
+    *(AggregateFn.SUM, AggregateFn.MIN, AggregateFn.MAX, *WindowFn),
+)
+FORMS: Forms = {
+    **{op: f"{op.name}({{all}})" for op in _NAMED},
+    **{sign: f"{{0}} {sign} {{1}}" for sign in get_args(ops.Comparison)},
+    "&": "({0} & {1})",
+    "|": "({0} | {1})",
+    Fn.AND: lambda _, args: " AND ".join(args),
+    Fn.OR: lambda _, args: f"({' OR '.join(args)})",
+    Fn.NOT: "NOT ({0})",
+    Fn.IS_NULL: "{0} IS NULL",
+    Fn.IN: lambda _, args: f"{args[0]} IN ({', '.join(args[1:])})",
+    Fn.CASE: _case,
+    Fn.ANY_ORDER: "(SELECT NULL)",
+    Fn.WIDEN: "{0}",
+    Fn.NEGATE: "(-{0})",
+    Fn.ROUND: "CAST(ROUND({0}, {1}) AS {type})",
+    SubqueryFn.SCALAR: "{0}",
+    SubqueryFn.EXISTS: "EXISTS {0}",
+    SubqueryFn.IN: "{0} IN {1}",
 }
-JOINS = {
+JOINS: dict[JoinKind, str] = {
     "from": "FROM {0}",
     "cross": "CROSS JOIN {0}",
-    **{how: f"{how.upper()} JOIN {{0}}" for how in ("inner", "left", "right", "full")},
+    "inner": "INNER JOIN {0}",
+    "left": "LEFT JOIN {0}",
+    "right": "RIGHT JOIN {0}",
+    "full": "FULL JOIN {0}",
 }

@@ -1,1 +1,1 @@
-"""Turns users' T-SQL into the tree of `models.tree`, reporting each mistake with its line."""
+"""Turns users' T-SQL into the typed tree, reporting each mistake with its line."""

@@ -14,7 +14,8 @@ from lakefall.compiler.semantics.conversion import (
 from lakefall.compiler.semantics.dates import styled
 from lakefall.compiler.semantics.functions import take
 from lakefall.compiler.semantics.operators import arithmetic, choose, compare
-from lakefall.compiler.tree import FLOAT, NULL, UUID, Problem, Value
+from lakefall.compiler.tree import FLOAT, NULL, UUID, BadSql, Call, Value
+from lakefall.compiler.tree.operations import Fn
 from lakefall.core.columns import BOOL, DATE, INT, TEXT, TIMESTAMP, ColumnType, parse_type
 
 _TYPES = {
@@ -37,26 +38,23 @@ def cast(value: Value, node: exp.Expr, style: Value | None, *, safe: bool) -> Va
     sizes = [each.name for each in node.expressions]
     to = _type(name, sizes)
     if to is None:
-        raise Problem(f"the type {shown(node)} is not supported; for a timestamp, use datetime2")
-    if style and constant(style, "int", "the style").detail:
-        result = styled(value, to, style.detail, safe=safe)
-    else:
-        result = convert(value, to, safe=safe)
+        raise BadSql(f"the type {shown(node)} is not supported; for a timestamp, use datetime2")
+    number = constant(style, int, "the style") if style else 0
+    result = styled(value, to, number, safe=safe) if number else convert(value, to, safe=safe)
     if name == "DATETIME2" and sizes and sizes[0] in "012345":
-        return Value("round_time", TIMESTAMP, (result,), int(sizes[0]))
+        return Call(Fn.ROUND_TIME, TIMESTAMP, (result, literal(int(sizes[0]))))
     if to.kind != "text" or to.size is None or to.holds(result.type):
         sized = fit(result, to, "")
     elif value.kind in ("text", "date", "timestamp"):
-        sized = take("LEFT", result, literal(to.size))
+        sized = take(Fn.LEFT, result, literal(to.size))
     elif safe:
-        fits = compare("<=", Value("size", INT, (result,)), literal(to.size))
-        sized = choose([(fits, take("LEFT", result, literal(to.size)))], NULL)
+        fits = compare("<=", Call(Fn.LENGTH, INT, (result,)), literal(to.size))
+        sized = choose([(fits, take(Fn.LEFT, result, literal(to.size)))], NULL)
     else:
         sized = fit(result, to, f"a {value.kind} cast to text")
     if name in _PADDED and to.size:
-        return take(
-            "LEFT", arithmetic("+", as_text(sized), literal(" " * to.size)), literal(to.size)
-        )
+        padded = arithmetic("+", as_text(sized), literal(" " * to.size))
+        return take(Fn.LEFT, padded, literal(to.size))
     return sized
 
 
@@ -68,5 +66,5 @@ def _type(name: str, sizes: list[str]) -> ColumnType | None:
         try:
             return parse_type(f"decimal({','.join(sizes) or 18})")
         except ValueError as error:
-            raise Problem(str(error)) from error
+            raise BadSql(str(error)) from error
     return _TYPES.get(name)

@@ -10,7 +10,7 @@ from lakefall.compiler.parsing.queries import UNREADABLE, read_query
 from lakefall.compiler.parsing.scope import Scope
 from lakefall.compiler.parsing.tables import open_table
 from lakefall.compiler.semantics import rows
-from lakefall.compiler.tree import Named, Problem, Query
+from lakefall.compiler.tree import BadSql, Cte, Query
 from lakefall.settings.shape import Aggregate, Deduplicate, FlowStep, Join
 
 _OPERATIONS = [name for name in FlowStep.__struct_fields__ if name != "input"]
@@ -22,15 +22,15 @@ def read_step(name: str, step: FlowStep, before: str | None, scope: Scope) -> Qu
     query: Query = UNREADABLE
     with scope.context.reporting():
         if sum(bool(getattr(step, operation)) for operation in _OPERATIONS) != 1:
-            raise Problem(f"needs exactly one of {', '.join(_OPERATIONS)}")
+            raise BadSql(f"needs exactly one of {', '.join(_OPERATIONS)}")
         if step.source and step.input:
-            raise Problem("takes `source` or `input`, not both")
+            raise BadSql("takes `source` or `input`, not both")
         table = step.source or step.input or before
         if table is None:
-            raise Problem("the first step needs a `source`")
+            raise BadSql("the first step needs a `source`")
         if columns := _columns(table, scope):
             query = rows.as_table(read_query(_select(step, table, columns, scope), scope))
-    scope.ctes[name.lower()] = Named(name, query) if query.columns else None
+    scope.ctes[name.lower()] = Cte(name, query) if query.columns else None
     return query
 
 
@@ -52,7 +52,7 @@ def _select(step: FlowStep, table: str, columns: list[str], scope: Scope) -> exp
 
 def _join(join: Join, table: str, left: list[str], right: list[str]) -> exp.Select:
     if not join.match:
-        raise Problem("`join` needs at least one pair of columns in `match`")
+        raise BadSql("`join` needs at least one pair of columns in `match`")
     match = {mine.lower(): theirs for mine, theirs in join.match.items()}
 
     def kept(name: str) -> exp.Expr:
@@ -68,7 +68,7 @@ def _join(join: Join, table: str, left: list[str], right: list[str]) -> exp.Sele
         column.set("table", exp.to_identifier("right"))
     for name in (item.alias_or_name for item in brought):
         if name.lower() in map(str.lower, left):
-            raise Problem(
+            raise BadSql(
                 f"both sides have {name!r}; list the `columns` to take, as `a` or `a AS b`"
             )
     pairs = (_column(a, "left").eq(_column(b, "right")) for a, b in join.match.items())
@@ -102,7 +102,7 @@ def _union(tables: dict[str, list[str]]) -> exp.Expr:
 
 def _deduplicate(step: Deduplicate, table: str, columns: list[str]) -> exp.Select:
     if not step.by or not step.order_by:
-        raise Problem("`deduplicate` needs columns in `by` and in `order_by`")
+        raise BadSql("`deduplicate` needs columns in `by` and in `order_by`")
     keys = (_column(each).sql("tsql") if each in columns else each for each in step.order_by)
     rank = parse("ROW_NUMBER() OVER (ORDER BY {}\n)".format("\n, ".join(keys)))
     rank.set("partition_by", [_item(each, columns) for each in step.by])
@@ -121,7 +121,7 @@ def _item(text: str, columns: Iterable[str]) -> exp.Expr:
     select = parse(f"SELECT {text}")
     refuse_others(select, "expressions")
     if len(select.expressions) != 1:
-        raise Problem(f"{text!r} must be one column, or one `expression AS name`")
+        raise BadSql(f"{text!r} must be one column, or one `expression AS name`")
     item: exp.Expr = select.expressions[0]
     return item
 

@@ -9,7 +9,7 @@ from sqlglot.errors import ErrorLevel, ParseError, TokenError
 from sqlglot.parsers.tsql import TSQLParser
 from sqlglot.tokenizer_core import Token, TokenType
 
-from lakefall.compiler.tree import Problem
+from lakefall.compiler.tree import BadSql
 
 _DIALECT = TSQL()
 # sqlglot takes these for keywords, but T-SQL lets a column or table have them as its name.
@@ -18,12 +18,6 @@ _NAMES = re.compile(
     "REGEXP|RETURNING|ROLLUP|SEMI|USING|WINDOW|XOR",
     re.IGNORECASE,
 )
-
-
-class SyntaxProblem(Problem):
-    def __init__(self, message: str, line: int) -> None:
-        super().__init__(message)
-        self.line = line
 
 
 class _Parser(TSQLParser):
@@ -50,14 +44,18 @@ class _Parser(TSQLParser):
         self.raise_error("Expected a SELECT")
 
 
-def tokenize(sql: str) -> list[Token]:
-    if "\0" in sql:
-        raise SyntaxProblem("holds a NUL character; save it as UTF-8", 1)
+def tokenize(sql: str, tokenizer: type[TSQL.Tokenizer] = TSQL.Tokenizer) -> list[Token]:
     try:
-        tokens = _DIALECT.tokenize(sql)
+        return tokenizer(dialect=_DIALECT).tokenize(sql)
     except TokenError as error:
         line = sql.count("\n", 0, error.end or len(sql.rstrip())) + 1
-        raise SyntaxProblem("a quote, bracket or comment is not closed", line) from error
+        raise BadSql("a quote, bracket or comment is not closed", line) from error
+
+
+def _tokens(sql: str) -> list[Token]:
+    if "\0" in sql:
+        raise BadSql("holds a NUL character; save it as UTF-8", 1)
+    tokens = tokenize(sql)
     kinds = [None, *(token.token_type for token in tokens), None]
     for before, token, after in zip(kinds, tokens, kinds[2:], strict=False):
         # As in `WITH ROLLUP`, `CUBE (a)` and `OFFSET 5`.
@@ -71,25 +69,25 @@ def parse(sql: str) -> exp.Expr:
     """The one statement or expression in `sql`."""
     # Editors for SQL Server end a script with GO.
     sql = re.sub(r"(?im)^\s*GO\s*\Z", "", sql)
-    tokens = tokenize(sql)
+    tokens = _tokens(sql)
     if tokens and tokens[0].token_type in _DIALECT.tokenizer_class.COMMANDS - {TokenType.END}:
-        raise SyntaxProblem("expected one SELECT", tokens[0].line)
+        raise BadSql("expected one SELECT", tokens[0].line)
     try:
         statements = _Parser(dialect=_DIALECT).parse(tokens, sql)
     except ParseError as error:
         found = error.errors[0] if error.errors else {}
         message = f"not valid T-SQL near {found.get('highlight') or sql[-20:]!r}"
-        raise SyntaxProblem(message, found.get("line") or 1) from error
+        raise BadSql(message, found.get("line") or 1) from error
     kept = [each for each in statements if each and not isinstance(each, exp.Semicolon)]
     if not kept:
-        raise SyntaxProblem("is empty", 1)
+        raise BadSql("is empty", 1)
     if len(kept) > 1:
-        raise SyntaxProblem("holds more than one statement", line_of(kept[1]))
+        raise BadSql("holds more than one statement", line_of(kept[1]))
     return kept[0]
 
 
 def line_of(node: exp.Expr) -> int:
-    """Only names and literals know their line, so take the first in or around the node."""
+    """The line of the first name or literal in or around the node, as only those have one."""
     lines = [each.meta["line"] for each in node.walk() if "line" in each.meta]
     return min(lines) if lines else line_of(node.parent) if node.parent else 1
 
@@ -97,14 +95,14 @@ def line_of(node: exp.Expr) -> int:
 def shown(node: exp.Expr) -> str:
     """The start of a piece of SQL, for a message."""
     text = node.sql(dialect=_DIALECT, comments=False, unsupported_level=ErrorLevel.IGNORE).strip()
-    return f"`{text[:60]}{'...' * (len(text) > 60)}`"
+    return f"`{text[:60]}...`" if len(text) > 60 else f"`{text}`"
 
 
 def refuse_others(node: exp.Expr, *handled: str) -> None:
-    """Nothing that the user wrote may go unread."""
+    """Refuse any clause of the node but those handled, so that none is silently ignored."""
     for name, arg in node.args.items():
         if arg and name not in handled:
             first = arg[0] if isinstance(arg, list) else arg
             what = shown(first) if isinstance(first, exp.Expr) else name.strip("_").upper()
             where = first if isinstance(first, exp.Expr) else node
-            raise SyntaxProblem(f"{what} is not supported in a model", line_of(where))
+            raise BadSql(f"{what} is not supported in a model", line_of(where))

@@ -10,21 +10,33 @@ from lakefall.compiler.parsing.tables import read_from
 from lakefall.compiler.parsing.values import read_condition, read_value
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import literal
-from lakefall.compiler.semantics.operators import compare, exact, logic, sort_key, varies
+from lakefall.compiler.semantics.operators import compare, logic, varies
 from lakefall.compiler.tree import (
-    AGGREGATES,
     NULL,
-    SUBQUERIES,
+    Aggregation,
+    BadSql,
     Block,
-    Named,
+    ColumnRef,
+    Cte,
     Outputs,
-    Problem,
     Query,
+    SortKey,
+    Subquery,
     Value,
+    Windowed,
     blocks,
+    nodes,
+    operands,
+    walk,
 )
+from lakefall.compiler.tree.operations import AggregateFn, Comparison, Fn, SetOperator
 from lakefall.core.columns import INT
 
+_OPERATORS: dict[str, SetOperator] = {
+    "union": "UNION ALL",
+    "except": "EXCEPT",
+    "intersect": "INTERSECT",
+}
 _PAGING = ("order", "limit", "offset")
 _CLAUSES = ("with_", "expressions", "distinct", "from_", "joins", "where", "group", "having")
 # Stands for a query that is wrong in a way that leaves its columns unknown.
@@ -41,7 +53,7 @@ def read_query(node: exp.Expr, around: Scope) -> Query:
             for cte in node.ctes:
                 _read_cte(cte, scope)
             return _select(node, scope) if isinstance(node, exp.Select) else _combined(node, scope)
-        raise Problem(f"expected one SELECT, found {shown(node)}")
+        raise BadSql(f"expected one SELECT, found {shown(node)}")
     return UNREADABLE
 
 
@@ -58,10 +70,10 @@ def _read_cte(cte: exp.CTE, scope: Scope) -> None:
         query = read_query(body.this if recursive else body, inner)
         if not query.columns:
             return
-        named = Named(name, rows.as_table(query, cte.alias_column_names))
+        named = Cte(name, rows.as_table(query, cte.alias_column_names))
         if recursive:
             if body.args.get("distinct"):
-                raise Problem(f"{name!r} reads itself, so it needs UNION ALL")
+                raise BadSql(f"{name!r} reads itself, so it needs UNION ALL")
             inner.ctes[name.lower()] = named
             named.query = rows.anchor(named.query)
             if (step := read_query(body.expression, inner)).columns:
@@ -71,13 +83,14 @@ def _read_cte(cte: exp.CTE, scope: Scope) -> None:
 
 def _combined(node: exp.SetOperation, scope: Scope) -> Query:
     refuse_others(node, "with_", "this", "expression", "distinct", *_PAGING)
-    operator = node.key.upper() + ("" if node.args.get("distinct") else " ALL")
-    if operator in ("EXCEPT ALL", "INTERSECT ALL"):
-        raise Problem(f"T-SQL has no {operator}")
+    operator, distinct = _OPERATORS[node.key], node.args.get("distinct")
+    if operator != "UNION ALL" and not distinct:
+        raise BadSql(f"T-SQL has no {operator} ALL")
     parts = [read_query(part, scope) for part in _operands(node)]
     if UNREADABLE in parts:
         return UNREADABLE
     query = rows.combine(operator, parts)
+    query = rows.distinct(query) if distinct and operator == "UNION ALL" else query
     if not any(node.args.get(clause) for clause in _PAGING):
         return query
     block = rows.wrapped(query)
@@ -106,18 +119,19 @@ def _select(node: exp.Select, scope: Scope) -> Query:
     outputs = _outputs(node, scope)
     if outputs is None:
         return UNREADABLE
-    if _holds([value for _, value in outputs], "over"):
+    if nodes(Windowed, *(value for _, value in outputs)):
         # Rows that agree in all that the outputs use may take each other's place.
         scope.ties = keys or _used_columns(scope)
         outputs = _outputs(node, scope) or outputs
     order = _sorting(node, outputs, scope)
-    selected = [*(value for _, value in outputs), *order, block.having or NULL]
+    block = replace(block, outputs=outputs)
+    selected = [*block.selected, *(key.value for key in order), block.having or NULL]
     # A key that was reported as wrong is NULL, and could have been any column.
     unsure = NULL in keys and scope.context.problems
     grouped = keys or block.having or scope.aggregates
     for value in selected if grouped and not unsure else ():
         _check_grouped(value, keys, scope)
-    if grouped and not keys and not any(value.has_aggregate for _, value in outputs):
+    if grouped and not keys and not nodes(Aggregation, *block.selected):
         # The aggregates were folded away, and the rows must make one group all the same.
         block = _having_count(block, ">=")
     block = replace(block, outputs=rows.finished(outputs))
@@ -133,37 +147,33 @@ def _rows(node: exp.Select, scope: Scope) -> tuple[list[Value], Block]:
     keys = _group_keys(node.args.get("group"), scope)
     too_early = scope.aggregates
     having = _condition(node.args.get("having"), scope)
-    ons = (each.on for join in joins for each in join.walk())
-    if too_early or _holds([where, *keys, *ons], "over", *AGGREGATES):
-        raise Problem("WHERE, ON and GROUP BY cannot hold an aggregate or window function")
-    if _holds([*keys], *SUBQUERIES):
-        raise Problem("GROUP BY cannot hold a subquery; select it in a CTE, and group that")
-    if _holds([having], "over"):
-        raise Problem("HAVING cannot hold a window function")
-    block = Block((), joins, where, rows.grouping(keys), having)
+    early = [*Block((), joins, where).conditions, *keys]
+    if too_early or {Windowed, Aggregation} & set(map(type, walk(*early))):
+        raise BadSql("WHERE, ON and GROUP BY cannot hold an aggregate or window function")
+    if nodes(Subquery, *keys):
+        raise BadSql("GROUP BY cannot hold a subquery; select it in a CTE, and group that")
+    if having and nodes(Windowed, having):
+        raise BadSql("HAVING cannot hold a window function")
+    block = Block((), joins, where, tuple(filter(varies, keys)), having)
     # Keys that are always NULL make one group, but only of some rows.
     return keys, _having_count(block, ">") if keys and not block.group else block
 
 
-def _having_count(block: Block, sign: str) -> Block:
+def _having_count(block: Block, sign: Comparison) -> Block:
     """Makes one group of the rows, which is kept if its size compares so with zero."""
-    test = compare(sign, Value("count_rows", INT), literal(0))
-    return replace(block, having=logic("and", test, block.having) if block.having else test)
+    test = compare(sign, Aggregation(AggregateFn.COUNT_ROWS, INT), literal(0))
+    return replace(block, having=logic(Fn.AND, test, block.having) if block.having else test)
 
 
-def _holds(values: list[Value | None], *ops: str) -> bool:
-    return any(each.op in ops for value in values if value for each in value.walk())
-
-
-def _distinct(block: Block, node: exp.Select, outputs: Outputs, order: list[Value]) -> Block:
+def _distinct(block: Block, node: exp.Select, outputs: Outputs, order: list[SortKey]) -> Block:
     unique = rows.distinct(block)
     if not any(node.args.get(clause) for clause in ("limit", "offset")):
         return unique
     unique = rows.wrapped(unique)
-    outer = {exact(a): exact(b) for (_, a), (_, b) in zip(outputs, unique.outputs, strict=True)}
-    if any(key.args[0] not in outer for key in order):
-        raise Problem("with DISTINCT, ORDER BY can only use what is selected")
-    return _paged(unique, node, [replace(key, args=(outer[key.args[0]],)) for key in order])
+    outer = dict(zip((value for _, value in outputs), unique.selected, strict=True))
+    if any(key.value not in outer for key in order):
+        raise BadSql("with DISTINCT, ORDER BY can only use what is selected")
+    return _paged(unique, node, [replace(key, value=outer[key.value]) for key in order])
 
 
 def _condition(clause: exp.Expr | None, scope: Scope) -> Value | None:
@@ -177,14 +187,12 @@ def _group_keys(clause: exp.Expr | None, scope: Scope) -> list[Value]:
     known = len(scope.context.problems)
     keys = [read_value(key, scope) for key in clause.expressions]
     if len(scope.context.problems) == known and not all(varies(k) or k == NULL for k in keys):
-        raise Problem(
-            "GROUP BY takes columns and expressions over them, not positions or constants"
-        )
+        raise BadSql("GROUP BY takes columns and expressions over them, not positions or constants")
     return keys
 
 
 def _outputs(node: exp.Select, scope: Scope) -> Outputs | None:
-    """None if `*` stands for the columns of a table that is unknown."""
+    """The select list, or None if `*` stands for the columns of a table that is unknown."""
     outputs: list[tuple[str, Value]] = []
     for item in node.expressions:
         if item.is_star and not isinstance(item, exp.Subquery):
@@ -192,7 +200,7 @@ def _outputs(node: exp.Select, scope: Scope) -> Outputs | None:
             alias = item.text("table")
             tables = [scope.table(alias)] if alias else list(scope.tables.values())
             if not tables:
-                raise Problem("`*` needs a FROM")
+                raise BadSql("`*` needs a FROM")
             if not all(table.columns for table in tables):
                 return None
             outputs += [output for table in tables for output in table.outputs]
@@ -202,20 +210,21 @@ def _outputs(node: exp.Select, scope: Scope) -> Outputs | None:
         else:
             value = read_value(item.unalias(), scope)
             bare = item.unnest() if isinstance(item, exp.Paren) else item
-            outputs.append((item.alias or bare.name * isinstance(bare, exp.Column), value))
+            name = bare.name if isinstance(bare, exp.Column) else ""
+            outputs.append((item.alias or name, value))
     if not outputs:
-        raise Problem("SELECT needs at least one column")
+        raise BadSql("SELECT needs at least one column")
     return tuple(outputs)
 
 
-def _used_columns(scope: Scope) -> list[Value]:
-    """Lakefall's own columns come last, because their numbers depend on the order of loading."""
+def _used_columns(scope: Scope) -> list[ColumnRef]:
+    """The columns that were used, Lakefall's own last, as those depend on the order of loading."""
     values = [value for table in scope.tables.values() for _, value in table.outputs]
-    used = [value for value in values if value in scope.used and value != NULL]
-    return sorted(used, key=lambda value: value.detail[1].startswith("_"))
+    used = [value for value in nodes(ColumnRef, *values) if value in scope.used]
+    return sorted(used, key=lambda column: column.name.startswith("_"))
 
 
-def _sorting(node: exp.Expr, outputs: Outputs, scope: Scope | None) -> list[Value]:
+def _sorting(node: exp.Expr, outputs: Outputs, scope: Scope | None) -> list[SortKey]:
     """ORDER BY takes an output's name or position, or, given a scope, any expression."""
     keys = []
     for key in node.args["order"].expressions if node.args.get("order") else ():
@@ -227,19 +236,19 @@ def _sorting(node: exp.Expr, outputs: Outputs, scope: Scope | None) -> list[Valu
         elif not found and scope:
             found = [read_value(this, scope)]
         if not found:
-            raise Problem(f"ORDER BY {shown(this)} is not among the selected columns")
-        keys.append(sort_key(found[0], descending=bool(key.args.get("desc"))))
+            raise BadSql(f"ORDER BY {shown(this)} is not among the selected columns")
+        keys.append(SortKey(found[0], bool(key.args.get("desc"))))
     return keys
 
 
-def _paged(block: Block, node: exp.Expr, order: list[Value]) -> Block:
+def _paged(block: Block, node: exp.Expr, order: list[SortKey]) -> Block:
     """A table has no order, so ORDER BY only counts with TOP or OFFSET."""
     limit, offset = node.args.get("limit"), node.args.get("offset")
     options = limit.args.get("limit_options") if limit else None
     if options and options.args.get("percent") and _count(limit) == 100:
         limit = None
     elif options and (options.args.get("percent") or options.args.get("with_ties")):
-        raise Problem("PERCENT and WITH TIES are not supported; use RANK or NTILE")
+        raise BadSql("PERCENT and WITH TIES are not supported; use RANK or NTILE")
     if not limit and not offset:
         return block
     return rows.paged(block, order, _count(limit), _count(offset))
@@ -250,19 +259,18 @@ def _count(clause: exp.Expr | None) -> int | None:
         return None
     number = (clause.args.get("count") or clause.expression or exp.Null()).unnest()
     if not number.is_int or not number.name.isdigit() or isinstance(number, exp.Neg):
-        raise Problem("TOP, OFFSET and FETCH take a whole number")
+        raise BadSql("TOP, OFFSET and FETCH take a whole number")
     return int(number.name)
 
 
 def _check_grouped(value: Value, keys: list[Value], scope: Scope) -> None:
-    """A subquery may use those of the `keys` that are plain columns."""
-    if value in keys or value.op in AGGREGATES:
+    """Refuse a column outside `keys` and aggregates. A subquery may use keys that are columns."""
+    if value in keys or isinstance(value, Aggregation):
         return
-    if value.op == "column" and value.detail[0] in scope.tables.values():
-        raise Problem(f"column {value.detail[1]!r} must be in GROUP BY, or inside an aggregate")
-    for each in value.operands:
+    if isinstance(value, ColumnRef) and value.table in scope.tables.values():
+        raise BadSql(f"column {value.name!r} must be in GROUP BY, or inside an aggregate")
+    for each in operands(value):
         _check_grouped(each, keys, scope)
-    columns = [key for key in keys if key.op == "column"]
-    for block in blocks(value.detail) if value.op in SUBQUERIES else ():
+    for block in blocks(value.query) if isinstance(value, Subquery) else ():
         for each in block.expressions:
-            _check_grouped(each, columns, scope)
+            _check_grouped(each, [key for key in keys if isinstance(key, ColumnRef)], scope)

@@ -7,14 +7,14 @@ from dataclasses import dataclass, field
 from sqlglot import exp
 
 from lakefall.compiler.bound import Read
-from lakefall.compiler.parsing.parse import SyntaxProblem, line_of
-from lakefall.compiler.tree import NULL, Named, Problem, Query, Table, Value
+from lakefall.compiler.parsing.parse import line_of
+from lakefall.compiler.tree import NULL, BadSql, ColumnRef, Cte, FromItem, Query, Value, nodes
 from lakefall.core.columns import Column
 from lakefall.core.errors import NotFound
 from lakefall.settings.document import suggest
 
 # What a table's name stands for. With no source it is unknown, which has been reported.
-Opened = tuple[tuple[Column, ...], Read | Named | None]
+Opened = tuple[tuple[Column, ...], Read | Cte | None]
 
 
 @dataclass
@@ -36,37 +36,36 @@ class Context:
         """Note a mistake at this node, and carry on after the block."""
         try:
             yield
-        except SyntaxProblem as problem:
-            self.problems.append((problem.line, str(problem)))
         except RecursionError:
             self.problems.append((1, "is nested too deeply; split it with CTEs or into models"))
-        except (Problem, NotFound) as problem:
-            self.problems.append((line_of(node) if node else 1, str(problem)))
+        except (BadSql, NotFound) as problem:
+            own = problem.line if isinstance(problem, BadSql) else 0
+            self.problems.append((own or (line_of(node) if node else 1), str(problem)))
 
 
-def _twice(alias: str) -> Problem:
-    return Problem(f"{alias!r} is in FROM twice; give each an alias of its own")
+def _twice(alias: str) -> BadSql:
+    return BadSql(f"{alias!r} is in FROM twice; give each an alias of its own")
 
 
-def _only(found: list[tuple[Table, Column]], name: str) -> Value:
+def _only(found: list[tuple[FromItem, Column]], name: str) -> Value:
     if len(found) > 1:
         options = " or ".join(f"{table.alias}.{name}" for table, _ in found)
-        raise Problem(f"column {name!r} is ambiguous; write {options}")
+        raise BadSql(f"column {name!r} is ambiguous; write {options}")
     table, column = found[0]
     return table.value(column)
 
 
 @dataclass
 class Scope:
-    """`tables` are keyed by their alias in lower case. `ties` are as in `Over`.
+    """The tables and CTEs of one SELECT, by their names in lower case. `ties` are as in `Over`.
 
-    `aggregates` counts those written over its rows. One that is folded away leaves no other trace.
+    `aggregates` counts those written over its rows, as `SUM(x) + NULL` leaves none in the tree.
     """
 
     context: Context
     outer: "Scope | None" = None
-    ctes: dict[str, Named | None] = field(default_factory=dict)
-    tables: dict[str, Table] = field(default_factory=dict)
+    ctes: dict[str, Cte | None] = field(default_factory=dict)
+    tables: dict[str, FromItem] = field(default_factory=dict)
     used: set[Value] = field(default_factory=set)
     ties: Sequence[Value] = ()
     aggregates: int = 0
@@ -78,7 +77,7 @@ class Scope:
 
     def note_aggregate(self, args: Sequence[Value]) -> None:
         """An aggregate groups the innermost SELECT whose columns it takes."""
-        tables = {each.detail[0] for arg in args for each in arg.walk() if each.op == "column"}
+        tables = {column.table for column in nodes(ColumnRef, *args)}
         owners = (scope for scope in self.chain() if tables.intersection(scope.tables.values()))
         next(owners, self).aggregates += 1
 
@@ -94,27 +93,27 @@ class Scope:
             raise _twice(alias)
 
     def add(
-        self, alias: str, columns: tuple[Column, ...], source: Read | Named | Query | None
-    ) -> Table:
+        self, alias: str, columns: tuple[Column, ...], source: Read | Cte | Query | None
+    ) -> FromItem:
         if alias.lower() in self.tables:
             raise _twice(alias)
         taken = {table.alias.lower() for scope in self.chain() for table in scope.tables.values()}
         unique = alias
         while unique.lower() in taken:
             unique += "_"
-        self.tables[alias.lower()] = Table(unique, columns, source)
+        self.tables[alias.lower()] = FromItem(unique, columns, source)
         return self.tables[alias.lower()]
 
-    def table(self, alias: str) -> Table:
+    def table(self, alias: str) -> FromItem:
         for scope in self.chain():
             if alias.lower() in scope.tables:
                 return scope.tables[alias.lower()]
         aliases = [name for scope in self.chain() for name in scope.tables if name]
-        raise Problem(f"unknown table or alias {alias!r}; {suggest(alias, aliases)}")
+        raise BadSql(f"unknown table or alias {alias!r}; {suggest(alias, aliases)}")
 
     def column(self, name: str, alias: str = "") -> Value:
         named = self.table(alias) if alias else None
-        seen: list[Table] = []
+        seen: list[FromItem] = []
         for scope in self.chain():
             tables = [table for table in scope.tables.values() if named in (None, table)]
             found = [(t, c) for t in tables for c in t.columns if c.name.lower() == name.lower()]
@@ -129,4 +128,4 @@ class Scope:
         if found := [(t, c) for t, read in reads if (c := self.context.unlisted(read, name))]:
             return _only(found, name)
         names = [column.name for table in seen for column in table.columns]
-        raise Problem(f"unknown column {name!r}; {suggest(name, names)}")
+        raise BadSql(f"unknown column {name!r}; {suggest(name, names)}")

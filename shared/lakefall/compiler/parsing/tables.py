@@ -6,20 +6,23 @@ from lakefall.compiler.parsing.parse import refuse_others, shown
 from lakefall.compiler.parsing.scope import Opened, Scope
 from lakefall.compiler.parsing.values import read_condition, read_subquery, read_value
 from lakefall.compiler.semantics import rows
-from lakefall.compiler.tree import Block, Join, Problem, Query, Table
+from lakefall.compiler.tree import BadSql, Block, FromItem, Joined, Query
+from lakefall.compiler.tree.operations import JoinKind
+
+_SIDES: dict[str, JoinKind] = {"LEFT": "left", "RIGHT": "right", "FULL": "full"}
 
 
-def read_from(node: exp.Select, scope: Scope) -> tuple[Join, ...]:
+def read_from(node: exp.Select, scope: Scope) -> tuple[Joined, ...]:
     first = node.args.get("from_")
     if first is None:
         if node.args.get("joins"):
-            raise Problem("a JOIN needs a FROM")
+            raise BadSql("a JOIN needs a FROM")
         return ()
     table, nested = _operand(first.this, scope)
-    return (Join("from", table), *nested, *_joins(node, scope))
+    return (Joined("from", table), *nested, *_joins(node, scope))
 
 
-def _joins(node: exp.Expr, scope: Scope) -> tuple[Join, ...]:
+def _joins(node: exp.Expr, scope: Scope) -> tuple[Joined, ...]:
     joins, after_comma = [], False
     for join in node.args.get("joins") or ():
         table, nested = _operand(join.this, scope)
@@ -27,13 +30,13 @@ def _joins(node: exp.Expr, scope: Scope) -> tuple[Join, ...]:
         with scope.context.reporting(join):
             how = _how(join)
             if after_comma and how in ("right", "full"):
-                raise Problem(f"write CROSS JOIN for the comma before a {how.upper()} JOIN")
+                raise BadSql(f"write CROSS JOIN for the comma before a {how.upper()} JOIN")
             after_comma |= how == "cross" and not join.kind
-            joins.append(Join(how, table, on, nested))
+            joins.append(Joined(how, table, on, nested))
     return tuple(joins)
 
 
-def _operand(node: exp.Expr, scope: Scope) -> tuple[Table, tuple[Join, ...]]:
+def _operand(node: exp.Expr, scope: Scope) -> tuple[FromItem, tuple[Joined, ...]]:
     """A table, with the joins that are nested in it. Those see no table before it."""
     inner = node.this if isinstance(node, exp.Subquery) and not node.alias else None
     in_parentheses = isinstance(inner, exp.Table | exp.Subquery)
@@ -54,38 +57,38 @@ def open_table(name: str, scope: Scope) -> Opened:
     return (cte.columns, cte) if cte else ((), None)
 
 
-def _how(join: exp.Join) -> str:
+def _how(join: exp.Join) -> JoinKind:
     refuse_others(join, "this", "on", "side", "kind", "hint")
     if isinstance(join.this, exp.Lateral):
         return "cross_apply" if join.this.args.get("cross_apply") else "outer_apply"
     if join.kind not in ("", "INNER", "OUTER", "CROSS"):
-        raise Problem(f"T-SQL has no {join.kind} JOIN")
+        raise BadSql(f"T-SQL has no {join.kind} JOIN")
     has_on = bool(join.args.get("on"))
-    how = join.side.lower() or ("inner" if has_on or join.kind == "INNER" else "cross")
+    how = _SIDES.get(join.side, "inner" if has_on or join.kind == "INNER" else "cross")
     if has_on == (how == "cross" or join.kind == "CROSS"):
-        raise Problem("a JOIN needs ON, and a CROSS JOIN takes none")
+        raise BadSql("a JOIN needs ON, and a CROSS JOIN takes none")
     return how
 
 
-def _table(node: exp.Expr, scope: Scope) -> Table:
+def _table(node: exp.Expr, scope: Scope) -> FromItem:
     alias = node.alias or node.name
     with scope.context.reporting(node):
         if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
             refuse_others(node, "this", "db", "alias", "hints", "joins")
             if node.alias_column_names:
-                raise Problem("only a subquery takes a list of column names")
+                raise BadSql("only a subquery takes a list of column names")
             return scope.add(alias, *open_table(".".join(p.name for p in node.parts), scope))
         query = _derived(node, scope)
         if not node.alias:
-            raise Problem("a subquery in FROM needs an alias")
+            raise BadSql("a subquery in FROM needs an alias")
         if query.columns:
             query = rows.as_table(query, node.alias_column_names)
             return scope.add(alias, query.columns, query)
-    return scope.tables.setdefault(alias.lower(), Table(alias, (), None))
+    return scope.tables.setdefault(alias.lower(), FromItem(alias, (), None))
 
 
 def _derived(node: exp.Expr, scope: Scope) -> Query:
-    """Only APPLY sees the tables before it."""
+    """A subquery or VALUES in FROM. Only APPLY sees the tables before it."""
     seen = scope if isinstance(node, exp.Lateral) else Scope(scope.context, scope.outer, scope.ctes)
     inner = node.this if isinstance(node, exp.Lateral) else node
     if isinstance(inner.unnest(), exp.Values):
@@ -96,4 +99,4 @@ def _derived(node: exp.Expr, scope: Scope) -> Query:
     if isinstance(inner, exp.Subquery) and not isinstance(inner.this, exp.Table):
         refuse_others(inner, "this", "alias", "joins")
         return read_subquery(inner.this, seen)
-    raise Problem(f"{shown(node)} is not supported in FROM")
+    raise BadSql(f"{shown(node)} is not supported in FROM")

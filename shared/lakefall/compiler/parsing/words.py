@@ -6,10 +6,10 @@ from typing import ClassVar, NoReturn
 
 from sqlglot import exp
 from sqlglot.dialects.tsql import TSQL
-from sqlglot.errors import TokenError
 from sqlglot.tokenizer_core import TokenType
 
-from lakefall.compiler.parsing.parse import SyntaxProblem, parse
+from lakefall.compiler.parsing.parse import parse, tokenize
+from lakefall.compiler.tree import BadSql
 from lakefall.core.tables import Name
 
 # T-SQL needs no semicolons, because it reserves the words that start a statement.
@@ -32,7 +32,7 @@ class _Tokenizer(TSQL.Tokenizer):
 
 @dataclass(frozen=True)
 class Word:
-    """`key` is how the script writes it, in upper case. `text` has no quotes."""
+    """A token. `key` is how the script writes it, in upper case, and `text` has no quotes."""
 
     key: str
     text: str
@@ -46,13 +46,8 @@ Span = list[Word]
 
 
 def _split(script: str) -> Span:
-    try:
-        tokens = _Tokenizer(dialect=TSQL()).tokenize(script)
-    except TokenError as error:
-        line = script.count("\n", 0, error.end or len(script.rstrip())) + 1
-        raise SyntaxProblem("a quote, bracket or comment is not closed", line) from error
     words: Span = []
-    for token in tokens:
+    for token in tokenize(script, _Tokenizer):
         start, end, text = token.start, token.end + 1, token.text
         if words and words[-1].end == start and words[-1].key in ("@", "@@", "#", "##"):
             start = words.pop().start
@@ -83,7 +78,7 @@ class Words:
         return self._words[min(self._at, len(self._words) - 1)].line
 
     def refuse(self, message: str) -> NoReturn:
-        raise SyntaxProblem(message, self.line)
+        raise BadSql(message, self.line)
 
     def unexpected(self) -> NoReturn:
         if not self.peek():

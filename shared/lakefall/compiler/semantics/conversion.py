@@ -6,7 +6,21 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from uuid import UUID as Uuid
 
-from lakefall.compiler.tree import CONDITION, FLOAT, NULL, UUID, Problem, Value
+from lakefall.compiler.tree import (
+    CONDITION,
+    FLOAT,
+    NULL,
+    UUID,
+    BadSql,
+    Call,
+    Constant,
+    PartCall,
+    PatternCall,
+    T,
+    Value,
+    known,
+)
+from lakefall.compiler.tree.operations import DatePart, Fn, PartFn, PatternFn
 from lakefall.core.columns import (
     BOOL,
     DATE,
@@ -33,55 +47,60 @@ def text_type(size: int | None) -> ColumnType:
 
 
 def decimal_type(whole: int, scale: int) -> ColumnType:
-    """Past 38 digits, the scale gives way."""
+    """The type with these digits before and after the point. Past 38, it has fewer after it."""
     whole = min(whole, MAX_PRECISION)
     scale = min(scale, MAX_PRECISION - whole)
     return ColumnType("decimal", max(whole + scale, 1), scale)
 
 
+def full_precision(to: ColumnType) -> ColumnType:
+    return ColumnType("decimal", MAX_PRECISION, to.scale) if to.kind == "decimal" else to
+
+
 def literal(value: str | int | float | Decimal) -> Value:
     if isinstance(value, str):
-        return Value("literal", text_type(len(value)), detail=value)
+        return Constant(text_type(len(value)), value)
     if isinstance(value, float):
-        return Value("literal", FLOAT, detail=value)
+        return Constant(FLOAT, value)
     if isinstance(value, int) and abs(value) < 2**63:
-        return Value("literal", INT, detail=value)
+        return Constant(INT, value)
     whole, _, fraction = f"{Decimal(value):f}".lstrip("-0").partition(".")
     if len(whole + fraction) > MAX_PRECISION:
-        raise Problem(f"{value} has more than {MAX_PRECISION} digits")
-    return Value("literal", decimal_type(len(whole), len(fraction)), detail=Decimal(value))
+        raise BadSql(f"{value} has more than {MAX_PRECISION} digits")
+    return Constant(decimal_type(len(whole), len(fraction)), Decimal(value))
 
 
-def constant(value: Value, kind: str, what: str) -> Value:
-    if value.op != "literal" or value.kind != kind or value.detail is None:
-        raise Problem(f"{what} must be a literal {kind}")
-    return value
+def constant(value: Value, kind: type[T], what: str) -> T:
+    """What an argument holds that must be a literal `str` or `int`."""
+    if (found := known(value, kind)) is None:
+        raise BadSql(f"{what} must be a literal {'text' if kind is str else 'int'}")
+    return found
 
 
 def typed(value: Value) -> Value:
-    """Engines give a bare number the smallest type that holds it; this gives it its own."""
-    bare = value.op == "literal" and value.kind in ("int", "decimal") and value.detail is not None
-    return Value("cast", value.type, (value,)) if bare else value
+    """A bare number cast to its type, as engines would give it the smallest that holds it."""
+    bare = known(value, int) is not None or known(value, Decimal) is not None
+    return Call(Fn.CAST, value.type, (value,)) if bare else value
 
 
 def digits(value: Value) -> tuple[int, int]:
     """How many digits an exact number has before and after the point."""
     if value.kind == "decimal":
         return (value.type.size or 0) - value.type.scale, value.type.scale
-    return len(str(abs(value.detail or 0))) if value.op == "literal" else INT_DIGITS, 0
+    return len(str(abs(known(value, int) or 0))) if isinstance(value, Constant) else INT_DIGITS, 0
 
 
 def as_value(value: Value) -> Value:
-    return Value("truth", BOOL, (value,)) if value.type == CONDITION else value
+    return Call(Fn.AS_BOOL, BOOL, (value,)) if value.type == CONDITION else value
 
 
 def as_condition(value: Value) -> Value:
-    if value.op == "truth":
+    if value.op is Fn.AS_BOOL:
         return value.args[0]
     if value == NULL:
-        return Value("=", CONDITION, (convert(NULL, INT), literal(1)))
+        return Call("=", CONDITION, (convert(NULL, INT), literal(1)))
     if value.type != CONDITION:
-        raise Problem(f"expected a condition, found a {value.kind} value; compare it, as in `= 1`")
+        raise BadSql(f"expected a condition, found a {value.kind} value; compare it, as in `= 1`")
     return value
 
 
@@ -91,41 +110,49 @@ def as_text(value: Value) -> Value:
         case "text":
             return value
         case "null":
-            return Value("literal", text_type(1))
+            return Constant(text_type(1))
         case "float":
-            raise Problem("engines write a float as text differently; CAST it to a decimal first")
+            raise BadSql("engines write a float as text differently; CAST it to a decimal first")
         case "bool":
-            return Value("to_text", text_type(1), (convert(value, INT),))
+            return Call(Fn.TO_TEXT, text_type(1), (convert(value, INT),))
         case "date" | "timestamp":
             pattern = ISO_DATE if value.kind == "date" else ISO_TIMESTAMP
-            return Value("format", text_type(len(pattern)), (value,), pattern)
+            return PatternCall(PatternFn.FORMAT, text_type(len(pattern)), (value,), pattern)
     size = 36 if value.kind == "uuid" else sum(digits(value)) + 3
-    return Value("to_text", text_type(size), (typed(value),))
+    return Call(Fn.TO_TEXT, text_type(size), (typed(value),))
 
 
 def convert(value: Value, to: ColumnType, *, safe: bool = False) -> Value:
     """CAST, except that text is never cut. With `safe`, what does not convert is NULL."""
-    if value.kind == "null" or (value.op == "literal" and value.detail is None):
-        return Value("literal", to)
+    if value.kind == "null" or value == Constant(value.type):
+        return Constant(to)
     if to.kind == "text":
         return as_text(value)
     if value.type == to or to.kind == "null":
         return value
     if value.kind == "text":
-        known = value.op == "literal" and not safe and _read_literal(value.detail, to)
-        return known or Value("try_parse" if safe else "parse", to, (value,))
-    if value.op == "literal" and value.kind == "int" and to.kind in TIMES:
-        if not (datetime.min - DAY_ZERO).days <= value.detail <= (datetime.max - DAY_ZERO).days:
-            raise Problem(f"{value.detail} is no {to.kind}; write it in quotes")
-        return _read_literal(str(DAY_ZERO + timedelta(days=value.detail)), to) or NULL
-    if value.op == "days_between" and to.kind in TIMES:
-        days = Value("small", INT, (value,))
-        return Value("date_add", to, (days, convert(literal(0), to)), "day")
+        text = None if safe else known(value, str)
+        read = text is not None and _read_literal(text, to)
+        return read or Call(Fn.TRY_PARSE if safe else Fn.PARSE, to, (value,))
+    if to.kind in TIMES and (days := known(value, int)) is not None:
+        if not (datetime.min - DAY_ZERO).days <= days <= (datetime.max - DAY_ZERO).days:
+            raise BadSql(f"{days} is no {to.kind}; write it in quotes")
+        return _read_literal(str(DAY_ZERO + timedelta(days=days)), to) or NULL
+    if to.kind in TIMES and value.op is Fn.DAYS_BETWEEN:
+        return add_time("day", value, convert(literal(0), to))
     if not any(value.kind in family and to.kind in family for family in (NUMBERS, TIMES)):
-        raise Problem(f"cannot convert {value.type} to {to}")
-    if to == INT and value.kind != "bool":
-        value = Value("whole", value.type, (value,))
-    return Value("try_cast" if safe else "cast", to, (value,))
+        raise BadSql(f"cannot convert {value.type} to {to}")
+    return Call(Fn.TRY_CAST if safe else Fn.CAST, to, (value,))
+
+
+def small(value: Value) -> Value:
+    """An argument that T-SQL takes as a 32-bit int."""
+    value = convert(value, INT)
+    return value if known(value, int) else Call(Fn.INT32, INT, (value,))
+
+
+def add_time(part: DatePart, number: Value, moment: Value) -> Value:
+    return PartCall(PartFn.ADD, moment.type, (small(number), moment), part)
 
 
 def _read_literal(text: str, to: ColumnType) -> Value | None:
@@ -142,8 +169,8 @@ def _read_literal(text: str, to: ColumnType) -> Value | None:
             return None
     except ValueError:
         hint = "; write it as '2031-01-31' or '2031-01-31 06:30:00'" if to.kind in TIMES else ""
-        raise Problem(f"{text!r} is no {to.kind}{hint}") from None
-    return Value("literal", to, detail=parsed)
+        raise BadSql(f"{text!r} is no {to.kind}{hint}") from None
+    return Constant(to, parsed)
 
 
 def _padded(moment: str) -> str:
@@ -156,7 +183,7 @@ def as_number(value: Value) -> Value:
     if value.kind in ("int", "decimal", "float"):
         return value
     if value.kind not in ("null", "bool"):
-        raise Problem(f"expected a number, found {value.type}; use CAST")
+        raise BadSql(f"expected a number, found {value.type}; use CAST")
     return convert(value, INT)
 
 
@@ -179,7 +206,7 @@ def common_type(values: Sequence[Value]) -> ColumnType:
 def unify(values: Sequence[Value]) -> tuple[ColumnType, tuple[Value, ...]]:
     to = common_type(values)
     converted = [convert(value, to) for value in values]
-    if all(value.op == "literal" for value in converted):
+    if all(isinstance(value, Constant) for value in converted):
         converted = [typed(value) for value in converted]
     return to, tuple(converted)
 
@@ -188,5 +215,5 @@ def fit(value: Value, to: ColumnType, what: str) -> Value:
     """Convert to a declared type. Text that is too long fails, rather than being cut."""
     value = convert(value, to)
     if to.holds(value.type):
-        return Value("same", to, (value,)) if value.type != to else value
-    return Value("fit", to, (value,), f"{what} has more than {to.size} characters")
+        return Call(Fn.WIDEN, to, (value,)) if value.type != to else value
+    return Call(Fn.FIT, to, (value, literal(f"{what} has more than {to.size} characters")))

@@ -1,36 +1,44 @@
 """Date functions and formats. Weeks start on Sunday, and names are English."""
 
 import re
+from typing import get_args
 
 from lakefall.compiler.semantics.conversion import (
     ISO_DATE,
     ISO_TIMESTAMP,
     TIMES,
+    add_time,
     as_text,
     as_time,
+    constant,
     convert,
     literal,
+    small,
     text_type,
 )
-from lakefall.compiler.semantics.operators import arithmetic, choose, compare, negate, small
-from lakefall.compiler.tree import NULL, Problem, Value
+from lakefall.compiler.semantics.operators import arithmetic, choose, compare, negate
+from lakefall.compiler.tree import NULL, BadSql, Call, PartCall, PatternCall, Value
+from lakefall.compiler.tree.operations import DatePart, Fn, PartFn, PatternFn
 from lakefall.core.columns import DATE, INT, TIMESTAMP, ColumnType
 from lakefall.settings.document import suggest
 
-_SPELLINGS = (
-    "year yy yyyy, quarter qq q, month mm m, dayofyear dy y, day dd d, week wk ww, weekday dw w, "
-    "iso_week isowk isoww, hour hh, minute mi n, second ss s, millisecond ms, microsecond mcs"
-)
-PARTS = {name: names.split()[0] for names in _SPELLINGS.split(", ") for name in names.split()}
-# Each part of a time of day, the part above it, and how many of it that one has.
-_CLOCK = {
+# T-SQL's abbreviations of each `DatePart`, in its order.
+_SHORT = "yy yyyy, qq q, mm m, dy y, dd d, wk ww, dw w, isowk isoww, hh, mi n, ss s, ms, mcs"
+_PARTS: dict[str, DatePart] = {
+    name: part
+    for part, short in zip(get_args(DatePart), _SHORT.split(","), strict=True)
+    for name in (part, *short.split())
+}
+# For a part of the day or year: a larger part, and how many of it that one has.
+_Units = dict[DatePart, tuple[DatePart, int]]
+_CLOCK: _Units = {
     "hour": ("day", 24),
     "minute": ("hour", 60),
     "second": ("minute", 60),
     "millisecond": ("second", 1000),
     "microsecond": ("second", 1_000_000),
 }
-_CALENDAR = {"quarter": ("year", 4), "month": ("year", 12)}
+_CALENDAR: _Units = {"quarter": ("year", 4), "month": ("year", 12)}
 STYLES = {
     23: ISO_DATE,
     101: "MM/dd/yyyy",
@@ -49,22 +57,23 @@ STYLES = {
 _FORMAT = re.compile(r"(?:(yyyy|yy|M{1,4}|d{1,4}|HH|mm|ss|ffffff|fff)(?!(?<=(.))\2)|[-/:., _T])+")
 
 
-def _part(name: Value, moment: Value) -> str:
-    if name.detail not in PARTS:
-        raise Problem(f"unknown date part {name.detail!r}; {suggest(name.detail, PARTS.values())}")
-    if PARTS[name.detail] in _CLOCK and moment.type == DATE:
-        raise Problem(f"a date has no {PARTS[name.detail]}; CAST it to datetime2")
-    return PARTS[name.detail]
+def _part(written: Value, moment: Value) -> DatePart:
+    name = constant(written, str, "the date part")
+    if name not in _PARTS:
+        raise BadSql(f"unknown date part {name!r}; {suggest(name, _PARTS.values())}")
+    if _PARTS[name] in _CLOCK and moment.type == DATE:
+        raise BadSql(f"a date has no {_PARTS[name]}; CAST it to datetime2")
+    return _PARTS[name]
 
 
-def _step(part: str) -> str:
+def _step(part: DatePart) -> DatePart:
     if part == "iso_week":
-        raise Problem("iso_week is no unit of time; use week")
+        raise BadSql("iso_week is no unit of time; use week")
     return "day" if part in ("dayofyear", "weekday") else part
 
 
-def part_of(part: str, moment: Value) -> Value:
-    return Value("date_part", INT, (as_time(moment),), part)
+def part_of(part: DatePart, moment: Value) -> Value:
+    return PartCall(PartFn.EXTRACT, INT, (as_time(moment),), part)
 
 
 def datepart(name: Value, moment: Value) -> Value:
@@ -76,12 +85,8 @@ def datename(name: Value, moment: Value) -> Value:
     return formatted(as_time(moment), pattern) if pattern else as_text(datepart(name, moment))
 
 
-def _add(part: str, number: Value, moment: Value) -> Value:
-    return Value("date_add", moment.type, (small(number), moment), part)
-
-
 def dateadd(name: Value, number: Value, moment: Value) -> Value:
-    return _add(_step(_part(name, moment)), number, as_time(moment))
+    return add_time(_step(_part(name, moment)), number, as_time(moment))
 
 
 def datediff(name: Value, start: Value, end: Value) -> Value:
@@ -89,9 +94,9 @@ def datediff(name: Value, start: Value, end: Value) -> Value:
     return _crossed(_step(_part(name, NULL)), as_time(start), as_time(end))
 
 
-def _crossed(part: str, start: Value, end: Value) -> Value:
+def _crossed(part: DatePart, start: Value, end: Value) -> Value:
     if part == "day":
-        return Value("days_between", INT, (convert(start, DATE), convert(end, DATE)))
+        return Call(Fn.DAYS_BETWEEN, INT, (convert(start, DATE), convert(end, DATE)))
     if part == "week":
         days = _crossed("day", _truncate("week", start), _truncate("week", end))
         return arithmetic("/", days, literal(7))
@@ -109,31 +114,31 @@ def datetrunc(name: Value, moment: Value) -> Value:
     return _truncate(part if part == "iso_week" else _step(part), as_time(moment))
 
 
-def _truncate(part: str, moment: Value) -> Value:
+def _truncate(part: DatePart, moment: Value) -> Value:
     if part == "week":
         back = negate(arithmetic("-", part_of("weekday", moment), literal(1)))
-        return _add("day", back, convert(convert(moment, DATE), moment.type))
-    return Value("date_trunc", moment.type, (moment,), part)
+        return add_time("day", back, convert(convert(moment, DATE), moment.type))
+    return PartCall(PartFn.TRUNCATE, moment.type, (moment,), part)
 
 
 def eomonth(moment: Value, months: Value | None = None) -> Value:
     day = convert(moment, DATE)
-    return Value("month_end", DATE, (_add("month", months, day) if months else day,))
+    return Call(Fn.MONTH_END, DATE, (add_time("month", months, day) if months else day,))
 
 
 def datefromparts(year: Value, month: Value, day: Value) -> Value:
-    return Value("make_date", DATE, (small(year), small(month), small(day)))
+    return Call(Fn.MAKE_DATE, DATE, (small(year), small(month), small(day)))
 
 
 def formatted(moment: Value, pattern: str) -> Value:
-    """`pattern` is a .NET custom format, in which a name takes up to nine characters."""
+    """The time as text. The name of a month or day takes up to nine characters."""
     size = len(re.sub(r"MMMM|dddd", "x" * 9, re.sub(r"(?<![Md])[Md](?![Md])", "xx", pattern)))
-    return Value("format", text_type(size), (moment,), pattern)
+    return PatternCall(PatternFn.FORMAT, text_type(size), (moment,), pattern)
 
 
 def format_(moment: Value, text: str) -> Value:
     if len(text) < 2 or not _FORMAT.fullmatch(text):
-        raise Problem(
+        raise BadSql(
             f"the format {text!r} is not supported; use yyyy, yy, M to MMMM, d to dddd, HH, mm, "
             "ss, fff, ffffff and punctuation"
         )
@@ -145,14 +150,14 @@ def styled(value: Value, to: ColumnType, style: int, *, safe: bool) -> Value:
     pattern = STYLES.get({20: 120, 21: 121, 8: 108, 24: 108}.get(style, style))
     if pattern is None:
         styles = ", ".join(map(str, STYLES))
-        raise Problem(f"CONVERT style {style} is not supported; use {styles} or FORMAT")
+        raise BadSql(f"CONVERT style {style} is not supported; use {styles} or FORMAT")
     if value.kind in TIMES and to.kind == "text":
         return _written(value, pattern)
     if value.kind != "text" or to.kind not in TIMES or pattern.startswith("yyyy"):
         return convert(value, to, safe=safe)
     if pattern == STYLES[108]:
-        raise Problem("there is no type for a time of day")
-    return Value("try_parse_styled" if safe else "parse_styled", to, (value,), style)
+        raise BadSql("there is no type for a time of day")
+    return PatternCall(PatternFn.TRY_PARSE if safe else PatternFn.PARSE, to, (value,), pattern)
 
 
 def _written(moment: Value, pattern: str) -> Value:

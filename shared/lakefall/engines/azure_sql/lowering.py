@@ -1,14 +1,43 @@
 """T-SQL, as Azure SQL takes it."""
 
 import re
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+from typing import get_args
 
-from lakefall.compiler.lowering.common import FORMS, JOINS, Form, Lowering, number
+from lakefall.compiler.lowering.common import FORMS, JOINS, Form, Forms, Lowering, number
+from lakefall.compiler.semantics import rows
+from lakefall.compiler.semantics.conversion import as_text
 from lakefall.compiler.semantics.dates import STYLES
-from lakefall.compiler.tree import UNTYPED, Value
+from lakefall.compiler.tree import (
+    UNTYPED,
+    Block,
+    Call,
+    ColumnRef,
+    Constant,
+    Outputs,
+    PartCall,
+    PatternCall,
+    Query,
+    Value,
+    known,
+)
+from lakefall.compiler.tree.operations import (
+    EXTREMES,
+    AggregateFn,
+    Arithmetic,
+    Comparison,
+    Fn,
+    PartFn,
+    PatternFn,
+)
+from lakefall.compiler.tree.rewriting import Rewriter
 from lakefall.core.columns import INT, ColumnType
 from lakefall.engines.azure_sql.dialect import COLLATION, TSQL
 
 _STYLE_OF = {pattern: style for style, pattern in STYLES.items() if "H" not in pattern}
+_ANY_CASE = "SQL_Latin1_General_CP1_CI_AS"
 _PARTS = {"y": "year", "M": "month", "d": "day", "H": "hour", "m": "minute", "s": "second"}
 _FRACTIONS = {"fff": "millisecond", "ffffff": "microsecond"}
 _NAMES = {
@@ -16,7 +45,8 @@ _NAMES = {
     "November December",
     "day": "Sunday Monday Tuesday Wednesday Thursday Friday Saturday",
 }
-_VOLATILE = {"now": "CAST(SYSUTCDATETIME() AS datetime2(6))", "random": "RAND()", "uuid": "NEWID()"}
+# Their text has our collation, whatever it was made of.
+_COLLATED = (Fn.AS_COLUMN, Fn.UPPER, Fn.LOWER, Fn.REPLACE, Fn.TRIM_OF, AggregateFn.STRING_AGG)
 _YEAR_FIRST = ("[0-9]" * 4 + "[-/.][0-9]%[-/.][0-9]%", "[0-9]" * 8, "[0-9]" * 8 + " %")
 
 
@@ -32,22 +62,83 @@ def _text(text: str) -> str:
     return f"({quoted})" if "\n" in text or "\r" in text else quoted
 
 
-def _literal(value: Value, _: list[str]) -> str:
-    if value.detail is None:
-        return f"CAST(NULL AS {_type_name(value.type)})"
-    if value.kind == "text":
-        return _text(value.detail)
-    if value.kind == "decimal" or (value.kind == "int" and abs(value.detail) < 2**31):
-        return number(value)
-    shown = number(value) if value.kind == "int" else f"'{value.detail}'"
-    return f"CAST({shown} AS {_type_name(value.type)})"
+def _constant(constant: Constant) -> str:
+    value = constant.value
+    if isinstance(value, str):
+        return _text(value)
+    if isinstance(value, Decimal) or (isinstance(value, int) and abs(value) < 2**31):
+        return number(constant)
+    shown = (
+        "NULL" if value is None else number(constant) if isinstance(value, int) else f"'{value}'"
+    )
+    return f"CAST({shown} AS {_type_name(constant.type)})"
+
+
+def _collated(value: Value, sql: str) -> str:
+    """Text that compares by code point, as our columns do and literals do not."""
+    return sql if _has_collation(value) else f"({sql} COLLATE {COLLATION})"
+
+
+def _has_collation(value: Value) -> bool:
+    own = isinstance(value, ColumnRef) or value.op in (*_COLLATED, *EXTREMES)
+    return own or any(_has_collation(arg) for arg in value.args if arg.kind == "text")
+
+
+def _collating(form: str, position: int = 0) -> Form:
+    """The form, with the argument at that position collated."""
+
+    def write(value: Value, args: list[str]) -> str:
+        args[position] = _collated(value.args[position], args[position])
+        return form.format(*args)
+
+    return write
+
+
+def _ended(text: str) -> str:
+    """T-SQL takes 'a' and 'a ' for equal, unless a character follows that sorts before any."""
+    return f"({text} + NCHAR(1))"
+
+
+def _key(value: Value, sql: str) -> str:
+    if value.kind == "uuid":  # T-SQL sorts these by their last bytes first.
+        return _collated(as_text(value), _to_text(as_text(value), [sql]))
+    return _ended(_collated(value, sql)) if value.kind == "text" else sql
+
+
+def _compare(value: Value, args: list[str]) -> str:
+    first = value.args[0]
+    if value.op == "=" and first.kind == "text":
+        # The plain test comes first, so that an index can serve it.
+        left, right = _collated(first, args[0]), args[1]
+        return f"{left} = {right} AND {left} + NCHAR(1) = {right} + NCHAR(1)"
+    as_they_are = first.kind == "uuid" and value.op in ("=", "<>")
+    return f" {value.op} ".join(args if as_they_are else map(_key, value.args, args))
+
+
+def _in(value: Value, args: list[str]) -> str:
+    first, *options = args
+    if value.args[0].kind == "text":
+        first, options = _key(value.args[0], first), list(map(_ended, options))
+    return f"{first} IN ({', '.join(options)})"
+
+
+def _recased(value: Value, text: str) -> str:
+    return f"{'UPPER' if value.op is Fn.UPPER else 'LOWER'}({text} COLLATE {_ANY_CASE})"
+
+
+def _arithmetic(value: Value, args: list[str]) -> str:
+    text = f" {value.op} ".join(args)
+    if value.kind != "decimal":
+        return f"({text})"
+    text = f"ROUND({text}, {value.type.scale}, 1)" if value.op == "/" else text
+    return f"CAST({text} AS {_type_name(value.type)})"
 
 
 def _cast(value: Value, args: list[str]) -> str:
     source = value.args[0]
     # Babelfish skips a cast from one declared decimal type to another, but not that of a sum.
     narrows = source.kind == value.kind == "decimal" and not value.type.holds(source.type)
-    return f"CAST({args[0]}{' + 0' * narrows} AS {_type_name(value.type)})"
+    return f"CAST({args[0]}{' + 0' if narrows else ''} AS {_type_name(value.type)})"
 
 
 def _parse(value: Value, args: list[str]) -> str:
@@ -58,7 +149,7 @@ def _parse(value: Value, args: list[str]) -> str:
         text = f"CASE WHEN {known} THEN {text} ELSE N'not YYYY-MM-DD: ' + {text} END"
     elif value.kind in ("int", "float", "bool"):
         text = f"CASE WHEN {text} = N'' THEN N'0' ELSE {text} END"
-    cast = "TRY_CAST" if value.op == "try_parse" else "CAST"
+    cast = "TRY_CAST" if value.op is Fn.TRY_PARSE else "CAST"
     return f"{cast}({text} AS {_type_name(value.type)})"
 
 
@@ -69,17 +160,31 @@ def _to_text(value: Value, args: list[str]) -> str:
 
 def _fit(value: Value, args: list[str]) -> str:
     # T-SQL has no function that raises an error, but a failed conversion quotes its text.
-    failure = f"CAST(CAST({_text(value.detail)} + LEFT({args[0]}, 0) AS int) AS nvarchar(1))"
+    failure = f"CAST(CAST({args[1]} + LEFT({args[0]}, 0) AS int) AS nvarchar(1))"
     too_long = f"LEN({args[0]} + N'.') - 1 > {value.type.size}"
     return f"CASE WHEN {too_long} THEN {failure} ELSE {args[0]} END"
 
 
-def _format(value: Value, args: list[str]) -> str:
+def _part_call(call: PartCall, args: list[str]) -> str:
+    match call.op:
+        case PartFn.EXTRACT:
+            return f"CAST(DATEPART({call.part}, {args[0]}) AS bigint)"
+        case PartFn.ADD:
+            return f"DATEADD({call.part}, {args[0]}, {args[1]})"
+        case PartFn.TRUNCATE:
+            return f"DATETRUNC({call.part}, {args[0]})"
+
+
+def _pattern_call(call: PatternCall, sql: str) -> str:
     """FORMAT is slow and DATENAME follows the session's language, so this joins the parts."""
-    if style := _STYLE_OF.get(value.detail):
-        return f"CONVERT(nvarchar({len(value.detail)}), CAST({args[0]} AS date), {style})"
-    tokens = [token[0] for token in re.finditer(r"(.)\1*", value.detail)]
-    return f"({' + '.join(_piece(token, args[0]) for token in tokens)})"
+    style = _STYLE_OF.get(call.pattern)
+    if call.op is not PatternFn.FORMAT:
+        convert = "CONVERT" if call.op is PatternFn.PARSE else "TRY_CONVERT"
+        return f"{convert}({_type_name(call.type)}, {sql}, {style})"
+    if style:
+        return f"CONVERT(nvarchar({len(call.pattern)}), CAST({sql} AS date), {style})"
+    tokens = [token[0] for token in re.finditer(r"(.)\1*", call.pattern)]
+    return f"({' + '.join(_piece(token, sql) for token in tokens)})"
 
 
 def _piece(token: str, moment: str) -> str:
@@ -95,12 +200,12 @@ def _piece(token: str, moment: str) -> str:
 
 
 def _like(value: Value, args: list[str]) -> str:
-    text, pattern = args
-    known = value.args[1].detail if value.args[1].op == "literal" else None
-    if known and known.endswith("%"):
+    text, pattern = _collated(value.args[0], args[0]), args[1]
+    fixed = known(value.args[1], str)
+    if fixed and fixed.endswith("%"):
         return f"{text} LIKE {pattern}"
     # The full stops make trailing spaces count.
-    ended = _text(f"{known}.") if known else f"(REPLACE({pattern}, N'[', N'[[]') + N'.')"
+    ended = _text(f"{fixed}.") if fixed else f"(REPLACE({pattern}, N'[', N'[[]') + N'.')"
     return f"({text} + N'.') LIKE {ended}"
 
 
@@ -110,72 +215,107 @@ def _paging(limit: int | None, offset: int | None) -> tuple[str, str]:
     return "", f"OFFSET {offset} ROWS" + ("" if limit is None else f" FETCH NEXT {limit} ROWS ONLY")
 
 
-_FORMS: dict[str, Form] = {
-    "literal": _literal,
-    "truth": "CAST(CASE WHEN {0} THEN 1 WHEN NOT ({0}) THEN 0 END AS bit)",
-    "cast": _cast,
-    "parse": _parse,
-    "try_parse": _parse,
-    "parse_styled": "CONVERT({type}, {0}, {detail})",
-    "try_parse_styled": "TRY_CONVERT({type}, {0}, {detail})",
-    "to_text": _to_text,
-    "fit": _fit,
-    "whole": "{0}",
-    "small": "CAST({0} AS int)",
-    "not_negative": "{0}",
-    "deeper": "CASE WHEN {0} < 100 THEN {0} + 1 ELSE CAST(CONCAT(N'Too deep: ', {0}) AS int) END",
-    "finite": "{0}",
-    "int/": "({0} / {1})",
-    "^": "({0} ^ {1})",
-    "decimal": "CAST({0} {detail} {1} AS {type})",
-    "decimal/": lambda value, args: (
-        f"CAST(ROUND({args[0]} / {args[1]}, {value.type.scale}, 1) AS {value.type})"
+class _WholeRows(Rewriter):
+    """Makes DISTINCT, EXCEPT and INTERSECT tell 'a' from 'a '."""
+
+    def block(self, block: Block) -> Block:
+        return rows.distinct_as_groups(super().block(block))
+
+    def query(self, query: Query) -> Query:
+        query = super().query(query)
+        texts = [n for n, column in enumerate(query.columns) if column.type.kind == "text"]
+        if isinstance(query, Block) or query.operator == "UNION ALL" or not texts:
+            return query
+
+        def with_lengths(outputs: Outputs) -> Outputs:
+            lengths = ((f"_length_{n}", Call(Fn.LENGTH, INT, (outputs[n][1],))) for n in texts)
+            return (*outputs, *lengths)
+
+        parts = tuple(rows.reshaped(part, with_lengths) for part in query.parts)
+        return rows.reshaped(replace(query, parts=parts), lambda outputs: outputs[: -len(texts)])
+
+
+class _ExactLowering(Lowering):
+    def adapted(self, query: Query) -> Query:
+        return _WholeRows().query(query)
+
+    def key(self, value: Value, sql: str) -> str:
+        return _key(value, sql)
+
+    def from_key(self, value: Value, sql: str) -> str:
+        if value.kind == "uuid":
+            return _parse(value, [sql])
+        return f"LEFT({sql}, LEN({sql}) - 1)" if value.kind == "text" else sql
+
+    def group_keys(self, value: Value, write: Callable[[Value], str]) -> list[str]:
+        """A text as it is selected, with and without an outer COLLATE, and as it is compared."""
+        sql = write(value)
+        bare = [_recased(value, write(value.args[0]))] if value.op in (Fn.UPPER, Fn.LOWER) else []
+        return [*bare, sql, _key(value, sql)] if value.kind == "text" else [sql]
+
+
+_FORMS: Forms = {
+    **dict.fromkeys((*get_args(Arithmetic), "^"), _arithmetic),
+    **dict.fromkeys(get_args(Comparison), _compare),
+    Fn.IN: _in,
+    Fn.LIKE: _like,
+    Fn.AS_BOOL: "CAST(CASE WHEN {0} THEN 1 WHEN NOT ({0}) THEN 0 END AS bit)",
+    Fn.AS_COLUMN: _collating("{0}"),
+    Fn.CAST: _cast,
+    Fn.TRY_CAST: "TRY_CAST({0} AS {type})",
+    Fn.PARSE: _parse,
+    Fn.TRY_PARSE: _parse,
+    Fn.TO_TEXT: _to_text,
+    Fn.FIT: _fit,
+    Fn.INT32: "CAST({0} AS int)",
+    Fn.NOT_NEGATIVE: "{0}",
+    Fn.FINITE: "{0}",
+    Fn.DEEPER: "CASE WHEN {0} < 100 THEN {0} + 1 ELSE CAST(CONCAT(N'Too deep: ', {0}) AS int) END",
+    Fn.TRUNCATE: "CAST(ROUND({0}, {1}, 1) AS {type})",
+    Fn.LN: "LOG({0})",
+    Fn.JOIN_TEXT: "({0} + {1})",
+    Fn.CONCAT_WS: "CONCAT_WS({all})",
+    Fn.LENGTH: "CAST(LEN({0} + N'.') - 1 AS bigint)",
+    **{op: f"{op.name}({{all}})" for op in (Fn.TRIM, Fn.LTRIM, Fn.RTRIM, Fn.SUBSTRING)},
+    Fn.TRIM_OF: _collating("TRIM({1} FROM {0})"),
+    **dict.fromkeys(
+        (Fn.UPPER, Fn.LOWER), lambda value, args: f"({_recased(value, *args)} COLLATE {COLLATION})"
     ),
-    "truncate": "CAST(ROUND({0}, {1}, 1) AS {type})",
-    "ln": "LOG({0})",
-    "collate": f"({{0}} COLLATE {COLLATION})",
-    # Comparison pads text with spaces, so text is ended by a character that sorts before any.
-    "exact": "({0} + NCHAR(1))",
-    "inexact": "LEFT({0}, LEN({0}) - 1)",
-    "same_text": "{0} = {1} AND {0} + NCHAR(1) = {1} + NCHAR(1)",
-    "like": _like,
-    "join_text": "({0} + {1})",
-    "concat_ws": "CONCAT_WS({all})",
-    "size": "CAST(LEN({0} + N'.') - 1 AS bigint)",
-    "trim": "TRIM({0})",
-    "trim_of": "TRIM({1} FROM {0})",
-    "ltrim": "LTRIM({0})",
-    "rtrim": "RTRIM({0})",
-    "case_of": "{detail}({0} COLLATE SQL_Latin1_General_CP1_CI_AS)",
-    "substring": "SUBSTRING({all})",
-    "repeat": "REPLICATE({all})",
-    "find": "CAST(CHARINDEX({all}) AS bigint)",
-    "find_pattern": "CAST(PATINDEX({all}) AS bigint)",
-    "character": "CAST(NCHAR({0}) AS nvarchar(1))",
-    "code": "CAST(UNICODE({0}) AS bigint)",
-    "format": _format,
-    "date_part": "CAST(DATEPART({detail}, {0}) AS bigint)",
-    "date_add": "DATEADD({detail}, {0}, {1})",
-    "date_trunc": "DATETRUNC({detail}, {0})",
-    "round_time": "CAST(CAST({0} AS datetime2({detail})) AS {type})",
-    "days_between": "CAST(DATEDIFF(day, {0}, {1}) AS bigint)",
-    "month_end": "EOMONTH({0})",
-    "make_date": "DATEFROMPARTS({all})",
-    "volatile": lambda value, _: _VOLATILE[value.detail],
-    "count": "COUNT_BIG({0})",
-    "count_rows": "COUNT_BIG(*)",
-    "statistic": "{detail}({0})",
-    "string_agg": "STRING_AGG({0}, {1}) WITHIN GROUP (ORDER BY {2})",
-    "ascending": "{0}",
-    "descending": "{0} DESC",
+    Fn.REPLACE: _collating("REPLACE({0}, {1}, {2})"),
+    Fn.REPLACE_ANY_CASE: f"(REPLACE({{0}} COLLATE {_ANY_CASE}, {{1}}, {{2}}) COLLATE {COLLATION})",
+    Fn.REPEAT: "REPLICATE({all})",
+    Fn.FIND: _collating("CAST(CHARINDEX({0}, {1}, {2}) AS bigint)", 1),
+    Fn.FIND_PATTERN: _collating("CAST(PATINDEX({0}, {1}) AS bigint)", 1),
+    Fn.CHARACTER: "CAST(NCHAR({0}) AS nvarchar(1))",
+    Fn.CODE: "CAST(UNICODE({0}) AS bigint)",
+    Fn.ROUND_TIME: "CAST(CAST({0} AS datetime2({1})) AS {type})",
+    Fn.DAYS_BETWEEN: "CAST(DATEDIFF(day, {0}, {1}) AS bigint)",
+    Fn.MONTH_END: "EOMONTH({0})",
+    Fn.MAKE_DATE: "DATEFROMPARTS({all})",
+    Fn.NOW: "CAST(SYSUTCDATETIME() AS datetime2(6))",
+    Fn.RANDOM: "RAND()",
+    Fn.NEW_UUID: "NEWID()",
+    AggregateFn.COUNT_ROWS: "COUNT_BIG(*)",
+    AggregateFn.COUNT: "COUNT_BIG({0})",
+    AggregateFn.STDEV: "STDEV({0})",
+    AggregateFn.STDEVP: "STDEVP({0})",
+    AggregateFn.VAR: "VAR({0})",
+    AggregateFn.VARP: "VARP({0})",
+    AggregateFn.STRING_AGG: _collating(
+        "STRING_AGG(CAST({0} AS nvarchar(max)), {1}) WITHIN GROUP ({2})"
+    ),
 }
 
-LOWERING = Lowering(
+LOWERING = _ExactLowering(
     sqlglot_dialect="tsql",
     quote=TSQL.quote,
     type_name=_type_name,
+    constant=_constant,
     forms=FORMS | _FORMS,
-    joins=JOINS | {"cross_apply": "CROSS APPLY {0}", "outer_apply": "OUTER APPLY {0}"},
+    part_call=_part_call,
+    pattern_call=_pattern_call,
+    joins={**JOINS, "cross_apply": "CROSS APPLY {0}", "outer_apply": "OUTER APPLY {0}"},
+    directions=("", " DESC"),
     paging=_paging,
     with_recursive="WITH",
 )

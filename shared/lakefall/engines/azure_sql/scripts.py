@@ -1,7 +1,7 @@
 """What is wrong with an `after_load` script, as far as can be told without the server."""
 
-from lakefall.compiler.parsing.parse import SyntaxProblem
 from lakefall.compiler.parsing.words import Words
+from lakefall.compiler.tree import BadSql
 
 
 def script_problems(script: str) -> list[tuple[int, str]]:
@@ -14,6 +14,6 @@ def script_problems(script: str) -> list[tuple[int, str]]:
                 words.take("BEGIN")
                 if words.peek() == "COMMIT":
                     return [(line, "this loop would commit half a load; take it out")]
-    except SyntaxProblem:
+    except BadSql:
         pass  # The server has the last word on what is valid.
     return []

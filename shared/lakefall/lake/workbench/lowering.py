@@ -1,10 +1,11 @@
 """DuckDB's SQL, made to mean what T-SQL means."""
 
 import re
+from typing import get_args
 
-from lakefall.compiler.lowering.common import FORMS, JOINS, Form, Lowering, number
-from lakefall.compiler.semantics.dates import STYLES
-from lakefall.compiler.tree import UNTYPED, Value
+from lakefall.compiler.lowering.common import FORMS, JOINS, Forms, Lowering, number
+from lakefall.compiler.tree import UNTYPED, Constant, PartCall, PatternCall, Value, known
+from lakefall.compiler.tree.operations import AggregateFn, Arithmetic, Fn, PartFn, PatternFn
 from lakefall.core.columns import INT, ColumnType
 from lakefall.lake.workbench import literal, quote, sql_type
 
@@ -38,8 +39,6 @@ _PARTS = {
     "millisecond": "(millisecond({0}) % 1000)",
     "microsecond": "(microsecond({0}) % 1000000)",
 }
-_STATISTICS = {"STDEV": "stddev_samp", "STDEVP": "stddev_pop", "VAR": "var_samp", "VARP": "var_pop"}
-_VOLATILE = {"now": "make_timestamp(epoch_us(now()))", "random": "random()", "uuid": "uuid()"}
 
 
 def _type_name(to: ColumnType) -> str:
@@ -48,15 +47,20 @@ def _type_name(to: ColumnType) -> str:
 
 def _text(text: str) -> str:
     # Lines are indented later.
-    return (
-        f"({literal(text)})".replace("\n", "' || chr(10) || '") if "\n" in text else literal(text)
-    )
+    quoted = literal(text)
+    return f"({quoted})".replace("\n", "' || chr(10) || '") if "\n" in text else quoted
 
 
-def _literal(value: Value, _: list[str]) -> str:
-    if value.detail is None or value.kind not in ("text", "int", "decimal"):
-        return f"CAST({literal(value.detail)} AS {_type_name(value.type)})"
-    return _text(value.detail) if value.kind == "text" else number(value)
+def _constant(constant: Constant) -> str:
+    if constant.value is None or constant.kind not in ("text", "int", "decimal"):
+        return f"CAST({literal(constant.value)} AS {_type_name(constant.type)})"
+    return _text(constant.value) if isinstance(constant.value, str) else number(constant)
+
+
+def _cast(value: Value, args: list[str]) -> str:
+    cut = value.kind == "int" and value.args[0].kind in ("decimal", "float")
+    cast = f"CAST({f'trunc({args[0]})' if cut else args[0]} AS {_type_name(value.type)})"
+    return f"TRY_{cast}" if value.op is Fn.TRY_CAST else cast
 
 
 def _parse(value: Value, args: list[str]) -> str:
@@ -72,7 +76,7 @@ def _parse(value: Value, args: list[str]) -> str:
     elif value.kind == "bool":
         text = f"regexp_matches({text}, '[1-9tT]')"
     to = _type_name(value.type)
-    if value.op.startswith("try_"):
+    if value.op in (Fn.TRY_PARSE, PatternFn.TRY_PARSE):
         return f"CASE WHEN {readable} THEN TRY_CAST({text} AS {to}){shift} END"
     failure = f"error('Cannot convert text to {value.type}')"
     return f"CASE WHEN NOT {readable} THEN {failure} ELSE CAST({text} AS {to}){shift} END"
@@ -85,15 +89,25 @@ def _to_24_hours(text: str) -> str:
     return f" + to_hours(CASE WHEN {afternoon} THEN 12 WHEN {midnight} THEN -12 ELSE 0 END)"
 
 
-def _parse_styled(value: Value, args: list[str]) -> str:
-    """Moves the year to the front. Text of another form gets dashes there, and so is no date."""
+def _part_call(call: PartCall, args: list[str]) -> str:
+    to = _type_name(call.type)
+    match call.op:
+        case PartFn.EXTRACT:
+            return _PARTS.get(call.part, call.part + "({0})").format(*args)
+        case PartFn.ADD:
+            return f"CAST({args[1]} + {args[0]} * INTERVAL '1 {call.part}' AS {to})"
+        case PartFn.TRUNCATE:
+            return f"CAST(date_trunc('{call.part.removeprefix('iso_')}', {args[0]}) AS {to})"
+
+
+def _pattern_call(call: PatternCall, sql: str) -> str:
+    if call.op is PatternFn.FORMAT:
+        codes = re.sub("|".join(_CODES), lambda token: _CODES[token[0]], call.pattern)
+        return f"strftime({sql}, {literal(codes)})"
+    # The year moves to the front. Text of another form gets dashes there, and so is no date.
     found = r"^(?:(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b)?"
-    moved = r"\3-\2-\1" if STYLES[value.detail].startswith("dd") else r"\3-\1-\2"
-    return _parse(value, [f"regexp_replace(trim({args[0]}, ' '), '{found}', '{moved}')"])
-
-
-def _strftime(pattern: str) -> str:
-    return literal(re.sub("|".join(_CODES), lambda token: _CODES[token[0]], pattern))
+    moved = r"\3-\2-\1" if call.pattern.startswith("dd") else r"\3-\1-\2"
+    return _parse(call, [f"regexp_replace(trim({sql}, ' '), '{found}', '{moved}')"])
 
 
 def _wide(sql: str, scale: int) -> str:
@@ -108,11 +122,16 @@ def _to_text(value: Value, args: list[str]) -> str:
     return f"upper({text})" if source.kind == "uuid" else text
 
 
-def _decimal(value: Value, args: list[str]) -> str:
-    if value.detail == "*":
-        return f"CAST({_product(value, args)} AS {_type_name(value.type)})"
-    left, right = (_wide(arg, max(each.type.scale for each in value.args)) for arg in args)
-    return f"CAST({left} {value.detail} {right} AS {_type_name(value.type)})"
+def _arithmetic(value: Value, args: list[str]) -> str:
+    if value.kind != "decimal":
+        sign = "//" if (value.op, value.kind) == ("/", "int") else value.op
+        return f"({args[0]} {sign} {args[1]})"
+    scale = max(each.type.scale for each in value.args)
+    if value.op in ("*", "/"):
+        text = (_product if value.op == "*" else _quotient)(value, args)
+    else:
+        text = f" {value.op} ".join(_wide(arg, scale) for arg in args)
+    return f"CAST({text} AS {_type_name(value.type)})"
 
 
 def _digits(sql: str) -> str:
@@ -124,7 +143,7 @@ def _scaled(digits: str, scale: int) -> str:
 
 
 def _product(value: Value, args: list[str]) -> str:
-    """Exact to a place or two past the result's last.
+    """A product of decimals, exact to a place or two past the result's last.
 
     All its places might not fit in 38 digits, so each factor is split into a high and a low part.
     """
@@ -138,15 +157,14 @@ def _product(value: Value, args: list[str]) -> str:
     return _scaled(f"{a} * {c} + {carried}", places - 2 * low)
 
 
-def _divide(value: Value, args: list[str]) -> str:
+def _quotient(value: Value, args: list[str]) -> str:
     """DuckDB divides decimals as floats, so this divides their digits as integers."""
     top, bottom = map(_digits, args)
     scale = value.type.scale
     shift = scale - value.args[0].type.scale + value.args[1].type.scale
-    top, bottom = (
-        (f"{top} * {10**shift}", bottom) if shift >= 0 else (top, f"({bottom} * {10**-shift})")
-    )
-    return f"CAST({_scaled(f'{top} // {bottom}', scale)} AS {_type_name(value.type)})"
+    if shift >= 0:
+        return _scaled(f"{top} * {10**shift} // {bottom}", scale)
+    return _scaled(f"{top} // ({bottom} * {10**-shift})", scale)
 
 
 def _regex(pattern: str) -> str:
@@ -162,14 +180,13 @@ def _regex(pattern: str) -> str:
 
 
 def _like(value: Value, args: list[str]) -> str:
-    pattern = value.args[1]
-    if pattern.op == "literal" and "[" in (pattern.detail or ""):
-        return f"regexp_full_match({args[0]}, {_text(_regex(pattern.detail))})"
+    if "[" in (pattern := known(value.args[1], str) or ""):
+        return f"regexp_full_match({args[0]}, {_text(_regex(pattern))})"
     return f"{args[0]} LIKE {args[1]}"
 
 
 def _find_pattern(value: Value, args: list[str]) -> str:
-    pattern = value.args[0].detail
+    pattern = known(value.args[0], str) or ""
     lead = "(?s)^(.*?)" if pattern.startswith("%") else "^()"
     regex = _text(f"{lead}{_regex(pattern.lstrip('%'))}$" if pattern.strip("%") else lead)
     found = f"regexp_matches({args[1]}, {regex})"
@@ -183,14 +200,13 @@ def _find(_: Value, args: list[str]) -> str:
     return f"(({found} + {skipped}) * sign({found} * length({needle})))"
 
 
-def _case_of(value: Value, args: list[str]) -> str:
-    upper = f"replace(upper({args[0]}), 'ẞ', 'ß')"
-    return upper if value.detail == "UPPER" else f"lower({args[0]})"
+def round_time(sql: str, places: int) -> str:
+    unit = 10 ** (6 - places)
+    return f"time_bucket(to_microseconds({unit}), {sql} + to_microseconds({unit // 2}))"
 
 
-def _round_time(value: Value, args: list[str]) -> str:
-    unit = 10 ** (6 - value.detail)
-    return f"time_bucket(to_microseconds({unit}), {args[0]} + to_microseconds({unit // 2}))"
+def _failing(when: str, message: str) -> str:
+    return f"CASE WHEN {when} THEN error('{message}') ELSE {{0}} END"
 
 
 def _paging(limit: int | None, offset: int | None) -> tuple[str, str]:
@@ -198,76 +214,75 @@ def _paging(limit: int | None, offset: int | None) -> tuple[str, str]:
     return "", " ".join(f"{word} {count}" for word, count in clauses if count is not None)
 
 
-_FORMS: dict[str, Form] = {
-    "literal": _literal,
-    "truth": "({0})",
-    "parse": _parse,
-    "try_parse": _parse,
-    "parse_styled": _parse_styled,
-    "try_parse_styled": _parse_styled,
-    "to_text": _to_text,
-    "fit": lambda value, args: (
-        f"CASE WHEN length({args[0]}) > {value.type.size} THEN error({_text(value.detail)}) "
-        f"ELSE {args[0]} END"
-    ),
-    "whole": "trunc({0})",
-    "small": "CAST({0} AS INTEGER)",
-    "not_negative": "CASE WHEN {0} < 0 THEN error('A length is negative') ELSE {0} END",
-    "deeper": "CASE WHEN {0} < 100 THEN {0} + 1 ELSE error('Recursion exceeds 100 levels') END",
-    "finite": "CASE WHEN NOT isfinite({0}) THEN error('Division by zero or overflow') ELSE {0} END",
-    "int/": "({0} // {1})",
+_FORMS: Forms = {
+    **dict.fromkeys(get_args(Arithmetic), _arithmetic),
     "^": "xor({0}, {1})",
-    "decimal": _decimal,
-    "decimal/": _divide,
-    "truncate": "CAST(trunc({0}, {1}) AS {type})",
-    "ln": "ln({0})",
-    "collate": "{0}",
-    "exact": "{0}",
-    "inexact": "{0}",
-    "same_text": "{0} = {1}",
-    "like": _like,
-    "join_text": "({0} || {1})",
-    "concat_ws": lambda _, args: f"concat_ws(coalesce({args[0]}, ''), {', '.join(args[1:])})",
-    "size": "length({0})",
-    **{name: f"{name}({{0}}, ' ')" for name in ("trim", "ltrim", "rtrim")},
-    "trim_of": "trim({0}, {1})",
-    "case_of": _case_of,
-    "substring": (
+    Fn.LIKE: _like,
+    Fn.AS_BOOL: "({0})",
+    Fn.AS_COLUMN: "{0}",
+    Fn.CAST: _cast,
+    Fn.TRY_CAST: _cast,
+    Fn.PARSE: _parse,
+    Fn.TRY_PARSE: _parse,
+    Fn.TO_TEXT: _to_text,
+    Fn.FIT: lambda value, args: (
+        f"CASE WHEN length({args[0]}) > {value.type.size} THEN error({args[1]}) ELSE {args[0]} END"
+    ),
+    Fn.INT32: "CAST({0} AS INTEGER)",
+    Fn.NOT_NEGATIVE: _failing("{0} < 0", "A length is negative"),
+    Fn.FINITE: _failing("NOT isfinite({0})", "Division by zero or overflow"),
+    Fn.DEEPER: "CASE WHEN {0} < 100 THEN {0} + 1 ELSE error('Recursion exceeds 100 levels') END",
+    Fn.TRUNCATE: "CAST(trunc({0}, {1}) AS {type})",
+    Fn.LN: "ln({0})",
+    Fn.JOIN_TEXT: "({0} || {1})",
+    Fn.CONCAT_WS: lambda _, args: f"concat_ws(coalesce({args[0]}, ''), {', '.join(args[1:])})",
+    Fn.LENGTH: "length({0})",
+    **{op: f"{op.name.lower()}({{0}}, ' ')" for op in (Fn.TRIM, Fn.LTRIM, Fn.RTRIM)},
+    Fn.TRIM_OF: "trim({0}, {1})",
+    Fn.UPPER: "replace(upper({0}), 'ẞ', 'ß')",
+    Fn.LOWER: "lower({0})",
+    Fn.SUBSTRING: (
         "substr(left({0}, CASE WHEN {1} < 1 - {2} THEN 0 ELSE CAST({1} AS BIGINT) + {2} - 1 END), "
         "CASE WHEN {1} < 1 THEN 1 ELSE {1} END)"
     ),
-    "repeat": "CASE WHEN {1} >= 0 THEN repeat({0}, {1}) END",
-    "find": _find,
-    "find_pattern": _find_pattern,
-    "character": "CASE WHEN {0} BETWEEN 0 AND 65535 THEN chr({0}) END",
-    "code": "CAST(unicode(nullif({0}, '')) AS BIGINT)",
-    "format": lambda value, args: f"strftime({args[0]}, {_strftime(value.detail)})",
-    "date_part": lambda value, args: _PARTS.get(value.detail, value.detail + "({0})").format(*args),
-    "date_add": "CAST({1} + {0} * INTERVAL '1 {detail}' AS {type})",
-    "date_trunc": lambda value, args: (
-        f"CAST(date_trunc('{value.detail.removeprefix('iso_')}', {args[0]}) "
-        f"AS {_type_name(value.type)})"
+    # An empty text is found nowhere.
+    Fn.REPLACE_ANY_CASE: (
+        r"regexp_replace({0}, regexp_replace(regexp_escape({1}), '^$', '\\b\\B'), "
+        r"replace({2}, '\', '\\'), 'gi')"
     ),
-    "round_time": _round_time,
-    "days_between": "date_diff('day', {0}, {1})",
-    "month_end": "last_day({0})",
-    "make_date": "make_date({all})",
-    "volatile": lambda value, _: _VOLATILE[value.detail],
-    "count": "COUNT({0})",
-    "count_rows": "COUNT(*)",
-    "statistic": lambda value, args: f"{_STATISTICS[value.detail]}({args[0]})",
-    "string_agg": "string_agg({0}, {1} ORDER BY {2})",
-    "ascending": "{0} NULLS FIRST",
-    "descending": "{0} DESC NULLS LAST",
+    Fn.REPEAT: "CASE WHEN {1} >= 0 THEN repeat({0}, {1}) END",
+    Fn.FIND: _find,
+    Fn.FIND_PATTERN: _find_pattern,
+    Fn.CHARACTER: "CASE WHEN {0} BETWEEN 0 AND 65535 THEN chr({0}) END",
+    Fn.CODE: "CAST(unicode(nullif({0}, '')) AS BIGINT)",
+    Fn.ROUND_TIME: lambda value, args: round_time(args[0], known(value.args[1], int) or 0),
+    Fn.DAYS_BETWEEN: "date_diff('day', {0}, {1})",
+    Fn.MONTH_END: "last_day({0})",
+    Fn.MAKE_DATE: "make_date({all})",
+    Fn.NOW: "make_timestamp(epoch_us(now()))",
+    Fn.RANDOM: "random()",
+    Fn.NEW_UUID: "uuid()",
+    AggregateFn.COUNT_ROWS: "COUNT(*)",
+    AggregateFn.COUNT: "COUNT({0})",
+    AggregateFn.STDEV: "stddev_samp({0})",
+    AggregateFn.STDEVP: "stddev_pop({0})",
+    AggregateFn.VAR: "var_samp({0})",
+    AggregateFn.VARP: "var_pop({0})",
+    AggregateFn.STRING_AGG: "string_agg(CAST({0} AS VARCHAR), {1} {2})",
 }
+_JOINS = JOINS.copy()
+_JOINS |= {"cross_apply": "CROSS JOIN LATERAL {0}", "outer_apply": "LEFT JOIN LATERAL {0} ON true"}
 
 LOWERING = Lowering(
     sqlglot_dialect="duckdb",
     quote=quote,
     type_name=_type_name,
+    constant=_constant,
     forms=FORMS | _FORMS,
-    joins=JOINS
-    | {"cross_apply": "CROSS JOIN LATERAL {0}", "outer_apply": "LEFT JOIN LATERAL {0} ON true"},
+    part_call=_part_call,
+    pattern_call=_pattern_call,
+    joins=_JOINS,
+    directions=(" NULLS FIRST", " DESC NULLS LAST"),
     paging=_paging,
     with_recursive="WITH RECURSIVE",
 )

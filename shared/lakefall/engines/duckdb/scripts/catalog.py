@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
-from lakefall.compiler.tree import FLOAT, UUID, Problem
+from lakefall.compiler.tree import FLOAT, UUID, BadSql
 from lakefall.core.columns import BOOL, DATE, INT, TIMESTAMP, ColumnType, parse_type
 from lakefall.core.tables import Name, Table
-from lakefall.engines.duckdb.scripts.columns import Declared, Rules
+from lakefall.engines.duckdb.scripts.columns import ColumnRules, Declared
 from lakefall.engines.duckdb.scripts.names import DEFAULT_SCHEMA, shown
 from lakefall.lake.workbench import literal, quote
 from lakefall.settings.document import suggest
@@ -30,7 +30,7 @@ _TEMPORARY = "after_load "  # Keeps a script's #tables apart from those of the l
 
 
 @dataclass(frozen=True)
-class Found:
+class StoredTable:
     """`place` is DuckDB's schema and name."""
 
     place: Name
@@ -39,20 +39,20 @@ class Found:
 
     @property
     def sql(self) -> str:
-        return spelled(self.place)
+        return quoted_name(self.place)
 
     def column(self, name: str) -> Declared:
         for column in self.columns:
             if column.name.lower() == name.lower():
                 return column
-        raise Problem(f"unknown column {name!r}; {suggest(name, [c.name for c in self.columns])}")
+        raise BadSql(f"unknown column {name!r}; {suggest(name, [c.name for c in self.columns])}")
 
 
-def spelled(place: Name) -> str:
+def quoted_name(place: Name) -> str:
     return ".".join(map(quote, place))
 
 
-class Catalog:
+class ScriptCatalog:
     def __init__(self, execute: Execute, described: Iterable[Table]) -> None:
         self._execute = execute
         # Azure SQL has two units for each character that Lakefall's own tables may hold.
@@ -84,24 +84,24 @@ class Catalog:
             return Name("main", _TEMPORARY + name.name)
         return Name(name.schema or "main", name.name)
 
-    def find(self, name: Name) -> Found:
+    def find(self, name: Name) -> StoredTable:
         located = self.locate(name)
         if located is None:
-            raise Problem(f"there is no table or view {shown(name)!r}")
+            raise BadSql(f"there is no table or view {shown(name)!r}")
         place, is_view = located
         rows = self._execute(
             "SELECT column_name, data_type, comment, NOT is_nullable FROM duckdb_columns() "
             "WHERE schema_name = ? AND table_name = ? ORDER BY column_index",
             *place,
         )
-        return Found(place, is_view, [self._declared(place, *row) for row in rows])
+        return StoredTable(place, is_view, [self._declared(place, *row) for row in rows])
 
     def _declared(
         self, place: Name, name: str, stored_as: str, comment: str | None, not_null: bool
     ) -> Declared:
-        rules = Rules(self._lengths.get((str(place).lower(), name)))
+        rules = ColumnRules(self._lengths.get((str(place).lower(), name)))
         if comment and comment.startswith(_RULES):
-            rules = msgspec.json.decode(comment.removeprefix(_RULES), type=Rules)
+            rules = msgspec.json.decode(comment.removeprefix(_RULES), type=ColumnRules)
         if stored_as == "VARCHAR":
             seen = ColumnType("text", rules.length)
         elif stored_as.startswith("DECIMAL") and stored_as.endswith(")"):
@@ -109,13 +109,15 @@ class Catalog:
         elif stored_as in _TYPES:
             seen = _TYPES[stored_as]
         else:
-            raise Problem(f"the type {stored_as} of column {name!r} in {place} is not supported")
+            raise BadSql(f"the type {stored_as} of column {name!r} in {place} is not supported")
         return Declared(name, seen, stored_as, rules, not_null)
 
     def keep_rules(self, place: Name, column: Declared) -> None:
-        if column.rules != Rules():
+        if column.rules != ColumnRules():
             comment = literal(_RULES + msgspec.json.encode(column.rules).decode())
-            self._execute(f"COMMENT ON COLUMN {spelled(place)}.{quote(column.name)} IS {comment}")
+            self._execute(
+                f"COMMENT ON COLUMN {quoted_name(place)}.{quote(column.name)} IS {comment}"
+            )
 
     def move_identity(self, place: Name, column: Declared, to: int) -> None:
         """Sets the number that the next row gets."""

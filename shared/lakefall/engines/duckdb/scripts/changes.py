@@ -2,8 +2,8 @@
 
 from sqlglot import exp
 
-from lakefall.compiler.parsing.parse import SyntaxProblem
 from lakefall.compiler.parsing.words import Span, Words
+from lakefall.compiler.tree import BadSql
 from lakefall.core.tables import Name
 from lakefall.engines.duckdb.scripts.names import name_of, same_table
 from lakefall.engines.duckdb.scripts.statements import (
@@ -140,7 +140,7 @@ def _aim(select: exp.Expr, target: Name, line: int) -> Name:
     """Makes the first output the `ROW` of the table that is to change, and gives that table."""
     clauses = [name for name, arg in select.args.items() if arg]
     if not {"with_", "expressions", "from_", "joins", "where"}.issuperset(clauses):
-        raise SyntaxProblem("UPDATE and DELETE take no clause but FROM and WHERE", line)
+        raise BadSql("UPDATE and DELETE take no clause but FROM and WHERE", line)
     node = _find(select, target, line)
     if node is None:
         node = exp.table_(target.name, target.schema or None)
@@ -153,7 +153,7 @@ def _aim(select: exp.Expr, target: Name, line: int) -> Name:
     if not isinstance(node.this, exp.Identifier) or (
         not node.text("db") and node.name.lower() in ctes
     ):
-        raise SyntaxProblem("UPDATE and DELETE change a table, not a CTE or a subquery", line)
+        raise BadSql("UPDATE and DELETE change a table, not a CTE or a subquery", line)
     table = name_of(node)
     node.meta[TARGET] = True
     select.expressions[0].replace(exp.column(ROW, node.alias or table.name))
@@ -170,5 +170,5 @@ def _find(select: exp.Expr, target: Name, line: int) -> exp.Expr | None:
     same = [t for t in own if isinstance(t, exp.Table) and same_table(name_of(t), target)]
     found = [each for each in same if not each.alias] or same
     if len(found) > 1:
-        raise SyntaxProblem(f"{target.name!r} is in FROM twice; name the alias to change", line)
+        raise BadSql(f"{target.name!r} is in FROM twice; name the alias to change", line)
     return found[0] if found else None

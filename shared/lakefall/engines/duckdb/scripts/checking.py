@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from lakefall.compiler.parsing.parse import SyntaxProblem
 from lakefall.compiler.semantics.functions import PART_FUNCTIONS
+from lakefall.compiler.tree import BadSql
 from lakefall.engines.duckdb.scripts.grammar import read_script
-from lakefall.engines.duckdb.scripts.selects import Compiler
+from lakefall.engines.duckdb.scripts.selects import SelectCompiler
 from lakefall.engines.duckdb.scripts.statements import (
     Create,
     Delete,
@@ -28,7 +28,7 @@ def script_problems(script: str) -> list[tuple[int, str]]:
     """Each with its line."""
     try:
         statements = read_script(script)
-    except SyntaxProblem as problem:
+    except BadSql as problem:
         return [(problem.line, str(problem))]
     except RecursionError:
         return [(1, "is nested too deeply")]
@@ -51,7 +51,7 @@ def _whatever_the_types(select: exp.Expr) -> list[tuple[int, str]]:
 
 
 def _problems(select: exp.Expr) -> list[tuple[int, str]]:
-    compiler = Compiler(None)
+    compiler = SelectCompiler(None)
     compiler.check(select)
     return compiler.problems
 

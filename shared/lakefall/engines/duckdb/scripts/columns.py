@@ -9,6 +9,7 @@ from lakefall.compiler.parsing.words import Words
 from lakefall.compiler.tree import FLOAT, UUID
 from lakefall.core.columns import BOOL, DATE, INT, TIMESTAMP, Column, ColumnType, parse_type
 from lakefall.lake.workbench import literal, quote, sql_type
+from lakefall.lake.workbench.lowering import round_time
 
 # What expressions see, and DuckDB's type where that is narrower.
 _PLAIN = {
@@ -35,7 +36,7 @@ class Identity(Struct, frozen=True):
     next: int
 
 
-class Rules(Struct, frozen=True, omit_defaults=True):
+class ColumnRules(Struct, frozen=True, omit_defaults=True):
     """What DuckDB's types cannot say. The table keeps it in the column's comment."""
 
     length: int | None = None
@@ -54,7 +55,7 @@ class Declared:
     name: str
     type: ColumnType
     stored_as: str
-    rules: Rules = field(default_factory=Rules)
+    rules: ColumnRules = field(default_factory=ColumnRules)
     not_null: bool = False
 
     @property
@@ -99,8 +100,7 @@ class Declared:
                 f"ELSE date_trunc('minute', {value}) + to_milliseconds({milliseconds}) END"
             )
         if rules.second_digits is not None:
-            unit = 10 ** (6 - rules.second_digits)
-            return f"time_bucket(to_microseconds({unit}), {value} + to_microseconds({unit // 2}))"
+            return round_time(value, rules.second_digits)
         return value
 
 
@@ -115,7 +115,7 @@ class Definition:
 
 def of_type(name: str, column_type: ColumnType) -> Declared:
     length = column_type.size if column_type.kind == "text" else None
-    return Declared(name, column_type, sql_type(column_type), Rules(length))
+    return Declared(name, column_type, sql_type(column_type), ColumnRules(length))
 
 
 def read_column(words: Words) -> Declared:
@@ -132,15 +132,15 @@ def read_column(words: Words) -> Declared:
     match sizes:
         case [] if spelled in _PLAIN:
             seen, narrower = _PLAIN[spelled]
-            rules = Rules(is_datetime=spelled == "DATETIME")
+            rules = ColumnRules(is_datetime=spelled == "DATETIME")
             return Declared(name, seen, narrower or sql_type(seen), rules)
         case [] | [_] if spelled in _TEXTS and min(sizes, default=1) > 0:
             length = sizes[0] if sizes else 1
-            rules = Rules(length, padded="VAR" not in spelled)
+            rules = ColumnRules(length, padded="VAR" not in spelled)
             return Declared(name, ColumnType("text", length), "VARCHAR", rules)
         case [] | [_] if spelled == "DATETIME2" and 0 <= min(sizes, default=7) <= 7:
             digits = sizes[0] if sizes and sizes[0] < 6 else None
-            return Declared(name, TIMESTAMP, "TIMESTAMP", Rules(second_digits=digits))
+            return Declared(name, TIMESTAMP, "TIMESTAMP", ColumnRules(second_digits=digits))
         case _ if spelled in ("DECIMAL", "NUMERIC"):
             try:
                 return of_type(name, parse_type(f"decimal({','.join(map(str, sizes)) or 18})"))

@@ -32,7 +32,7 @@ _FIRST_USER_ERROR = 50000
 
 @lru_cache(maxsize=64)
 def read_script(script: str) -> list[Statement]:
-    """Raises `SyntaxProblem` at the first thing that is not supported."""
+    """Raises `BadSql` at the first thing that is not supported."""
     return _statements(Words(script), "")
 
 

@@ -5,21 +5,30 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from lakefall.compiler.bound import Read
 from lakefall.compiler.lowering.writer import write_value
-from lakefall.compiler.parsing.parse import SyntaxProblem
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import convert
-from lakefall.compiler.tree import Block, Problem, Query
+from lakefall.compiler.tree import (
+    UNTYPED,
+    BadSql,
+    Block,
+    ColumnRef,
+    Query,
+    Subquery,
+    nodes,
+    values_at,
+)
 from lakefall.core.columns import INT
 from lakefall.core.errors import WarehouseError
 from lakefall.core.tables import Name, Table
 from lakefall.engines.duckdb.scripts import statements as kinds
-from lakefall.engines.duckdb.scripts.catalog import Catalog, Execute, Found, spelled
+from lakefall.engines.duckdb.scripts.catalog import Execute, ScriptCatalog, StoredTable, quoted_name
 from lakefall.engines.duckdb.scripts.columns import Declared, Definition, of_type
-from lakefall.engines.duckdb.scripts.copies import columns_for
+from lakefall.engines.duckdb.scripts.comparing import ReadTables, heeds_case
 from lakefall.engines.duckdb.scripts.grammar import read_script
 from lakefall.engines.duckdb.scripts.names import shown
-from lakefall.engines.duckdb.scripts.selects import Compiler
+from lakefall.engines.duckdb.scripts.selects import SelectCompiler
 from lakefall.lake.workbench import quote
 from lakefall.lake.workbench.lowering import LOWERING
 
@@ -28,19 +37,19 @@ _ROW = of_type(kinds.ROW, INT)
 
 def run_script(script: str, execute: Execute, described: Iterable[Table]) -> None:
     """In the caller's transaction. A fault is a `WarehouseError` that names its line."""
-    catalog = Catalog(execute, described)
+    catalog = ScriptCatalog(execute, described)
     try:
         _Runner(execute, catalog).run(read_script(script))
-    except SyntaxProblem as problem:
+    except BadSql as problem:
         raise WarehouseError(f"line {problem.line}: {problem}") from problem
     catalog.drop_temporary()
 
 
 class _Runner:
-    def __init__(self, execute: Execute, catalog: Catalog) -> None:
+    def __init__(self, execute: Execute, catalog: ScriptCatalog) -> None:
         self._execute = execute
         self._catalog = catalog
-        self._compiler = Compiler(catalog)
+        self._compiler = SelectCompiler(catalog)
 
     def run(self, statements: Sequence[kinds.Statement]) -> None:
         waiting = list(statements)
@@ -50,9 +59,9 @@ class _Runner:
                 return
             try:
                 waiting[:0] = self._do(statement.action)
-            except (Problem, WarehouseError) as error:
-                line = error.line if isinstance(error, SyntaxProblem) else 0
-                raise SyntaxProblem(str(error), max(line, statement.line)) from error
+            except (BadSql, WarehouseError) as error:
+                line = error.line if isinstance(error, BadSql) else 0
+                raise BadSql(str(error), max(line, statement.line)) from error
 
     def _do(self, action: kinds.Action) -> Sequence[kinds.Statement]:
         """Gives the statements that an IF chose."""
@@ -81,33 +90,33 @@ class _Runner:
                 self._create(action.table, action.definition)
             case kinds.Drop():
                 if located := self._catalog.locate(action.table):
-                    self._execute(f"DROP TABLE {spelled(located[0])}")
+                    self._execute(f"DROP TABLE {quoted_name(located[0])}")
                 elif not action.if_exists:
-                    raise Problem(f"there is no table {shown(action.table)!r} to drop")
+                    raise BadSql(f"there is no table {shown(action.table)!r} to drop")
             case kinds.Throw():
-                raise Problem(action.message)
+                raise BadSql(action.message)
         return ()
 
     def _evaluate(self, select: exp.Expr) -> bool:
         """Whether it has a row."""
         return bool(self._execute(self._compiler.write(rows.named(self._compiler.read(select)))))
 
-    def _to_change(self, name: Name) -> Found:
+    def _to_change(self, name: Name) -> StoredTable:
         table = self._catalog.find(name)
         if table.is_view:
-            raise Problem(f"{shown(name)!r} is a view; change the table behind it")
+            raise BadSql(f"{shown(name)!r} is a view; change the table behind it")
         return table
 
-    def _with_row_numbers(self, name: Name) -> Found:
+    def _with_row_numbers(self, name: Name) -> StoredTable:
         table = self._to_change(name)
         if any(column.name.lower() == "rowid" for column in table.columns):
-            raise Problem(f"DuckDB needs the name rowid itself; rename that column of {name.name}")
+            raise BadSql(f"DuckDB needs the name rowid itself; rename that column of {name.name}")
         return table
 
     def _assigned(self, query: Query, columns: Sequence[Declared]) -> str:
         """A SELECT of what these columns keep of the query's outputs, under their names."""
         if len(query.columns) != len(columns):
-            raise Problem(f"{len(query.columns)} values are given for {len(columns)} columns")
+            raise BadSql(f"{len(query.columns)} values are given for {len(columns)} columns")
         block = rows.wrapped(query)
         pairs = zip(columns, block.outputs, strict=True)
         outputs = tuple((column.name, convert(value, column.type)) for column, (_, value) in pairs)
@@ -124,7 +133,7 @@ class _Runner:
         else:
             listed = _settable(table, action.columns)
         if max(action.defaulted, default=-1) >= len(listed):
-            raise Problem(f"there are more values than the {len(listed)} columns")
+            raise BadSql(f"there are more values than the {len(listed)} columns")
         columns = [column for n, column in enumerate(listed) if n not in action.defaulted]
         if numbered and select.args.get("order") and not select.args.get("offset"):
             select = select.copy()  # The compiler keeps an ORDER BY only for paging.
@@ -165,20 +174,20 @@ class _Runner:
 
     def _select_into(self, action: kinds.SelectInto) -> None:
         query = rows.as_table(self._compiler.read(action.select))
-        columns = columns_for(query, self._compiler.tables)
+        columns = _columns_for(query, self._compiler.tables)
         source = self._assigned(query, columns)
         place = self._create(action.table, Definition(columns, {}, []))
-        self._execute(f"INSERT INTO {spelled(place)} {source}")
+        self._execute(f"INSERT INTO {quoted_name(place)} {source}")
         for column in columns:
             if identity := column.rules.identity:
                 furthest = f"{'max' if identity.step > 0 else 'min'}({quote(column.name)})"
-                [(last,)] = self._execute(f"SELECT {furthest} FROM {spelled(place)}")
+                [(last,)] = self._execute(f"SELECT {furthest} FROM {quoted_name(place)}")
                 following = identity.seed if last is None else last + identity.step
                 self._catalog.move_identity(place, column, following)
 
     def _create(self, name: Name, definition: Definition) -> Name:
         if self._catalog.locate(name):
-            raise Problem(f"there is a table or view {shown(name)!r} already")
+            raise BadSql(f"there is a table or view {shown(name)!r} already")
         place = self._catalog.place_for(name)
         if place.schema.lower() == "dbo":  # Azure SQL always has it.
             self._execute("CREATE SCHEMA IF NOT EXISTS dbo")
@@ -187,12 +196,12 @@ class _Runner:
         table = (
             f"TEMP TABLE {quote(place.name)}"
             if name.name.startswith("#")
-            else f"TABLE {spelled(place)}"
+            else f"TABLE {quoted_name(place)}"
         )
         self._execute(f"CREATE {table} ({', '.join(parts)})")
         for column in definition.columns:
             self._catalog.keep_rules(place, column)
-        made = Found(place, False, definition.columns)
+        made = StoredTable(place, False, definition.columns)
         for _, names in definition.keys:
             key = [made.column(each) for each in names]
             if any(column.type.kind == "text" for column in key):
@@ -207,15 +216,32 @@ class _Runner:
             query = self._compiler.read(select)
             assert isinstance(query, Block)
             value = convert(query.outputs[0][1], column.type)
-            if any(isinstance(each.detail, Query) for each in value.walk()):
-                raise Problem("a DEFAULT cannot hold a subquery")
+            if nodes(Subquery, value):
+                raise BadSql("a DEFAULT cannot hold a subquery")
             text += f" DEFAULT ({column.stored(write_value(value, LOWERING))})"
         return text
 
 
-def _settable(table: Found, names: Sequence[str]) -> list[Declared]:
+def _settable(table: StoredTable, names: Sequence[str]) -> list[Declared]:
     columns = [table.column(name) for name in names]
     for column in columns:
         if column.rules.identity:
-            raise Problem(f"{column.name!r} is an IDENTITY column, and takes no value")
+            raise BadSql(f"{column.name!r} is an IDENTITY column, and takes no value")
+    return columns
+
+
+def _columns_for(query: Query, tables: ReadTables) -> list[Declared]:
+    """What SELECT INTO makes. A copy of a column out of one table keeps NOT NULL and IDENTITY."""
+    columns = []
+    for position, (name, value) in enumerate(query.parts[0].outputs):
+        read = value.table.source if isinstance(value, ColumnRef) else None
+        if isinstance(query, Block) and isinstance(value, ColumnRef) and isinstance(read, Read):
+            column = replace(tables[read].column(value.name), name=name)
+            if len(query.joins) > 1 or query.group or query.selected.count(value) > 1:
+                column = replace(column.with_rules(identity=None), not_null=False)
+        else:
+            any_case = value.kind == "text" and not heeds_case(values_at(query, position), tables)
+            to = INT if value.type == UNTYPED else value.type
+            column = of_type(name, to).with_rules(ignores_case=any_case)
+        columns.append(column)
     return columns

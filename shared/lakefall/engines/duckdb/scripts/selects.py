@@ -7,14 +7,13 @@ from sqlglot import exp
 
 from lakefall.compiler.bound import Read
 from lakefall.compiler.lowering.writer import write_query
-from lakefall.compiler.parsing.parse import SyntaxProblem
 from lakefall.compiler.parsing.queries import UNREADABLE, read_query
 from lakefall.compiler.parsing.scope import Context, Opened, Scope
-from lakefall.compiler.tree import Problem, Query
+from lakefall.compiler.tree import BadSql, Query
 from lakefall.core.columns import INT, Column
 from lakefall.core.tables import Name
-from lakefall.engines.duckdb.scripts.catalog import Catalog, Found
-from lakefall.engines.duckdb.scripts.comparing import compared_as_tsql
+from lakefall.engines.duckdb.scripts.catalog import ScriptCatalog
+from lakefall.engines.duckdb.scripts.comparing import AsTSql, ReadTables
 from lakefall.engines.duckdb.scripts.names import name_of, text_of
 from lakefall.engines.duckdb.scripts.statements import ROW, TARGET
 from lakefall.lake.workbench import quote
@@ -30,12 +29,12 @@ _OBJECT_NAME = re.compile(
 
 
 @dataclass
-class Compiler:
+class SelectCompiler:
     """For one statement. Without a `catalog`, it finds only the mistakes that need no table."""
 
-    catalog: Catalog | None
+    catalog: ScriptCatalog | None
     problems: list[tuple[int, str]] = field(default_factory=list)
-    tables: dict[Read, Found] = field(default_factory=dict)
+    tables: ReadTables = field(default_factory=dict)
     _names: dict[str, Name] = field(default_factory=dict)
 
     def check(self, select: exp.Expr) -> Query:
@@ -55,11 +54,11 @@ class Compiler:
         query = self.check(select)
         if self.problems:
             line, message = min(self.problems)
-            raise SyntaxProblem(message, line)
+            raise BadSql(message, line)
         return query
 
     def write(self, query: Query) -> str:
-        select = write_query(compared_as_tsql(query, self.tables), LOWERING, self._source)
+        select = write_query(AsTSql(self.tables).query(query), LOWERING, self._source)
         return f"{select.ctes}\n{select.body}"
 
     def _prepared(self, select: exp.Expr, context: Context) -> exp.Expr:
@@ -88,9 +87,9 @@ class Compiler:
     def _open(self, dotted: str) -> Opened:
         name = self._names[dotted]
         if name.schema.lower() in _SYSTEM_SCHEMAS:
-            raise Problem(f"{dotted} is not supported; test `OBJECT_ID('schema.name') IS NULL`")
+            raise BadSql(f"{dotted} is not supported; test `OBJECT_ID('schema.name') IS NULL`")
         if name.name.startswith("##"):
-            raise Problem(f"{dotted} is not supported; use a #table")
+            raise BadSql(f"{dotted} is not supported; use a #table")
         if self.catalog is None:
             return (), None
         read = Read(TARGET if dotted.startswith(f"{TARGET}.") else name.schema, name.name)
@@ -115,4 +114,4 @@ def _object_of(call: exp.Anonymous) -> tuple[Name, bool | None]:
         if found and kind in _OBJECT_KINDS:
             schema, name = (found["schema"] or ""), found["name"] or found["temporary"]
             return Name(schema.strip("[]"), name.strip("[]")), _OBJECT_KINDS[kind]
-    raise Problem("OBJECT_ID takes 'schema.name' or 'tempdb..#name', and then 'U' or 'V'")
+    raise BadSql("OBJECT_ID takes 'schema.name' or 'tempdb..#name', and then 'U' or 'V'")

@@ -7,10 +7,11 @@ from lakefall.compiler.parsing.parse import parse
 from lakefall.compiler.parsing.scope import Context, Scope
 from lakefall.compiler.parsing.values import read_condition
 from lakefall.compiler.semantics import rows
-from lakefall.compiler.semantics.aggregates import Call, Over
+from lakefall.compiler.semantics.aggregates import Over
 from lakefall.compiler.semantics.conversion import convert, literal
 from lakefall.compiler.semantics.operators import choose, compare, is_in, logic
-from lakefall.compiler.tree import Problem, Query, Value
+from lakefall.compiler.tree import BadSql, Query, Value
+from lakefall.compiler.tree.operations import AggregateFn, Comparison, Fn
 from lakefall.core.columns import INT
 from lakefall.settings.project import Model
 from lakefall.settings.shape import Check
@@ -20,7 +21,7 @@ def kept_rows(query: Query, model: Model) -> Query:
     """Each check sees the rows that those before it kept."""
     for check in (each for each in model.checks if each.action == "set_aside"):
         if check.relationship:
-            raise Problem(
+            raise BadSql(
                 f"{model.name!r} sets rows aside by a `relationship`, which cannot be applied "
                 "here; move that check to this model, or filter with EXISTS"
             )
@@ -29,12 +30,11 @@ def kept_rows(query: Query, model: Model) -> Query:
         scope = Scope(Context(), tables={"": block.joins[0].table})
         with scope.context.reporting():
             if faults := _faults(check, scope):
-                broken = choose([(logic("or", *faults), literal(1))], literal(0))
+                broken = choose([(logic(Fn.OR, *faults), literal(1))], literal(0))
                 judged = rows.wrapped(replace(block, outputs=(*block.outputs, ("_op", broken))))
                 *outputs, (_, flag) = judged.outputs
-                query = replace(
-                    judged, outputs=tuple(outputs), where=compare("=", flag, literal(0))
-                )
+                sound = compare("=", flag, literal(0))
+                query = replace(judged, outputs=tuple(outputs), where=sound)
     return query
 
 
@@ -42,18 +42,18 @@ def _faults(check: Check, scope: Scope) -> list[Value]:
     """A row breaks the check if any of these is true."""
     if check.unique:
         values = [scope.column(name) for name in check.unique]
-        size = Call(Over(values, (), "", ())).apply("count_rows", INT)
-        known = (logic("not", logic("is_null", value)) for value in values)
-        return [logic("and", *known, compare(">", size, literal(1)))]
+        size = Over(values).apply(AggregateFn.COUNT_ROWS, INT)
+        known = (logic(Fn.NOT, logic(Fn.IS_NULL, value)) for value in values)
+        return [logic(Fn.AND, *known, compare(">", size, literal(1)))]
     if check.range:
         value = scope.column(check.range.column)
-        limits = (("<", check.range.min), (">", check.range.max))
-        return [compare(sign, value, _written(text, value)) for sign, text in limits if text]
+        limits: dict[Comparison, str | None] = {"<": check.range.min, ">": check.range.max}
+        return [compare(op, value, _written(text, value)) for op, text in limits.items() if text]
     if check.condition:
-        return [logic("not", read_condition(parse(check.condition), scope))]
+        return [logic(Fn.NOT, read_condition(parse(check.condition), scope))]
     accepted = ((scope.column(name), texts) for name, texts in check.accepted_values.items())
-    return [logic("is_null", scope.column(name)) for name in check.not_null] + [
-        logic("not", is_in(value, [_written(text, value) for text in texts]))
+    return [logic(Fn.IS_NULL, scope.column(name)) for name in check.not_null] + [
+        logic(Fn.NOT, is_in(value, [_written(text, value) for text in texts]))
         for value, texts in accepted
         if texts
     ]

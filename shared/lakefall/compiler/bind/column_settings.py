@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from lakefall.compiler import catalog
+from lakefall.compiler.bind.binder import DELETED, Binder, place_of
 from lakefall.compiler.bound import Read
-from lakefall.compiler.drafts import DELETED, Drafts, place_of
 from lakefall.compiler.expressions import read_expression
 from lakefall.compiler.names import find, find_related
 from lakefall.compiler.semantics.conversion import as_value, convert, literal
-from lakefall.compiler.tree import Problem, Value
+from lakefall.compiler.tree import BadSql, Value
 from lakefall.core.columns import Column, ColumnType
 from lakefall.core.errors import NotFound
 from lakefall.settings import validation
@@ -24,8 +24,8 @@ _ONLY_FOR = {
 _FAMILIES = {"decimal": "int", "timestamp": "date"}
 
 
-def check_entity(entity: Entity, drafts: Drafts) -> None:
-    project, document = drafts.project, drafts.document
+def check_entity(entity: Entity, binder: Binder) -> None:
+    project, document = binder.project, binder.document
     fields = [Column(field.name, field.type) for field in entity.fields]
     for sql in entity.filters:
         _expression(sql, fields, _place_of_sql(project, entity, sql), document, condition=True)
@@ -41,33 +41,33 @@ def check_entity(entity: Entity, drafts: Drafts) -> None:
             _convertible(literal(entity.deleted_when[field.name]), field.type, place, document)
     if entity.checks or entity.relationships:
         for pipeline in project.fed_by(entity.name):
-            _check_tests(Read(pipeline.name, entity.name), ("entities", entity.name), drafts)
+            _check_tests(Read(pipeline.name, entity.name), ("entities", entity.name), binder)
 
 
-def check_model(read: Read, drafts: Drafts) -> list[Read]:
-    """Returns the tables that the model's lookups and checks need."""
-    model, draft, document = drafts.model(read), drafts.of(read), drafts.document
+def check_model(read: Read, binder: Binder) -> list[Read]:
+    """Check a model's settings, and return the tables that its lookups and checks need."""
+    model, parsed, document = binder.model(read), binder.of(read), binder.document
     place = place_of(read)
     for setting, kind in _ONLY_FOR.items():
         if model.kind != kind and (*place, setting) in document.lines:
-            hint = "; its key is the columns named BK_*" * (model.kind + setting == "dimensionkey")
+            is_key = (model.kind, setting) == ("dimension", "key")
+            hint = "; its key is the columns named BK_*" if is_key else ""
             document.report((*place, setting), f"does not apply to a {model.kind}{hint}")
     if model.kind == "view" and any(check.action == "set_aside" for check in model.checks):
         document.report((*place, "checks"), "a view cannot set rows aside; make it a `table`")
-    if not draft.columns:
+    if not parsed.columns:
         return []
-    names = [column.name for column in draft.columns]
+    names = [column.name for column in parsed.columns]
     document.require((*place, "columns"), "column", model.columns, names)
-    validation.table(
-        model, [name for name in names if not _passes_on(model, name)], place, document
-    )
-    needed = _check_tests(read, place, drafts)
+    own = [name for name in names if not _passes_on(model, name)]
+    validation.table(model, own, place, document)
+    needed = _check_tests(read, place, binder)
     if model.kind == "dimension":
-        _check_dimension(model, names, draft.key, place, document)
+        _check_dimension(model, names, parsed.key, place, document)
     if model.kind == "fact":
-        _check_fact(model, draft.columns, place, document)
+        _check_fact(model, parsed.columns, place, document)
         for name, lookup in model.dimensions.items():
-            needed += _check_lookup(lookup, read, (*place, "dimensions", name), drafts)
+            needed += _check_lookup(lookup, read, (*place, "dimensions", name), binder)
     return needed
 
 
@@ -101,9 +101,8 @@ def _check_fact(model: Model, columns: Sequence[Column], place: Place, document:
     document.require((*place, "key"), "column", model.key, names)
     bare = TableSettings(system_columns=model.system_columns)
     validation.table(bare, [*names, *model.dimensions], place, document)
-    times = {("at",): model.at} | {
-        ("dimensions", n, "at"): x.at for n, x in model.dimensions.items()
-    }
+    times: dict[Place, str | None] = {("at",): model.at}
+    times |= {("dimensions", name, "at"): each.at for name, each in model.dimensions.items()}
     kinds = {column.name: column.type.kind for column in columns}
     for setting, at in times.items():
         known = at and document.require((*place, *setting), "column", [at], names)
@@ -111,81 +110,78 @@ def _check_fact(model: Model, columns: Sequence[Column], place: Place, document:
             document.report((*place, *setting), "must name a date or timestamp column")
 
 
-def _check_lookup(lookup: Lookup, fact: Read, place: Place, drafts: Drafts) -> list[Read]:
-    document = drafts.document
+def _check_lookup(lookup: Lookup, fact: Read, place: Place, binder: Binder) -> list[Read]:
+    document = binder.document
     try:
-        target = find(drafts.project, fact.pipeline, lookup.dimension)
+        target = find(binder.project, fact.pipeline, lookup.dimension)
     except NotFound as error:
         document.report((*place, "dimension"), str(error))
         return []
-    settings = catalog.settings_of(drafts.project, target)
+    settings = catalog.settings_of(binder.project, target)
     if catalog.kind_of(settings) not in ("entity", "dimension") or settings.history == "append":
         message = f"{target.name!r} is neither a dimension nor an entity with a key and a history"
         document.report((*place, "dimension"), message)
         return []
-    key = settings.key if isinstance(settings, Entity) else drafts.of(target).key
-    own, theirs = drafts.of(fact).columns, drafts.columns(target)
-    matched = _check_match(lookup.match, own, theirs, (*place, "match"), document)
+    key = settings.key if isinstance(settings, Entity) else binder.of(target).key
+    own = binder.of(fact).columns
+    matched = _check_match(lookup.match, own, target, (*place, "match"), binder)
     if matched and key and sorted(lookup.match.values()) != sorted(key):
         document.report((*place, "match"), f"must match the whole key, once: {', '.join(key)}")
-    if catalog.keeps_past(settings) and not (lookup.at or drafts.model(fact).at):
+    if catalog.keeps_past(settings) and not (lookup.at or binder.model(fact).at):
         document.report(place, f"needs `at`, the time at which to look up {target.name!r}")
     return [target]
 
 
-def _check_tests(read: Read, place: Place, drafts: Drafts) -> list[Read]:
+def _check_tests(read: Read, place: Place, binder: Binder) -> list[Read]:
     """Check a table's `checks` and `relationships`, and return the tables that checks need."""
-    settings = catalog.settings_of(drafts.project, read)
-    columns = settings.table_columns if isinstance(settings, Entity) else drafts.of(read).columns
+    settings = catalog.settings_of(binder.project, read)
+    columns = settings.table_columns if isinstance(settings, Entity) else binder.of(read).columns
     needed = []
     for index, check in enumerate(settings.checks):
         here = (*place, "checks", index)
         if check.condition:
-            _expression(check.condition, columns, here, drafts.document, condition=True)
+            _expression(check.condition, columns, here, binder.document, condition=True)
         for column in columns:
             for text in _literals(check, column.name):
-                _convertible(literal(text), column.type, here, drafts.document)
+                _convertible(literal(text), column.type, here, binder.document)
         targets = []
         if check.relationship:
-            targets = _check_relationship(check.relationship, read, here, drafts, tested=True)
-            _check_repeatable(check, read, targets, here, drafts)
+            targets = _check_relationship(check.relationship, read, here, binder, tested=True)
+            _check_repeatable(check, read, targets, here, binder)
         if check.action == "fail":
-            _check_not_on_staging(read, targets, here, drafts)
+            _check_not_on_staging(read, targets, here, binder)
         needed += targets
     for index, relationship in enumerate(settings.relationships):
         here = (*place, "relationships", index)
-        _check_relationship(relationship, read, here, drafts, tested=False)
+        _check_relationship(relationship, read, here, binder, tested=False)
     return [target for target in needed if target != read]
 
 
 def _check_repeatable(
-    check: Check, read: Read, targets: list[Read], place: Place, drafts: Drafts
+    check: Check, read: Read, targets: list[Read], place: Place, binder: Binder
 ) -> None:
     """A fact or dimension is checked date by date, against tables as they stood on that date."""
-    own, *others = (
-        catalog.kind_of(catalog.settings_of(drafts.project, r)) for r in (read, *targets)
-    )
+    own, *others = map(binder.kind, (read, *targets))
     if own not in catalog.DATED:
         return
     if read in targets:
-        drafts.document.report(place, f"a {own} cannot check against itself; check its entity")
+        binder.document.report(place, f"a {own} cannot check against itself; check its entity")
     elif own != "staging" and check.action == "set_aside" and set(others) & set(catalog.INLINED):
         message = f"a {others[0]} keeps no past; to set rows aside, point at an entity or dimension"
-        drafts.document.report(place, message)
+        binder.document.report(place, message)
 
 
-def _check_not_on_staging(read: Read, targets: list[Read], place: Place, drafts: Drafts) -> None:
-    """Staging's own checks judge each date. Any other sees the dates that one run has loaded."""
-    is_staging = catalog.kind_of(catalog.settings_of(drafts.project, read)) == "staging"
-    unseen, seen = [*targets, read], {read} if is_staging else set()
+def _check_not_on_staging(read: Read, targets: list[Read], place: Place, binder: Binder) -> None:
+    """A check that can fail a run may not depend on a staging model, unless it is its own."""
+    unseen, seen = [*targets, read], {read} if binder.kind(read) == "staging" else set()
     while unseen:
         each = unseen.pop()
         if each in seen:
             continue
         seen.add(each)
-        kind = catalog.kind_of(catalog.settings_of(drafts.project, each))
+        kind = binder.kind(each)
         if kind == "staging":
-            drafts.document.report(
+            binder.document.report(
                 place,
                 f"this check depends on the staging model {each.name!r}, whose rows depend on how "
                 "dates were split among runs, so it cannot fail a run; give it `action: warn`, or "
@@ -193,7 +189,7 @@ def _check_not_on_staging(read: Read, targets: list[Read], place: Place, drafts:
             )
             return
         if kind in catalog.INLINED:
-            unseen += drafts.of(each).uses
+            unseen += binder.of(each).uses
 
 
 def _literals(check: Check, column: str) -> Iterator[str]:
@@ -203,25 +199,21 @@ def _literals(check: Check, column: str) -> Iterator[str]:
 
 
 def _check_relationship(
-    relationship: Relationship, read: Read, place: Place, drafts: Drafts, *, tested: bool
+    relationship: Relationship, read: Read, place: Place, binder: Binder, *, tested: bool
 ) -> list[Read]:
     try:
-        target = (find if tested else find_related)(drafts.project, read.pipeline, relationship.to)
+        target = (find if tested else find_related)(binder.project, read.pipeline, relationship.to)
     except NotFound as error:
-        drafts.document.report(place, str(error))
+        binder.document.report(place, str(error))
         return []
-    own, theirs = drafts.columns(read), drafts.columns(target)
-    _check_match(relationship.match, own, theirs, place, drafts.document)
+    _check_match(relationship.match, binder.columns(read), target, place, binder)
     return [target]
 
 
 def _check_match(
-    match: dict[str, str],
-    own: Sequence[Column],
-    theirs: Sequence[Column],
-    place: Place,
-    document: Document,
+    match: dict[str, str], own: Sequence[Column], target: Read, place: Place, binder: Binder
 ) -> bool:
+    document, theirs = binder.document, binder.columns(target)
     left, right = ({column.name: column.type for column in side} for side in (own, theirs))
     if not match:
         document.report(place, "needs at least one pair of columns to match")
@@ -237,12 +229,7 @@ def _check_match(
 
 
 def _expression(
-    sql: str,
-    columns: Sequence[Column],
-    place: Place,
-    document: Document,
-    *,
-    condition: bool = False,
+    sql: str, columns: Sequence[Column], place: Place, document: Document, condition: bool = False
 ) -> Value:
     value, problems = read_expression(sql, columns, condition=condition)
     for problem in problems:
@@ -253,7 +240,7 @@ def _expression(
 def _convertible(value: Value, to: ColumnType, place: Place, document: Document) -> None:
     try:
         convert(value, to)
-    except Problem as problem:
+    except BadSql as problem:
         document.report(place, str(problem))
 
 

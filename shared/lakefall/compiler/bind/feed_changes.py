@@ -10,21 +10,22 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 
 from lakefall.compiler.bound import Read
-from lakefall.compiler.rewriting import block_with_sources
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import literal
 from lakefall.compiler.semantics.functions import coalesce
-from lakefall.compiler.semantics.operators import choose, compare, logic
-from lakefall.compiler.tree import NULL, Block, Combined, Named, Query, Table, Value, parts_of
+from lakefall.compiler.semantics.operators import choose, compare, logic, varies
+from lakefall.compiler.tree import NULL, Aggregation, Block, Combined, Cte, FromItem, Query, Value
+from lakefall.compiler.tree.operations import AggregateFn, Fn
+from lakefall.compiler.tree.rewriting import Redirect
 from lakefall.core.columns import INT
 from lakefall.core.tables import CHANGE_KEY, CHANGE_ORDER, CHANGE_TIME, change_columns
 
-_Source = Read | Named | Query | None
-_ROWS = Value("count_rows", INT)
+_From = Read | Cte | Query | None
+_ROWS = Aggregation(AggregateFn.COUNT_ROWS, INT)
 
 
 @dataclass(frozen=True)
-class _Change:
+class _Mark:
     key: Value = NULL
     time: Value = NULL
 
@@ -33,7 +34,7 @@ class _Change:
 class _Marks:
     """What a row comes from: a change of each feed, and its place among rows that tie in those."""
 
-    changes: Sequence[_Change]
+    changes: Sequence[_Mark]
     order: Value = NULL
 
 
@@ -44,29 +45,29 @@ def with_changes(query: Query, is_feed: Callable[[Read], bool]) -> tuple[Query, 
     return _Marking(reads, feeds).query(query, leads=True) if reads else query, feeds
 
 
-def _row_sources(source: _Source, seen: set[Named]) -> Iterator[Read]:
+def _row_sources(source: _From, seen: set[Cte]) -> Iterator[Read]:
     """The `delta.` and `deleted.` names whose rows become the source's, not merely choose them."""
     if isinstance(source, Read):
         if source.view in ("delta", "deleted"):
             yield source
-    elif isinstance(source, Named):
+    elif isinstance(source, Cte):
         if source not in seen:
             seen.add(source)
             yield from _row_sources(source.query, seen)
     elif source:
         filtered = isinstance(source, Combined) and source.operator == "EXCEPT"
-        for block in parts_of(source)[:1] if filtered else parts_of(source):
+        for block in source.parts[:1] if filtered else source.parts:
             for join in () if block.is_total else block.all_joins:
                 yield from _row_sources(join.table.source, seen)
 
 
 @dataclass
 class _Marking:
-    """A source `leads` if its rows are not joined to other changes, nor optional in a join."""
+    """Adds the outputs. A source `leads` unless it is joined to other changes, or is optional."""
 
     reads: set[Read]
     feeds: list[Read]
-    _ctes: dict[tuple[Named, bool], Named] = field(default_factory=dict)
+    _ctes: dict[tuple[Cte, bool], Cte] = field(default_factory=dict)
 
     def query(self, query: Query, leads: bool) -> Query:
         if isinstance(query, Block):
@@ -75,12 +76,12 @@ class _Marking:
             return replace(query, parts=tuple(self._block(part, leads) for part in query.parts))
         return self._compared(query, leads)
 
-    def _carries(self, source: _Source) -> bool:
+    def _carries(self, source: _From) -> bool:
         return not self.reads.isdisjoint(_row_sources(source, set()))
 
     def _block(self, block: Block, leads: bool) -> Block:
         if not self._carries(block):
-            return self._marked(block, _Marks([_Change()] * len(self.feeds)))
+            return self._marked(block, _Marks([_Mark()] * len(self.feeds)))
         if block.distinct:
             return self._merged(self._block(replace(block, distinct=False), leads), block)
         joins = [join for join in block.all_joins if self._carries(join.table.source)]
@@ -90,20 +91,17 @@ class _Marking:
         sources = {join.table: self._source(join.table.source, leads) for join in joins}
         marks = reduce(_joined, (self._marks(join.table) for join in joins))
         marked = self._marked(block, _grouped(marks) if block.group else marks)
-        return block_with_sources(marked, sources)
+        return Redirect(sources).block(marked)
 
-    def _source(self, source: _Source, leads: bool) -> Read | Named | Query:
+    def _source(self, source: _From, leads: bool) -> Read | Cte | Query:
         assert source
         if isinstance(source, Read):
             # A delete that a newer change has undone still beats older ones. It is safe to read
             # only where the newer change is there to beat it in turn.
-            undone_too = leads and replace(source, view="delta") in self.reads
-            return (
-                replace(source, view="deletes")
-                if source.view == "deleted" and undone_too
-                else source
-            )
-        if not isinstance(source, Named):
+            has_delta = replace(source, view="delta") in self.reads
+            undone_too = leads and has_delta and source.view == "deleted"
+            return replace(source, view="deletes") if undone_too else source
+        if not isinstance(source, Cte):
             return self.query(source, leads)
         leads &= not source.recursive
         if (source, leads) not in self._ctes:
@@ -111,13 +109,13 @@ class _Marking:
             cte.query = self.query(source.query, leads)
         return self._ctes[source, leads]
 
-    def _marks(self, table: Table) -> _Marks:
+    def _marks(self, table: FromItem) -> _Marks:
         if isinstance(table.source, Read):
-            own = _Change(table.value(CHANGE_KEY), table.value(CHANGE_TIME))
+            own = _Mark(table.value(CHANGE_KEY), table.value(CHANGE_TIME))
             read = replace(table.source, view="plain")
-            return _Marks([own if feed == read else _Change() for feed in self.feeds], own.time)
+            return _Marks([own if feed == read else _Mark() for feed in self.feeds], own.time)
         pairs = change_columns(len(self.feeds))
-        changes = [_Change(table.value(key), table.value(time)) for key, time in pairs]
+        changes = [_Mark(table.value(key), table.value(time)) for key, time in pairs]
         return _Marks(changes, table.value(CHANGE_ORDER))
 
     def _marked(self, block: Block, marks: _Marks) -> Block:
@@ -133,7 +131,7 @@ class _Marking:
         """One row for those of `marked` that agree in the columns of `original`."""
         block = rows.wrapped(marked)
         outputs = block.outputs[: len(original.columns)]
-        group = rows.grouping(value for _, value in outputs)
+        group = tuple(value for _, value in outputs if varies(value))
         merged = Block(outputs, block.joins, group=group, having=compare(">", _ROWS, literal(0)))
         return self._marked(merged, _grouped(self._marks(block.joins[0].table)))
 
@@ -143,7 +141,7 @@ class _Marking:
         if query.operator == "INTERSECT" and not self._carries(left):
             left, right = right, left
         # The right side only chooses rows. It has an order so that it leaves the left side's.
-        neutral = _Marks([_Change()] * len(self.feeds), literal("0001-01-01"))
+        neutral = _Marks([_Mark()] * len(self.feeds), literal("0001-01-01"))
         sides = (self._block(left, leads), self._marked(right, neutral))
         numbered = tuple(
             replace(side, outputs=(*side.outputs, *rows.finished([("_side", literal(number))])))
@@ -151,20 +149,20 @@ class _Marking:
         )
         merged = self._merged(Combined("UNION ALL", numbered), query)
         side = merged.joins[0].table.outputs[-1][1]
-        on_left = compare("=", Value("min", INT, (side,)), literal(0))
-        on_right = compare("=", Value("max", INT, (side,)), literal(1))
-        wanted = on_right if query.operator == "INTERSECT" else logic("not", on_right)
-        return replace(merged, having=logic("and", on_left, wanted))
+        on_left = compare("=", _of(AggregateFn.MIN, side), literal(0))
+        on_right = compare("=", _of(AggregateFn.MAX, side), literal(1))
+        wanted = on_right if query.operator == "INTERSECT" else logic(Fn.NOT, on_right)
+        return replace(merged, having=logic(Fn.AND, on_left, wanted))
 
 
 def _joined(left: _Marks, right: _Marks) -> _Marks:
     """Where both have a change of one feed, the left's key counts, with its newer time."""
 
-    def newer(a: _Change, b: _Change) -> _Change:
-        if _Change() in (a, b):
-            return b if a == _Change() else a
-        later = logic("and", compare("=", a.key, b.key), compare(">", b.time, a.time))
-        return _Change(coalesce(a.key, b.key), choose([(later, b.time)], coalesce(a.time, b.time)))
+    def newer(a: _Mark, b: _Mark) -> _Mark:
+        if _Mark() in (a, b):
+            return b if a == _Mark() else a
+        later = logic(Fn.AND, compare("=", a.key, b.key), compare(">", b.time, a.time))
+        return _Mark(coalesce(a.key, b.key), choose([(later, b.time)], coalesce(a.time, b.time)))
 
     changes = [newer(a, b) for a, b in zip(left.changes, right.changes, strict=True)]
     return _Marks(changes, coalesce(left.order, right.order))
@@ -173,16 +171,19 @@ def _joined(left: _Marks, right: _Marks) -> _Marks:
 def _grouped(marks: _Marks) -> _Marks:
     """A group has the time of its newest change, and a key if all its changes have the same."""
 
-    def of(op: str, value: Value) -> Value:
-        return Value(op, INT if op == "count" else value.type, (value,))
-
-    def merged(change: _Change) -> _Change:
-        if change == _Change():
+    def merged(change: _Mark) -> _Mark:
+        if change == _Mark():
             return change
-        all_known = compare("=", of("count", change.key), of("count", change.time))
-        one = logic("and", all_known, compare("=", of("min", change.key), of("max", change.key)))
-        return _Change(choose([(one, of("min", change.key))], NULL), of("max", change.time))
+        key, time = change.key, change.time
+        all_known = compare("=", _of(AggregateFn.COUNT, key), _of(AggregateFn.COUNT, time))
+        least = _of(AggregateFn.MIN, key)
+        one = logic(Fn.AND, all_known, compare("=", least, _of(AggregateFn.MAX, key)))
+        return _Mark(choose([(one, least)], NULL), _of(AggregateFn.MAX, time))
 
-    all_changes = compare("=", of("count", marks.order), _ROWS)
-    order = choose([(all_changes, of("max", marks.order))], NULL)
+    all_changes = compare("=", _of(AggregateFn.COUNT, marks.order), _ROWS)
+    order = choose([(all_changes, _of(AggregateFn.MAX, marks.order))], NULL)
     return _Marks([merged(change) for change in marks.changes], order)
+
+
+def _of(op: AggregateFn, value: Value) -> Value:
+    return Aggregation(op, INT if op is AggregateFn.COUNT else value.type, (value,))

@@ -11,38 +11,46 @@ from typing import Literal
 
 from lakefall.compiler import catalog
 from lakefall.compiler.bound import Read
-from lakefall.compiler.rewriting import Sources, with_sources
 from lakefall.compiler.semantics.conversion import literal
 from lakefall.compiler.tree import (
     CONDITION,
+    BadSql,
     Block,
+    ColumnRef,
     Combined,
-    Named,
-    Problem,
+    Cte,
+    FromItem,
     Query,
-    Table,
+    Subquery,
     Value,
+    Windowed,
     blocks,
     is_volatile,
-    parts_of,
+    nested_queries,
+    nodes,
+    position_of,
     sources,
+    values_at,
+    walk,
 )
+from lakefall.compiler.tree.operations import EXTREMES, AggregateFn, Fn, SubqueryFn
+from lakefall.compiler.tree.rewriting import Redirect, Sources
 from lakefall.settings.project import Project
 
 # What a stored column is to a join: the `_sk` of a table that is read by its plain name, joined
 # on `_sk` or read by `history.`, a copy of `_sk` in a staging table, or anything else.
 _Role = Literal["plain", "versions", "history", "staged", "pointer"]
 # These compute a number from keys, and so pass none on.
-_TOTALS = ("count", "sum", "statistic")
+_TOTALS = set(AggregateFn) - {*EXTREMES, AggregateFn.STRING_AGG}
 
 
 @dataclass(frozen=True)
-class _Origin:
+class _Stored:
     """A stored column that a value passes on. `path` is the tables that lead to it."""
 
     read: Read
     role: _Role
-    path: tuple[Table, ...] = ()
+    path: tuple[FromItem, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -56,27 +64,27 @@ class _Match:
 
 @dataclass
 class KeyJoins:
-    """`query_of` gives a view's or table's query, and `taken_in` the same as a CTE.
+    """Resolves the joins of one query, which is `dated` if it is evaluated date by date.
 
-    A `dated` query is evaluated date by date.
+    `query_of` gives a view's or table's query, and `taken_in` the same as a CTE.
     """
 
     project: Project
     dated: bool
     query_of: Callable[[Read], Query]
-    taken_in: Callable[[Read], Named]
-    _copies: dict[tuple[Named, int], Named] = field(default_factory=dict)
+    taken_in: Callable[[Read], Cte]
+    _copies: dict[tuple[Cte, int], Cte] = field(default_factory=dict)
 
     def resolve(self, query: Query) -> Query:
-        """Also resolves the query's CTEs, in place."""
-        for cte in (each for each in sources(query) if isinstance(each, Named)):
+        """The query with its joins resolved. Its CTEs are resolved in place."""
+        for cte in (each for each in sources(query) if isinstance(each, Cte)):
             cte.query = self._resolved(cte.query)
         return self._resolved(query)
 
     def _resolved(self, query: Query) -> Query:
         """One join at a time, because a table that gains versions may be joined to another."""
         while match := next(filter(self._lacks_versions, _matches(query)), None):
-            query = with_sources(query, self._every_version(match.value))
+            query = Redirect(self._every_version(match.value)).query(query)
         return query
 
     def _lacks_versions(self, match: _Match) -> bool:
@@ -95,35 +103,29 @@ class KeyJoins:
         if others.isdisjoint(("pointer", "staged")) and not chained:
             return False
         for condition in match.unless:
-            if not any(each in match.value.walk() for each in _columns(condition)):
+            if not _columns(condition).intersection(walk(match.value)):
                 raise _unclear(keys[0].read, "is joined on `_sk` OR on something else")
         return True
 
-    def _origins(self, value: Value, path: tuple[Table, ...] = ()) -> Iterator[_Origin]:
+    def _origins(self, value: Value, path: tuple[FromItem, ...] = ()) -> Iterator[_Stored]:
         for each in _passed_on(value):
-            if each.op == "subquery":
-                yield from self._output_origins(each.detail, 0, path)
+            if isinstance(each, Subquery):
+                yield from self._origins(values_at(each.query, 0)[0], path)
                 continue
-            table, name = each.detail
-            inner = self._inside(table)
+            table, inner = each.table, self._inside(each.table)
             if inner is None and isinstance(table.source, Read):
-                yield _Origin(table.source, self._role(table.source, name), (*path, table))
+                yield _Stored(table.source, self._role(table.source, each.name), (*path, table))
             elif inner is not None and table not in path:
-                yield from self._output_origins(inner, _position(inner, name), (*path, table))
+                for output in values_at(inner, position_of(inner, each.name)):
+                    yield from self._origins(output, (*path, table))
 
-    def _output_origins(
-        self, query: Query, position: int, path: tuple[Table, ...]
-    ) -> Iterator[_Origin]:
-        for block in parts_of(query):
-            yield from self._origins(block.outputs[position][1], path)
-
-    def _inside(self, table: Table) -> Query | None:
+    def _inside(self, table: FromItem) -> Query | None:
         """The query that a table's rows come from, unless they are rows with a past."""
         source = table.source
         if isinstance(source, Read):
             kind = catalog.kind_of(catalog.settings_of(self.project, source))
             return self.query_of(source) if kind in ("view", "table") else None
-        return source.query if isinstance(source, Named) else source
+        return source.query if isinstance(source, Cte) else source
 
     def _role(self, read: Read, column: str) -> _Role:
         settings = catalog.settings_of(self.project, read)
@@ -138,26 +140,25 @@ class KeyJoins:
 
     def _every_version(self, value: Value) -> Sources:
         """What tables must read for the value to pass on the `_sk` of every version."""
-        found: dict[Table, Read | Named | Query] = {}
+        found: Sources = {}
         for each in _passed_on(value):
             if not (key := self._plain_key(each)):
                 continue
-            if each.op == "subquery":
+            if isinstance(each, Subquery):
                 raise _unclear(key, "is joined on one `_sk` that a subquery picks")
-            table, name = each.detail
-            source, inner = table.source, self._inside(table)
+            table, inner = each.table, self._inside(each.table)
             if inner is None:
                 found[table] = replace(key, view="versions")
-            elif isinstance(source, Read | Named):
-                found[table] = self._copy(source, _position(inner, name), key)
+            elif isinstance(table.source, Read | Cte):
+                found[table] = self._copy(table.source, position_of(inner, each.name), key)
             else:
-                found |= self._through(inner, _position(inner, name))
+                found |= self._through(inner, position_of(inner, each.name))
         return found
 
     def _plain_key(self, value: Value) -> Read | None:
         return next((each.read for each in self._origins(value) if each.role == "plain"), None)
 
-    def _copy(self, source: Read | Named, position: int, key: Read) -> Named:
+    def _copy(self, source: Read | Cte, position: int, key: Read) -> Cte:
         """Other uses of the CTE or model keep its meaning."""
         cte = self.taken_in(source) if isinstance(source, Read) else source
         if cte.recursive:
@@ -165,13 +166,13 @@ class KeyJoins:
         if isinstance(source, Read) and is_volatile(cte.query):
             raise _unclear(key, f"passes `_sk` through {cte.name!r}, which differs at each build")
         if (cte, position) not in self._copies:
-            query = with_sources(cte.query, self._through(cte.query, position))
-            self._copies[cte, position] = Named(cte.name, self._resolved(query), cte.model)
+            query = Redirect(self._through(cte.query, position)).query(cte.query)
+            self._copies[cte, position] = Cte(cte.name, self._resolved(query), cte.model)
         return self._copies[cte, position]
 
     def _through(self, query: Query, position: int) -> Sources:
-        found: dict[Table, Read | Named | Query] = {}
-        for block in parts_of(query):
+        found: Sources = {}
+        for block in query.parts:
             value = block.outputs[position][1]
             if (key := self._plain_key(value)) and _compares_rows(block, value):
                 raise _unclear(key, "passes `_sk` to a join through TOP, a window, MIN or MAX")
@@ -179,8 +180,8 @@ class KeyJoins:
         return found
 
 
-def _unclear(read: Read, how: str) -> Problem:
-    return Problem(
+def _unclear(read: Read, how: str) -> BadSql:
+    return BadSql(
         f"{read.name!r} {how}, so it is unclear which versions the join should see; join the "
         "dimension or entity itself on `_sk` alone, and match the rest on its business key"
     )
@@ -194,66 +195,60 @@ def _matches(query: Query) -> Iterator[_Match]:
 
 
 def _equalities(query: Query) -> Iterator[_Match]:
-    queries: list[object] = [query]
+    queries = [query]
     for block in blocks(query):
-        queries += [join.table.source for join in block.all_joins]
+        queries += nested_queries(block)
         for condition in block.conditions:
             yield from _required(condition)
-        for value in block.values():
-            queries.append(value.detail)
-            if value.op == "in_query":
-                yield _Match(value.args[0], value.detail.outputs[0][1])
+        for test in nodes(Subquery, *block.expressions):
+            if test.op is SubqueryFn.IN:
+                yield _Match(test.args[0], values_at(test.query, 0)[0])
     for each in queries:
         if isinstance(each, Combined) and each.operator != "UNION ALL":
-            left, right = (Table("", part.columns, part) for part in each.parts)
+            left, right = (FromItem("", part.columns, part) for part in each.parts)
             for (_, a), (_, b) in zip(left.outputs, right.outputs, strict=True):
                 yield _Match(a, b)
 
 
 def _required(condition: Value, unless: tuple[Value, ...] = ()) -> Iterator[_Match]:
     args = condition.args
-    if condition.op in ("and", "or"):
+    if condition.op in (Fn.AND, Fn.OR):
         for arg in args:
-            others = [each for each in args if condition.op == "or" and each is not arg]
+            others = [each for each in args if condition.op is Fn.OR and each is not arg]
             yield from _required(arg, (*unless, *others))
     elif _is_flag_test(condition):
         yield from _required(args[0].args[0], unless)
-    elif condition.op in ("=", "same_text", "in"):
+    elif condition.op in ("=", Fn.IN):
         yield from (_Match(args[0], other, unless) for other in args[1:])
 
 
 def _is_flag_test(condition: Value) -> bool:
     """Whether it is `CASE WHEN ... THEN 1 ELSE 0 END = 1`, as IS NOT DISTINCT FROM is read."""
-    if condition.op != "=" or condition.args[0].op != "case":
+    if condition.op != "=" or condition.args[0].op is not Fn.CASE:
         return False
     numbers = [*condition.args[0].args[1:], condition.args[1]]
-    bare = [each.args[0] if each.op == "cast" else each for each in numbers]
+    bare = [each.args[0] if each.op is Fn.CAST else each for each in numbers]
     return bare == [literal(1), literal(0), literal(1)]
 
 
-def _passed_on(value: Value) -> Iterable[Value]:
+def _passed_on(value: Value) -> Iterable[ColumnRef | Subquery]:
     """The columns and subqueries whose values this one may be."""
-    if value.op in ("column", "subquery"):
-        return [value]
     if value.op in _TOTALS or value.type == CONDITION:
         return []
-    args = value.args[:1] if value.op == "over" else value.args
-    return dict.fromkeys(each for arg in args for each in _passed_on(arg))
+    if isinstance(value, ColumnRef | Subquery):
+        return [value]
+    return dict.fromkeys(each for arg in value.args for each in _passed_on(arg))
 
 
-def _columns(value: Value) -> Iterator[Value]:
-    return (each for each in value.walk_all() if each.op == "column")
-
-
-def _position(query: Query, name: str) -> int:
-    return [column.name for column in query.columns].index(name)
+def _columns(value: Value) -> set[ColumnRef]:
+    return {each for each in walk(value, subqueries=True) if isinstance(each, ColumnRef)}
 
 
 def _compares_rows(block: Block, key: Value) -> bool:
     """Whether more versions would change the rows of those that the block has."""
-    windows = (each for each in block.values() if each.op == "over")
+    windows = nodes(Windowed, *block.expressions)
     return (
-        block.is_paged
-        or any(each.op in ("min", "max") for each in key.walk())
-        or any(not set(_columns(key)) <= set(window.args[1].args) for window in windows)
+        bool(block.order)
+        or any(each.op in (AggregateFn.MIN, AggregateFn.MAX) for each in walk(key))
+        or any(not _columns(key).issubset(window.partition) for window in windows)
     )

@@ -1,12 +1,13 @@
-"""Reads each model's SELECT or flow, and those of the models that it reads."""
+"""Parses a model's SELECT or flow against the tables that it may read."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from lakefall.compiler import catalog
+from lakefall.compiler.bind.key_joins import KeyJoins
+from lakefall.compiler.bind.set_aside import kept_rows
 from lakefall.compiler.bound import PREFIXED, Read
-from lakefall.compiler.key_joins import KeyJoins
 from lakefall.compiler.parsing.flows import read_step
 from lakefall.compiler.parsing.parse import parse
 from lakefall.compiler.parsing.queries import UNREADABLE, read_query
@@ -15,17 +16,19 @@ from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import as_number, convert, fit, literal
 from lakefall.compiler.semantics.functions import trim
 from lakefall.compiler.semantics.operators import choose, compare
-from lakefall.compiler.set_aside import kept_rows
 from lakefall.compiler.tree import (
     UNTYPED,
-    Named,
+    BadSql,
+    Call,
+    ColumnRef,
+    Cte,
     Outputs,
-    Problem,
     Query,
     Value,
     is_volatile,
     sources,
 )
+from lakefall.compiler.tree.operations import Fn
 from lakefall.core.columns import INT, Column, ColumnType
 from lakefall.core.errors import Mistake, NotFound
 from lakefall.settings.document import Document, Place
@@ -37,8 +40,8 @@ _REPEATABLE = ("dimension", "fact")
 
 
 @dataclass(frozen=True)
-class Draft:
-    """A model as read, with no `columns` if they cannot be known. `uses` is what it names."""
+class ParsedModel:
+    """A model's tree, and the tables that it names. A mistake may leave it with no `columns`."""
 
     query: Query
     columns: tuple[Column, ...]
@@ -50,35 +53,37 @@ def place_of(read: Read) -> Place:
     return ("pipelines", read.pipeline, "models", read.name)
 
 
-@dataclass
-class Drafts:
-    """Reads a model when it is first needed. Mistakes go to `document`."""
+class Binder:
+    """Parses each model when it is first needed. Mistakes go to `document`."""
 
-    project: Project
-    document: Document
-    # Whether a cycle of models has been reported.
-    has_cycle: bool = False
-    _drafts: dict[tuple[Read, bool], Draft] = field(default_factory=dict)
-    _inlined: dict[tuple[Read, bool], Named] = field(default_factory=dict)
-    _reading: list[Read] = field(default_factory=list)
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.document = Document(project.document.lines)
+        self.has_cycle = False  # Whether a cycle of models has been reported.
+        self._parsed: dict[tuple[Read, bool], ParsedModel] = {}
+        self._inlined: dict[tuple[Read, bool], Cte] = {}
+        self._reading: list[Read] = []
+
+    def kind(self, read: Read) -> str:
+        return catalog.kind_of(catalog.settings_of(self.project, read))
 
     def model(self, read: Read) -> Model:
         return self.project.pipelines[read.pipeline].models[read.name]
 
-    def of(self, read: Read, *, dated: bool = False) -> Draft:
-        """A `dated` model is evaluated for a date, as some kinds always are."""
+    def of(self, read: Read, *, dated: bool = False) -> ParsedModel:
+        """The model, parsed. If `dated`, it is evaluated for a date, as some kinds always are."""
         dated |= self.model(read).kind in catalog.DATED
         if read in self._reading:
             self.has_cycle = True
             cycle = [each.name for each in self._reading[self._reading.index(read) :]]
             raise NotFound(f"models read each other in a cycle: {' -> '.join([*cycle, read.name])}")
-        if (read, dated) not in self._drafts:
+        if (read, dated) not in self._parsed:
             self._reading.append(read)
             try:
-                self._drafts[read, dated] = self._read(read, dated)
+                self._parsed[read, dated] = self._read(read, dated)
             finally:
                 self._reading.pop()
-        return self._drafts[read, dated]
+        return self._parsed[read, dated]
 
     def columns(self, read: Read) -> tuple[Column, ...]:
         """What a read offers, or nothing if a mistake leaves that unknown."""
@@ -87,7 +92,7 @@ class Drafts:
         own = settings.table_columns if isinstance(settings, Entity) else self.of(plain).columns
         return own and catalog.offered(settings, own, read.view)
 
-    def _read(self, read: Read, dated: bool) -> Draft:
+    def _read(self, read: Read, dated: bool) -> ParsedModel:
         model, uses = self.model(read), list[Read]()
 
         def open_table(name: str) -> Opened:
@@ -99,7 +104,7 @@ class Drafts:
         known = len(self.document.mistakes)
         query = self._flow(read, context) if model.flow else self._select(model, context)
         if not query.columns:
-            return Draft(query, (), (), tuple(uses))
+            return ParsedModel(query, (), (), tuple(uses))
         names = [column.name for column in query.columns]
         business = tuple(name for name in names if name.upper().startswith("BK_"))
         key = {"dimension": business, "fact": model.key}.get(model.kind, ())
@@ -108,13 +113,13 @@ class Drafts:
         if sound:
             query = self._with_key_joins(read, query, dated)
         columns = tuple(c for c in query.columns if not _marks_deletes(model, c.name))
-        return Draft(query, columns, key, tuple(dict.fromkeys(uses)))
+        return ParsedModel(query, columns, key, tuple(dict.fromkeys(uses)))
 
     def _with_key_joins(self, read: Read, query: Query, dated: bool) -> Query:
         joins = KeyJoins(self.project, dated, lambda each: self.of(each).query, self._taken_in)
         try:
             return joins.resolve(query)
-        except Problem as problem:
+        except BadSql as problem:
             self.document.report(place_of(read), str(problem))
             return query
 
@@ -126,7 +131,7 @@ class Drafts:
         if not keyed or name.lower() != key.name.lower():
             return None
         if dated:
-            raise Problem(
+            raise BadSql(
                 f"an entity has no `{key.name}` in a model that is evaluated date by date; join "
                 f"{read.name!r} on its key, or point the lookup at a dimension"
             )
@@ -154,20 +159,19 @@ class Drafts:
     def _open(self, read: Read, reader: Read, dated: bool) -> Opened:
         kind = self.model(reader).kind
         if read.view in ("delta", "deleted") and kind not in catalog.DATED:
-            raise Problem(f"a {kind} has no date, so it cannot read `{read.view}.`; use staging")
+            raise BadSql(f"a {kind} has no date, so it cannot read `{read.view}.`; use staging")
         if read.view == "history" and kind in _REPEATABLE:
-            raise Problem(f"`history.` is not allowed in a {kind}, which sees one date at a time")
-        settings = catalog.settings_of(self.project, read)
-        if not dated or catalog.kind_of(settings) not in catalog.INLINED:
+            raise BadSql(f"`history.` is not allowed in a {kind}, which sees one date at a time")
+        if not dated or self.kind(read) not in catalog.INLINED:
             return self.columns(read), read
-        draft = self.of(read, dated=True)
-        _check_inlined(draft.query, read.name, kind, reader.pipeline)
-        return draft.columns, self._taken_in(read, dated=True)
+        parsed = self.of(read, dated=True)
+        _check_inlined(parsed.query, read.name, kind, reader.pipeline)
+        return parsed.columns, self._taken_in(read, dated=True)
 
-    def _taken_in(self, read: Read, *, dated: bool = False) -> Named:
+    def _taken_in(self, read: Read, *, dated: bool = False) -> Cte:
         if (read, dated) not in self._inlined:
             query = kept_rows(self.of(read, dated=dated).query, self.model(read))
-            self._inlined[read, dated] = Named(read.name, query, read)
+            self._inlined[read, dated] = Cte(read.name, query, read)
         return self._inlined[read, dated]
 
     def _declared(
@@ -178,16 +182,16 @@ class Drafts:
         for name, value in sorted(outputs, key=lambda output: _marks_deletes(model, output[0])):
             here = (*place_of(read), "columns", name)
             declared = model.columns.get(name)
-            spelling = declared if declared is None or isinstance(declared, str) else declared.type
+            written = declared if declared is None or isinstance(declared, str) else declared.type
             inferred = INT if sound and value.type == UNTYPED else value.type
-            to = read_type(spelling, here, self.document) if spelling else inferred
+            to = read_type(written, here, self.document) if written else inferred
             try:
                 if _marks_deletes(model, name):
                     flagged = compare("=", as_number(value), literal(1))
                     name, value = DELETED, choose([(flagged, literal(1))], literal(0))
                 else:
                     value = _final(value, to, name, is_key=name in key)
-            except Problem as problem:
+            except BadSql as problem:
                 self.document.report(here, str(problem))
             yield name, value
 
@@ -201,17 +205,15 @@ def _final(value: Value, to: ColumnType, name: str, *, is_key: bool) -> Value:
         value, to = trim(convert(value, to)), to.as_key()
     fitted = fit(value, to, f"a value of column {name}")
     # A view's column has the type of its expression, so computed text states its length.
-    stated = to.kind == "text" and fitted.op != "column"
-    return Value("cast", to, (fitted,)) if stated else fitted
+    stated = to.kind == "text" and not isinstance(fitted, ColumnRef)
+    return Call(Fn.CAST, to, (fitted,)) if stated else fitted
 
 
 def _check_inlined(query: Query, name: str, kind: str, pipeline: str) -> None:
-    for read in (
-        each for each in sources(query) if isinstance(each, Read) and each.view in PREFIXED
-    ):
+    for read in (r for r in sources(query) if isinstance(r, Read) and r.view in PREFIXED):
         if read.pipeline != pipeline:
-            raise Problem(f"{name!r} reads `{read.view}.{read.name}` of another pipeline")
+            raise BadSql(f"{name!r} reads `{read.view}.{read.name}` of another pipeline")
         if read.view == "history" and kind in _REPEATABLE:
-            raise Problem(f"{name!r} reads `history.{read.name}`, which is not allowed in a {kind}")
+            raise BadSql(f"{name!r} reads `history.{read.name}`, which is not allowed in a {kind}")
     if kind in _REPEATABLE and is_volatile(query):
-        raise Problem(f"{name!r} uses a clock or random function, which is not allowed in a {kind}")
+        raise BadSql(f"{name!r} uses a clock or random function, which is not allowed in a {kind}")

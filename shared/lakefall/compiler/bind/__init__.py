@@ -1,0 +1,70 @@
+"""Binds a project's models and expressions to its declared columns, with no data or database."""
+
+from functools import partial
+from graphlib import CycleError, TopologicalSorter
+
+from lakefall.compiler.bind.binder import Binder, place_of
+from lakefall.compiler.bind.column_settings import check_entity, check_model
+from lakefall.compiler.bind.feed_changes import with_changes
+from lakefall.compiler.bound import Binding, BoundModel, Read
+from lakefall.compiler.catalog import is_feed, settings_of
+from lakefall.compiler.lowering.writer import write_query
+from lakefall.compiler.tree import Cte, is_volatile, sources
+from lakefall.settings.project import Project
+
+
+def bind(project: Project) -> Binding:
+    """Bind every pipeline, or raise SettingsError with all that is wrong."""
+    return bind_with(Binder(project))
+
+
+def bind_with(binder: Binder) -> Binding:
+    project = binder.project
+    for entity in project.entities.values():
+        check_entity(entity, binder)
+    orders = {
+        pipeline.name: _ordered([Read(pipeline.name, name) for name in pipeline.models], binder)
+        for pipeline in project.pipelines.values()
+    }
+    binder.document.raise_mistakes()
+    return Binding(
+        {name: [_bound(read, binder) for read in order] for name, order in orders.items()}
+    )
+
+
+def _ordered(models: list[Read], binder: Binder) -> list[Read]:
+    graph = {}
+    for model in models:
+        needed = [*check_model(model, binder), *binder.of(model).uses]
+        graph[model] = [Read(read.pipeline, read.name) for read in needed]
+    try:
+        return [read for read in TopologicalSorter(graph).static_order() if read in graph]
+    except CycleError as error:
+        cycle = error.args[1]
+        # A cycle of SELECTs alone has been reported already, at its line.
+        if not binder.has_cycle:
+            binder.has_cycle = True
+            names = " -> ".join(read.name for read in reversed(cycle))
+            message = f"models need each other in a cycle: {names}"
+            binder.document.report(place_of(cycle[0]), message)
+        return []
+
+
+def _bound(read: Read, binder: Binder) -> BoundModel:
+    parsed = binder.of(read)
+    query, feeds = parsed.query, list[Read]()
+    if binder.model(read).kind == "fact":
+        query, feeds = with_changes(query, lambda each: is_feed(settings_of(binder.project, each)))
+    used = sources(query)
+    return BoundModel(
+        pipeline=read.pipeline,
+        name=read.name,
+        columns=parsed.columns,
+        key=parsed.key,
+        deletes=len(parsed.query.columns) > len(parsed.columns),
+        reads=frozenset(each for each in used if isinstance(each, Read)),
+        takes_in=frozenset(each.model for each in used if isinstance(each, Cte) and each.model),
+        feeds=tuple(feeds),
+        volatile=is_volatile(parsed.query),
+        select=partial(write_query, query),
+    )
