@@ -66,10 +66,13 @@ def write_project(folder, settings, **models):
     return load_project(folder)
 
 
-def bound(folder, sql="", **settings):
+def project_with(folder, sql, **settings):
     pipeline = {"optional": list(TABLES), "models": {"m": {"kind": "view", **settings}}}
-    project = write_project(folder, {"entities": ENTITIES, "pipelines": {"p": pipeline}}, m=sql)
-    return bind(project).models["p"][0]
+    return write_project(folder, {"entities": ENTITIES, "pipelines": {"p": pipeline}}, m=sql)
+
+
+def bound(folder, sql="", **settings):
+    return bind(project_with(folder, sql, **settings)).models["p"][0]
 
 
 def statement(model, dialect, schema="p"):
@@ -81,7 +84,7 @@ def statement(model, dialect, schema="p"):
 @contextmanager
 def open_tables(dialect):
     """Yields a function that gives a model's rows."""
-    tsql, spelling = dialect == "tsql", LOWERINGS[dialect]
+    tsql, lowering = dialect == "tsql", LOWERINGS[dialect]
     connection = pyodbc.connect(server(), autocommit=True) if tsql else duckdb.connect()
     if tsql:
         connection.timeout = 30
@@ -92,7 +95,7 @@ def open_tables(dialect):
         for name, (columns, rows) in TABLES.items():
             table = f"{schema}.{name}"
             definitions = (
-                f"{spelling.quote(column)} {spelling.type_name(parse_type(kind))}"
+                f"{lowering.quote(column)} {lowering.type_name(parse_type(kind))}"
                 + " COLLATE Latin1_General_100_BIN2" * (tsql and kind.startswith("text"))
                 for column, kind in columns.items()
             )

@@ -2,8 +2,8 @@
 
 import pytest
 
-from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.engines.duckdb.dialect import DUCKDB
+from lakefall.engines.azure_sql.engine import AzureSqlEngine
+from lakefall.engines.duckdb.engine import DuckDbEngine
 from lakefall.steps.prepare.blueprint import draw
 from lakefall.tables.model_tables import MODEL_EDITION
 from tests.tables.stars import DIMENSION, FACT, configure
@@ -12,16 +12,16 @@ VIEW = {"kind": "view", "sql": "SELECT id, k, [at] FROM sale"}
 OVER_VIEW = FACT | {"sql": "SELECT * FROM rows"}
 
 
-def fact_of(box, dialect=DUCKDB, fact=None, rows=None):
+def fact_of(box, engine=DuckDbEngine, fact=None, rows=None):
     configure(box, dim=DIMENSION, rows=VIEW | (rows or {}), fact=OVER_VIEW | (fact or {}))
-    tables = (each.table for each in draw(box.lakefall.project, dialect))
+    tables = (each.table for each in draw(box.lakefall.project, engine))
     return next(table for table in tables if table.id.name == "fact")
 
 
 @pytest.mark.parametrize(
     ("edit", "matters"),
     [
-        ({"dialect": TSQL}, False),
+        ({"engine": AzureSqlEngine}, False),
         ({"fact": {"description": "Sales", "columns": {"k": {"description": "Buyer"}}}}, False),
         ({"rows": {"relationships": [{"to": "customer", "match": {"k": "k"}}]}}, False),
         ({"fact": {"sql": "SELECT * FROM rows WHERE id > 0"}}, True),

@@ -11,7 +11,7 @@ from lakefall.compiler.relationships import relationships
 from lakefall.core.errors import NotFound, UsageError
 from lakefall.engines.azure_sql.engine import AzureSqlEngine
 from lakefall.steps.prepare.review import look_ahead
-from tests.compiler.selects import write_project
+from tests.compiler.selects import LOWERINGS, write_project
 
 SETTINGS = """\
 entities:
@@ -115,7 +115,7 @@ def test_relationships_come_from_checks_lookups_and_declarations(project):
 
 def test_as_of_changes_the_history_tables_of_a_query_and_nothing_else(project):
     sql = "SELECT dw.t_dim.label, 'dw.t_dim' FROM [dw].[T_dim], dw.t_customer_current c, other.x"
-    assert as_of(tables_in(project), sql, "tsql", datetime(2031, 1, 2)) == (
+    assert as_of(tables_in(project), sql, LOWERINGS["tsql"], datetime(2031, 1, 2)) == (
         "SELECT t_dim.label, 'dw.t_dim' FROM [dw].[t_dim_as_of]('2031-01-02T00:00:00') AS [T_dim], "
         "dw.[t_customer_as_of]('2031-01-02T00:00:00') c, other.x"
     )
@@ -124,7 +124,12 @@ def test_as_of_changes_the_history_tables_of_a_query_and_nothing_else(project):
 @pytest.mark.parametrize("table", ["t_sale", "t_fact", "t_tidy"])
 def test_as_of_refuses_a_table_that_keeps_no_past(project, table):
     with pytest.raises(UsageError, match="keeps no past"):
-        as_of(tables_in(project), f"SELECT * FROM dw.{table}", "duckdb", datetime(2031, 1, 2))
+        as_of(
+            tables_in(project),
+            f"SELECT * FROM dw.{table}",
+            LOWERINGS["duckdb"],
+            datetime(2031, 1, 2),
+        )
 
 
 def tables_in(project):

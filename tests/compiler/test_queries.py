@@ -5,7 +5,7 @@ import pyodbc
 import pytest
 
 from lakefall.core.errors import SettingsError
-from tests.compiler.selects import bound, statement
+from tests.compiler.selects import ID, bound, statement
 from tests.compiler.test_expressions import CASES
 from tests.scriptdom import parse_errors
 
@@ -19,6 +19,11 @@ TREE = """
     GO
 """
 LEADS = "EXISTS (SELECT 1 FROM staff WHERE boss = s.id)"
+# By their last bytes, as SQL Server sorts them, these are in the opposite order.
+UUIDS = (
+    "(SELECT u FROM sample UNION ALL SELECT '7F000000-0000-4000-8000-000000000002' "
+    "UNION ALL SELECT 'F0000000-0000-4000-8000-000000000001') q"
+)
 QUERIES = {
     "SELECT DISTINCT w FROM word": [(None,), ("A",), ("B",), ("a",), ("a ",)],
     "SELECT w, COUNT(*) n FROM word WHERE id < 6 AND w > 'B' GROUP BY w": [("a", 2), ("a ", 1)],
@@ -141,6 +146,32 @@ QUERIES = {
     "SELECT 1 AS n FROM staff HAVING (SUM(id) + NULL) IS NULL": [(1,)],
     "SELECT 1 AS n WHERE EXISTS (SELECT SUM(id) + NULL FROM staff WHERE id > 9)": [(1,)],
     "SELECT (SELECT SUM(s.id) + NULL) AS v FROM staff s": [(None,)],
+    "SELECT COUNT(*) n FROM (SELECT DISTINCT w, id / 9 h FROM word) q": [(5,)],
+    "SELECT DISTINCT MAX(w) w FROM word WHERE id < 3 GROUP BY id": [("a",), ("a ",)],
+    "SELECT id FROM word WHERE w IN (SELECT w FROM word WHERE id < 3 EXCEPT SELECT 'a')": [(2,)],
+    "WITH c AS (SELECT DISTINCT w FROM word) SELECT COUNT(*) n FROM c": [(5,)],
+    "SELECT (SELECT DISTINCT s.w FROM staff) w FROM word s WHERE id < 3": [("a",), ("a ",)],
+    "SELECT id, MAX(w) OVER (PARTITION BY w) m FROM word WHERE id < 3": [(1, "a"), (2, "a ")],
+    "SELECT TOP 1 UPPER(w) u FROM word ORDER BY UPPER(w) DESC": [("B",)],
+    f"SELECT LEFT(MIN(u), 2) lo, LEFT(MAX(u), 2) hi FROM {UUIDS}": [("0A", "F0")],
+    f"SELECT TOP 1 LEFT(u, 2) v FROM {UUIDS} WHERE u > '{ID}' ORDER BY u": [("7F",)],
+    "SELECT w.id, s.id s FROM staff s RIGHT JOIN word w ON s.id = w.id WHERE w.id IN (4, 5)": [
+        (4, 4),
+        (5, None),
+    ],
+    "SELECT VAR(id) v, STDEV(id) s, STDEVP(id / 9) p FROM staff WHERE id < 4": [(1, 1, 0)],
+    "SELECT id, DENSE_RANK() OVER (ORDER BY pay) d, PERCENT_RANK() OVER (ORDER BY team) p, "
+    "CUME_DIST() OVER (ORDER BY team) c, NTILE(2) OVER (ORDER BY id) n, "
+    "LEAD(id) OVER (ORDER BY id) l FROM staff": [
+        (1, 2, 0, 0.75, 1, 2),
+        (2, 3, 0, 0.75, 1, 3),
+        (3, 3, 0, 0.75, 2, 4),
+        (4, 1, 1, 1, 2, None),
+    ],
+    "SELECT id, SUM(id) OVER (ORDER BY id ROWS BETWEEN 1 FOLLOWING AND 2 FOLLOWING) s FROM staff "
+    "WHERE id > 1": [(2, 7), (3, 4), (4, None)],
+    "SELECT 1 AS n WHERE RAND() < 1 AND GETDATE() > '2020-01-01' AND NEWID() <> NEWID()": [(1,)],
+    "SELECT TOP 1 RANK() OVER (ORDER BY (SELECT NULL)) r FROM staff": [(1,)],
     TREE: [(3, "x/x"), (4, "x/x/y")],
 }
 
@@ -176,6 +207,7 @@ def test_a_result_fails_rather_than_being_cut(rows_of, tmp_path, sql, settings):
         ("SELECT id, SUM(pay) + NULL AS v FROM staff", "'id' must be in GROUP BY"),
         ("SELECT id FROM staff WHERE SUM(pay) + NULL IS NULL", "cannot hold an aggregate"),
         ("SELECT SUM(SUM(pay) + NULL) AS v FROM staff", "cannot hold an aggregate"),
+        ("SELECT COUNT(DISTINCT *) AS n FROM staff", "is not supported"),
         (f"SELECT COUNT(*) AS n FROM staff s GROUP BY IIF({LEADS}, 1, 0)", "hold a subquery"),
         (f"SELECT COUNT(*) AS n, IIF({LEADS}, 1, 0) AS v FROM staff s", "must be in GROUP BY"),
     ],
