@@ -15,21 +15,21 @@ blueprint = func.Blueprint()  # type: ignore[no-untyped-call]
 
 @blueprint.route(route="api/{*path}", trigger_arg_name="request", auth_level="function")
 def api(request: func.HttpRequest) -> func.HttpResponse:
-    from lakefall.web import handle
+    from lakefall.web.hosted import handle
 
     with discreetly():
         app = current_app()
-        return _noted(app, request, handle(app.lakefall, request, app.start_run))
+        return _noted(app, request, handle(app.lakefall, request, app.http_dispatcher))
 
 
 @blueprint.route(route="console/{*path}", trigger_arg_name="request", auth_level="anonymous")
 def console(request: func.HttpRequest) -> func.HttpResponse:
     """It takes no key: `handle_console` refuses everyone whom Entra has not signed in."""
-    from lakefall.web import handle_console
+    from lakefall.web.hosted import handle_console
 
     with discreetly():
         app = current_app()
-        return _noted(app, request, handle_console(app.lakefall, request, app.start_run))
+        return _noted(app, request, handle_console(app.lakefall, request, app.http_dispatcher))
 
 
 def _noted(app: App, request: func.HttpRequest, response: func.HttpResponse) -> func.HttpResponse:

@@ -35,6 +35,7 @@ def test_duplicated_events_and_an_unfinished_file_give_the_right_history(host):
     assert (host.drain(), host.errors) == (0, [])
 
 
+@pytest.mark.slow
 def test_500_files_with_shuffled_repeated_and_lost_events_load_as_if_in_order(host):
     chance = random.Random(4)
     settings = {"entities": ANY_NAME}

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from lakefall.azure import handlers
 from lakefall.azure.failures import FunctionFailed
 from lakefall.azure.queues import Intake, Run, poison_queue
 from lakefall.core.errors import WarehouseError
+from lakefall.operations import loading
 from lakefall.steps.register import assets_for
 from tests.harness import ITEM, Sandbox
 
@@ -76,7 +76,7 @@ def test_a_poisoned_file_is_tried_again_under_new_settings(deployed, monkeypatch
         raise WarehouseError("bad settings")
 
     with monkeypatch.context() as patch:
-        patch.setattr(handlers, "take_in", fail)
+        patch.setattr(loading, "take_in", fail)
         deployed.land(*SECOND)
     [poison] = deployed.app.lakefall.status().poison
     deployed.deploy(schema="mart")
@@ -101,3 +101,25 @@ def test_the_timer_reconciles_a_database_that_was_restored(deployed, tmp_path):
     deployed.tick(hours=25)
     deployed.drain()
     assert deployed.versions() == BOTH[1:]
+
+
+@pytest.mark.parametrize("finder", ["timer", "command"])
+def test_a_file_of_the_old_name_loads_though_its_message_was_lost(deployed, finder):
+    deployed.upload(*SECOND)
+    [stray] = assets_for(deployed.app.project, deployed.app.landing.stat(SECOND[0]))
+    deployed.deploy(entities=RENAMED)
+    deployed.app.lakefall.attempt(lambda session: session.ledger.assets.add([stray]))
+    if finder == "timer":
+        deployed.tick(minutes=1)
+        deployed.drain()
+    else:
+        deployed.app.lakefall.run()
+    assert deployed.versions("dw.thing") == BOTH
+
+
+def test_a_manual_run_applies_no_settings_even_before_the_first_tick(local_host):
+    local_host.deploy()
+    local_host.land(*FIRST)
+    local_host.start(entities=RENAMED)
+    answer = local_host.request("POST", "/api/runs", b'{"pipeline": "dw.thing"}')
+    assert (answer.status_code, local_host.versions()) == (409, [("A", "1", 1, None)])

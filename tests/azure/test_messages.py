@@ -3,8 +3,10 @@
 import pytest
 
 from lakefall.azure import handlers
+from lakefall.azure.dispatchers import QueueDispatcher
 from lakefall.azure.queues import Intake, Run
 from lakefall.core.errors import TransientError, WarehouseError
+from lakefall.operations import loading
 from tests.azure.host import ATTEMPTS, running_host
 from tests.harness import ITEM, Sandbox
 
@@ -13,14 +15,14 @@ FILE = "item/2031-01-01.csv", "k,v\nA,1\n"
 
 def failing(monkeypatch, error, times):
     """Makes intake fail before it reads, and returns the errors that are still to come."""
-    real, errors = handlers.take_in, [error] * times
+    real, errors = loading.take_in, [error] * times
 
     def take_in(session, key):
         if errors:
             raise errors.pop()
         return real(session, key)
 
-    monkeypatch.setattr(handlers, "take_in", take_in)
+    monkeypatch.setattr(loading, "take_in", take_in)
     return errors
 
 
@@ -86,7 +88,7 @@ def test_a_fault_that_does_not_pass_ends_as_poison(local_host, monkeypatch):
 
 
 def test_a_busy_pipeline_keeps_its_message(tmp_path, monkeypatch, storage_env, tsql_env):
-    monkeypatch.setattr(handlers, "LOCK_WAIT_SECONDS", 0)
+    monkeypatch.setattr(QueueDispatcher, "lock_wait", 0)
     with running_host(tmp_path, monkeypatch, storage_env | tsql_env) as host:
         host.deliver(host.upload(*FILE))
         host.work(Intake.queue)

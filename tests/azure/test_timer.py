@@ -58,7 +58,7 @@ def test_an_idle_app_lets_the_database_sleep(host, wakings):
 def test_a_file_that_was_announced_is_no_reason_to_wake_it_later(host, wakings):
     host.land(*FILE)
     settle(host)
-    host.app.lake.delete("azure/landing_scan.msgpack")
+    host.app.lake.delete("azure/survey.msgpack")
     wakings.clear()
     settle(host)
     assert wakings == []
@@ -178,7 +178,7 @@ def test_a_source_is_extracted_at_its_tick_though_the_database_is_down(host, mon
 
 
 def test_damaged_memory_and_old_scratch_files_are_cleared(host):
-    for path in ("azure/timer.msgpack", "azure/landing_scan.msgpack", "scratch/left"):
+    for path in ("azure/timer.msgpack", "azure/survey.msgpack", "scratch/left"):
         host.app.lake.client.upload_blob(path, b"damaged")
     host.upload(*FILE)
     settle(host)
@@ -192,7 +192,7 @@ def test_many_entities_are_surveyed_in_one_listing(host, monkeypatch):
     host.upload("in/e29/a.csv", "k,v\n")
     real, prefixes = Container.page, []
     monkeypatch.setattr(Container, "page", lambda *given: prefixes.append(given[1]) or real(*given))
-    found = landing_scan.Survey().advance(
+    found = landing_scan.LandingScan().advance(
         host.app.project, host.app.landing, now() + timedelta(hours=1)
     )
     assert ([blob.path for blob in found], prefixes) == (["in/e29/a.csv"], ["in/e"])

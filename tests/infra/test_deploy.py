@@ -213,6 +213,7 @@ def test_the_app_owns_the_database_only_if_the_project_needs_that(azure):
     assert parse_errors(script()) == ""
 
 
+@pytest.mark.slow
 def test_the_real_cli_accepts_every_command_line(azure, tool, offline, bicep_env):
     azure.answer("eventgrid system-topic list", [])
     azure.deploy("-l", "westeurope", settings=f"existingStorage: {ACCOUNT}")

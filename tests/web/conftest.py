@@ -7,21 +7,30 @@ from urllib.parse import urlencode
 import pytest
 from azure.functions import HttpRequest
 
-from lakefall.operations.dispatch import run_in_order
-from lakefall.web import handle
+from lakefall.operations.dispatch import INLINE, Dispatcher
+from lakefall.steps.run.pipeline import Cause
+from lakefall.web.hosted import handle
 from lakefall.web.local import LocalConsole
 
 
-class Api:
+class Api(Dispatcher):
+    """Its `turns` are the pipelines that requests have dispatched."""
+
+    local = False
+
     def __init__(self, box):
         self.box, self.turns = box, []
+
+    def run(self, session, names, cause):
+        for name in names:
+            self.turns.append(name)
 
     def send(self, method, path, body=b"", headers=None, handler=handle):
         if not isinstance(body, bytes):
             body = json.dumps(body).encode()
         headers = {"Content-Type": "application/json"} | (headers or {})
         request = HttpRequest(method, f"https://app.example{path}", headers=headers, body=body)
-        return handler(self.box.lakefall, request, self.turns.append)
+        return handler(self.box.lakefall, request, self)
 
     def get(self, route, status=200, **query):
         return self._json(self.send("GET", f"/api/{route}?{urlencode(query, True)}"), status)
@@ -32,7 +41,7 @@ class Api:
     def take_turns(self):
         """Does what the queue trigger would."""
         names, self.turns = self.turns, []
-        self.box.lakefall.attempt(lambda session: run_in_order(session, names))
+        self.box.lakefall.attempt(lambda session: INLINE.run(session, names, Cause.TRIGGER))
 
     @staticmethod
     def _json(response, status):

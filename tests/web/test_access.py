@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from lakefall.web import handle_console
+from lakefall.web.hosted import handle_console
 from lakefall.web.routes import ROUTES
 from tests.web.sign_in import SIGN_IN, principal
 

@@ -221,7 +221,7 @@ def test_the_openapi_document_covers_each_route_and_resolves(local_api):
 
 
 def test_importing_the_api_loads_no_heavy_library():
-    code = "import sys, lakefall.web; print(*sys.modules)"
+    code = "import sys, lakefall.web.hosted; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"duckdb", "pandas", "pyarrow", "sqlglot"} & set(loaded)
 

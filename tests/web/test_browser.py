@@ -13,9 +13,11 @@ from playwright.sync_api import expect, sync_playwright
 from lakefall.core.clock import now
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.steps.run.load import Load
-from lakefall.web import handle_console
+from lakefall.web.hosted import handle_console
 from tests.harness import Sandbox
 from tests.web.sign_in import SIGN_IN, principal
+
+pytestmark = pytest.mark.slow
 
 PATIENCE_MS = 90_000
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]

@@ -11,8 +11,8 @@ from lakefall.core.errors import NotFound, TransientError, UsageError, Warehouse
 from lakefall.core.report import Run
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.ledger.runs import Runs
-from lakefall.web import handle_console
 from lakefall.web.disclosure import SHOWN, WITHHELD, field_names, is_listed, without_values
+from lakefall.web.hosted import handle_console
 from lakefall.web.routes import ROUTES
 from lakefall.web.shapes import Page
 from tests.harness import ITEM
@@ -87,7 +87,7 @@ def test_an_operator_needs_no_other_role_for_any_action():
 
 @pytest.mark.parametrize("kind", [NotFound, UsageError, WarehouseError, TransientError])
 def test_an_errors_message_needs_the_role(visit, local, monkeypatch, kind):
-    def fail(*arguments):
+    def fail(*arguments, **named):
         raise kind(SECRET)
 
     local.item()

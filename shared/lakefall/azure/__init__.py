@@ -1,1 +1,1 @@
-"""Lakefall in a Function App: events, queues and the timer around the four steps."""
+"""The Function App: turns events, queue messages and timer ticks into calls of `operations`."""

@@ -1,24 +1,31 @@
 """A project in a Function App: what every trigger works with."""
 
-import logging
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import UTC
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+from azure.core.messaging import CloudEvent
 
 from lakefall.api import Lakefall
-from lakefall.azure.outcomes import publish
-from lakefall.azure.queues import Queues, Run
-from lakefall.core.errors import LakefallError, Superseded, UsageError
-from lakefall.core.logs import log
+from lakefall.azure.dispatchers import HttpDispatcher, QueueDispatcher
+from lakefall.azure.queues import Queues
+from lakefall.core.errors import UsageError
 from lakefall.core.report import Report
-from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
-from lakefall.steps.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings
-from lakefall.steps.prepare.step import Asker, prepare
+from lakefall.ledger.messages import Event
+from lakefall.steps.publish import publish
 from lakefall.steps.session import Session, open_session
+from lakefall.storage import azure_identity
+from lakefall.storage.azure_clients import azure_faults
 from lakefall.storage.blob import open_containers
 
-# When this lake file was last written tells the timer whether the ledger may hold work.
+if TYPE_CHECKING:
+    from azure.eventgrid import EventGridPublisherClient
+
+# The time of this lake file tells the timer whether the ledger may hold work.
 ACTIVITY = "azure/activity"
 _ACTIVITY_SECONDS = 60
 # Long enough for a paused database to resume, within the 230 s that an HTTP call has.
@@ -34,41 +41,46 @@ class App:
         self.project = self.lakefall.project
         self.landing, self.lake = open_containers(env)
         self.queues = Queues(env)
+        self.dispatcher = QueueDispatcher(self.queues)
+        self.http_dispatcher = HttpDispatcher(self.queues)
         self._noted_at = -float("inf")
 
-    @contextmanager
-    def session(self, prepared: bool = True) -> Iterator[Session]:
-        """Wakes the database, if it is paused.
-
-        Raises `Superseded` unless the warehouse is `prepared` for these settings, and reconciles
-        its ledger. Without `prepared`, it only makes sure of a ledger of this release, which no
-        other settings have been applied to.
-        """
+    def session(self) -> AbstractContextManager[Session]:
+        """A session for writing, which wakes a paused database. A fault is not retried here."""
         storage = self.landing, self.lake
-        with open_session(self.project, self.env, storage, Report(), writes=True) as session:
-            if prepared:
-                prepare(session, Asker.WORKER)
-            elif not (version := ledger_version(session.ledger.database)):
-                migrate(session.ledger.database)
-            elif version < len(MIGRATIONS) or has_other_settings(
-                session.ledger.state.get(PREPARED) or "", self.project
-            ):
-                raise Superseded(SUPERSEDED)
-            yield session
+        return open_session(self.project, self.env, storage, Report(), writes=True)
 
     def note_activity(self) -> None:
-        """Call it before writing to the ledger, so that the timer looks even after a crash."""
+        """Asks the timer to look at the ledger. Done before a write, it outlasts a crash."""
         if time.monotonic() - self._noted_at > _ACTIVITY_SECONDS:
             with self.lake.write(ACTIVITY):
                 pass
             self._noted_at = time.monotonic()
 
-    def start_run(self, pipeline: str) -> None:
-        self.queues.send(Run(pipeline))
-
     def publish(self, session: Session) -> None:
-        """The work is done even if its events cannot go out now. The timer sends them later."""
-        try:
-            publish(session, self.env)
-        except LakefallError as error:
-            log("publishing_postponed", logging.WARNING, error)
+        """Sends the outbox to the topic, if there is one. Only the app has the role for that."""
+        if endpoint := self.env.get("LAKEFALL_EVENTS"):
+            publish(session, partial(_send_to_topic, endpoint))
+
+
+def _send_to_topic(endpoint: str, events: Sequence[Event]) -> None:
+    cloud_events = [
+        CloudEvent(
+            "lakefall",
+            f"Lakefall.{event.kind}",
+            id=event.id,
+            subject=event.subject,
+            time=event.created_at.replace(tzinfo=UTC),
+            data=event.data,
+        )
+        for event in events
+    ]
+    with azure_faults("the topic of LAKEFALL_EVENTS"):
+        _topic_client(endpoint).send(cloud_events)
+
+
+@cache
+def _topic_client(endpoint: str) -> "EventGridPublisherClient":
+    from azure.eventgrid import EventGridPublisherClient
+
+    return EventGridPublisherClient(endpoint, azure_identity.credential(), retry_total=2)

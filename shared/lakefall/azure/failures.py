@@ -1,9 +1,8 @@
-"""What the Functions host and the ledger are told of a failure."""
+"""What the Functions host is told of a failure."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lakefall.core.errors import LakefallError
 from lakefall.core.logs import summary
 
 
@@ -14,13 +13,9 @@ class FunctionFailed(Exception):
         super().__init__(summary(error))
 
 
-def cause(error: Exception) -> str:
-    """The whole text, for the ledger."""
-    return str(error) if isinstance(error, LakefallError) else f"{summary(error)}: {error}"
-
-
 @contextmanager
 def discreetly() -> Iterator[None]:
+    """Keeps an error's message, which may quote rows, from the host's log."""
     try:
         yield
     except Exception as error:

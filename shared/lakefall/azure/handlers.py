@@ -6,28 +6,20 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from lakefall.azure import poison
 from lakefall.azure.app import App
 from lakefall.azure.events import Event, MalformedEvent, announced
-from lakefall.azure.failures import cause
 from lakefall.azure.queues import Extract, Intake, Message, Run
-from lakefall.core.assets import Asset
-from lakefall.core.errors import Busy, StorageError, Superseded, TransientError
-from lakefall.core.logs import log
-from lakefall.operations.purge import finish_purges
-from lakefall.settings.shape import Trigger
-from lakefall.steps.intake.step import take_in
-from lakefall.steps.prepare.renames import adopt_strays
-from lakefall.steps.register import assets_for, register
-from lakefall.steps.run.pipeline import run_pipeline
-from lakefall.steps.session import Session
+from lakefall.core.errors import Busy, LakefallError, StorageError, Superseded, TransientError
+from lakefall.core.logs import log, summary
+from lakefall.operations import loading, poison, preparing
+from lakefall.steps.register import assets_for
+from lakefall.steps.run.pipeline import Cause
 from lakefall.storage.port import Blob
 
 # `maxDequeueCount` in host.json.
 LAST_ATTEMPT = 5
-LOCK_WAIT_SECONDS = 10
 BUSY_DELAY_SECONDS = 30
-# The pauses after faults that pass: an hour in all, before the host's own attempts begin to count.
+# The pauses after transient faults: an hour in all, before the host's own attempts begin to count.
 DELAY_SECONDS = (5, 10, 20, 40, 60, 120, 300, 600, 600, 900, 945)
 
 
@@ -39,21 +31,14 @@ def on_event(app: App, event: Event) -> None:
         log("event_malformed", logging.ERROR, event, error)
         return
     if any(assets_for(app.project, blob) for blob in blobs):
-        register_and_queue(app, blobs)
+        on_files(app, blobs)
 
 
-def register_and_queue(app: App, blobs: Iterable[Blob]) -> None:
+def on_files(app: App, blobs: Iterable[Blob]) -> None:
     """Under superseded settings it raises, and Event Grid or the sweep brings the files again."""
     app.note_activity()
-    with app.session(prepared=False) as session:
-        assets = register(session, blobs)
-    queue_intake(app, [asset for asset in assets if asset.state == "registered"])
-
-
-def queue_intake(app: App, assets: Iterable[Asset]) -> None:
-    for asset in assets:
-        app.queues.send(Intake(asset.lake_key))
-        log("file_queued", logging.INFO, asset)
+    with app.session() as session:
+        loading.receive(session, app.dispatcher, blobs)
 
 
 def on_message(app: App, kind: type[Message], body: bytes, attempt: int) -> None:
@@ -61,31 +46,28 @@ def on_message(app: App, kind: type[Message], body: bytes, attempt: int) -> None
         _handle_or_put_off(app, kind.decode(body))
     except Exception as error:
         if attempt >= LAST_ATTEMPT:
-            message_id = poison.poison_id(kind.queue, poison.first_text(kind, body))
+            cause = str(error) if isinstance(error, LakefallError) else f"{summary(error)}: {error}"
             with suppress(StorageError, TransientError):
-                poison.keep_cause(app.lake, message_id, cause(error))
+                poison.keep_cause(app.lake, kind.raw_of(body).id, cause)
         raise
 
 
 def on_poison(app: App, kind: type[Message], body: bytes) -> None:
-    text = poison.first_text(kind, body)
-    log("message_poisoned", logging.ERROR, poison.GivenUp(kind.queue, text))
+    raw = kind.raw_of(body)
+    log("message_poisoned", logging.ERROR, raw)
     try:
-        with app.session(prepared=False) as session:
-            poison.record(session, kind.queue, text)
+        with app.session() as session:
+            poison.record_poison(session, raw.id, raw.queue, raw.text)
     except Superseded:  # The settings that it failed under may have been the cause.
-        app.queues.send_text(kind.queue, text, BUSY_DELAY_SECONDS)
+        app.queues.send_text(raw.queue, raw.text, BUSY_DELAY_SECONDS)
 
 
 def _handle_or_put_off(app: App, message: Message) -> None:
     try:
-        match message:
-            case Intake():
-                _intake(app, message)
-            case Run():
-                _run(app, message)
-            case Extract():
-                _extract(app, message)
+        if isinstance(message, Extract):
+            _extract(app, message)
+        else:
+            _take_step(app, message)
     except Busy:
         app.queues.send(message, BUSY_DELAY_SECONDS)
     except TransientError as error:
@@ -95,42 +77,28 @@ def _handle_or_put_off(app: App, message: Message) -> None:
         app.queues.send(replace(message, waits=message.waits + 1), DELAY_SECONDS[message.waits])
 
 
-def _intake(app: App, message: Intake) -> None:
+def _take_step(app: App, message: Message) -> None:
     app.note_activity()
     with app.session() as session:
-        named = session.ledger.assets.get([message.lake_key])
-        if any(asset.entity not in app.project.entities for asset in named):
-            adopt_strays(session)
-        queue_intake(app, take_in(session, message.lake_key))
-        for asset in session.ledger.assets.get([message.lake_key]):
-            for pipeline in app.project.fed_by(asset.entity):
-                if pipeline.trigger == Trigger():
-                    app.start_run(pipeline.name)
-        _finish(app, session, message)
-
-
-def _run(app: App, message: Run) -> None:
-    app.note_activity()
-    with app.session() as session:
-        if (pipeline := app.project.pipelines.get(message.pipeline)) is None:
-            return  # It has left the settings since.
-        finish_purges(session, LOCK_WAIT_SECONDS)
-        for name in run_pipeline(session, pipeline, wait=LOCK_WAIT_SECONDS):
-            app.start_run(name)
-        _finish(app, session, message)
-
-
-def _finish(app: App, session: Session, message: Message) -> None:
-    session.ledger.poison.remove(poison.poison_id(message.queue, replace(message, waits=0).text))
-    app.publish(session)
+        match message:
+            case Intake():
+                loading.read_file(session, app.dispatcher, message.lake_key)
+            case Run():
+                loading.take_turn(session, app.dispatcher, message.pipeline, Cause.TRIGGER)
+        session.ledger.poison.remove(message.raw.id)
+        try:
+            app.publish(session)
+        except LakefallError as error:  # The step is done, and the timer sends its events later.
+            log("publishing_postponed", logging.WARNING, error)
 
 
 def _extract(app: App, message: Extract) -> None:
+    """It needs no database, and so wakes none."""
     from lakefall.steps.extract import extract
 
     if (entity := app.project.entities.get(message.entity)) and entity.source:
         done = extract(app.project, entity, app.landing, app.lake, app.env, message.tick)
         log("extracted", logging.INFO, done, rows=done.rows, snapshot=done.snapshot)
     else:
-        with app.session():  # Raises `Superseded` if the message is for newer settings.
-            pass
+        with app.session() as session:  # Raises `Superseded` if the message is for newer settings.
+            preparing.begin(session, preparing.WORKER)

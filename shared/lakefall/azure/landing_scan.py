@@ -18,7 +18,7 @@ MOST_PREFIXES = 20
 SETTLED = timedelta(minutes=5)
 
 
-class Survey(msgspec.Struct):
+class LandingScan(msgspec.Struct):
     """One pass over landing. Files are known by a digest, because a rename keeps the old time.
 
     `earlier` has the files of the pass before. A change of the entities' paths starts afresh.

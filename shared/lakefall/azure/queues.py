@@ -1,9 +1,10 @@
 """The queues between the steps, in the Functions host's own storage account."""
 
+import hashlib
 from collections.abc import Mapping
 from datetime import datetime
 from functools import cache
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import msgspec
 from azure.storage.queue import QueueClient, QueueServiceClient
@@ -17,8 +18,23 @@ CONNECTION = "AzureWebJobsStorage"
 _FOREVER = -1
 
 
+class RawMessage(NamedTuple):
+    """A message as it was first sent. Its text may be anything, so the log gets only its id."""
+
+    queue: str
+    text: str
+
+    @property
+    def id(self) -> str:
+        """The same for every message that asks for the same work."""
+        return hashlib.sha256(f"{self.queue} {self.text}".encode()).hexdigest()[:16]
+
+    def for_log(self) -> dict[str, object]:
+        return {"queue": self.queue, "id": self.id}
+
+
 class Message(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A hint that there is work. `waits` counts the passing faults that have put it off."""
+    """A hint that there is work. `waits` counts the transient faults that have put it off."""
 
     queue: ClassVar[str]
     waits: int = 0
@@ -27,8 +43,19 @@ class Message(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def text(self) -> str:
         return msgspec.json.encode(self).decode()
 
+    @property
+    def raw(self) -> RawMessage:
+        return RawMessage(self.queue, msgspec.structs.replace(self, waits=0).text)
+
     def for_log(self) -> dict[str, object]:
         return {"message": self}
+
+    @classmethod
+    def raw_of(cls, body: bytes) -> RawMessage:
+        try:
+            return cls.decode(body).raw
+        except UsageError:
+            return RawMessage(cls.queue, body.decode(errors="replace"))
 
     @classmethod
     def decode(cls, body: bytes | str) -> Self:

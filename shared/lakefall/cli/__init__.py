@@ -4,54 +4,27 @@ import atexit
 import gc
 import io
 import sys
-from importlib import import_module
 from pathlib import Path
 
 import click
 
+from lakefall.cli import demo, init, lineage, load, show, steer
 from lakefall.core.errors import LakefallError
 
-# Each command's module, which is imported only when the command is needed.
 COMMANDS = {
-    "demo": "demo",
-    "init": "init",
-    "validate": "prepare",
-    "prepare": "prepare",
-    "run": "run",
-    "watch": "run",
-    "extract": "extract",
-    "status": "status",
-    "console": "console",
-    "query": "query",
-    "history": "history",
-    "lineage": "lineage",
-    "withdraw": "steer",
-    "release": "steer",
-    "reject": "steer",
-    "unforce": "steer",
-    "pause": "steer",
-    "resume": "steer",
-    "verify": "steer",
-    "reload": "steer",
-    "purge": "purge",
-    "retry": "retry",
+    name: each
+    for module in (demo, init, load, show, lineage, steer)
+    for name, each in vars(module).items()
+    if isinstance(each, click.Command)
 }
 
 # Python's last search for garbage takes a tenth as long as a small run, and frees nothing of use.
 atexit.register(gc.freeze)
 
 
-class _Commands(click.Group):
+class _Main(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = getattr(
-            import_module(f"lakefall.cli.{COMMANDS[cmd_name]}"), cmd_name
-        )
-        return command
+        return list(COMMANDS)  # In the order of use, where click would sort them.
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -63,7 +36,7 @@ class _Commands(click.Group):
             ctx.exit(getattr(error, "exit_code", 1))
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_Main, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option(
     "-C",
     "folder",

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from lakefall.api import Lakefall
-from lakefall.cli.output import as_table, finish, say
+from lakefall.cli.output import finish, format_table, say
 from lakefall.operations import demo as example
 
 HISTORY = (
@@ -36,7 +36,7 @@ def demo(folder: Path, name: Path) -> None:
 
     def show(*queries: str) -> None:
         for sql in queries:
-            say(f"\n{as_table(lakefall.rows(sql))}")
+            say(f"\n{format_table(lakefall.rows(sql))}")
 
     headers, details = zip(*map(example.orders, (1, 2, 3)), strict=True)
     _heading("1. The first day's files land, all but the order lines. The date waits.")

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import click
 
+from lakefall.settings.load import load_project
+
 
 @click.command()
 @click.argument("name", required=False)
@@ -22,7 +24,6 @@ def lineage(folder: Path, name: str | None, form: str) -> None:
     """Show what each table is built from, or all around NAME: a table, or table.column."""
     from lakefall.compiler import lineage_views
     from lakefall.compiler.lineage import lineage as read_lineage
-    from lakefall.settings.load import load_project
 
     graph = read_lineage(load_project(folder))
     if name:

@@ -1,4 +1,4 @@
-"""How commands show their work and results."""
+"""How commands open the project, and show their work and results."""
 
 import csv
 import io
@@ -20,6 +20,16 @@ from lakefall.db.port import Result
 # A spreadsheet takes a cell that starts with one of these for a formula.
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# For a command that takes a key, which may be a negative number.
+TAKES_KEY = {"ignore_unknown_options": True}
+
+
+class OnProject(click.Command):
+    """A command whose function gets the opened project, as `lakefall`."""
+
+    def invoke(self, ctx: click.Context) -> object:
+        ctx.params["lakefall"] = open_project(ctx.obj)
+        return super().invoke(ctx)
 
 
 def open_project(folder: Path) -> Lakefall:
@@ -81,16 +91,16 @@ def finish(report: Report, idle: str | None = None) -> None:
         raise click.exceptions.Exit(1)
 
 
-def as_json(result: Result) -> str:
-    names: list[str] = []
-    for name in result.columns:  # Two columns may share a name, but two keys cannot.
-        taken = sum(1 for _ in filter(name.__eq__, result.columns[: len(names)]))
+def _format_json(result: Result) -> str:
+    names = []
+    for index, name in enumerate(result.columns):  # Two columns may share a name, but no two keys.
+        taken = result.columns[:index].count(name)
         names.append(f"{name}_{taken}" if taken else name)
     rows = [dict(zip(names, row, strict=True)) for row in result.rows]
     return json.dumps(rows, default=_text, ensure_ascii=False, indent=2)
 
 
-def as_csv(result: Result) -> str:
+def _format_csv(result: Result) -> str:
     def cell(value: object) -> str:
         if isinstance(value, str):
             return f"'{value}" if _FORMULA.match(value) else value
@@ -101,7 +111,7 @@ def as_csv(result: Result) -> str:
     return text.getvalue()
 
 
-def as_table(result: Result) -> str:
+def format_table(result: Result) -> str:
     def cell(value: object) -> str:
         if isinstance(value, datetime):
             return str(value).removesuffix(" 00:00:00")
@@ -119,3 +129,6 @@ def _text(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+FORMATS = {"table": format_table, "csv": _format_csv, "json": _format_json}

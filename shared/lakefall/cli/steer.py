@@ -1,11 +1,12 @@
-"""Commands with which operators steer the warehouse."""
+"""The commands with which operators steer the warehouse."""
 
 from datetime import datetime
-from pathlib import Path
 
 import click
 
-from lakefall.cli.output import finish, open_project, say
+from lakefall.api import Lakefall
+from lakefall.cli.output import TAKES_KEY, OnProject, finish, say
+from lakefall.operations.poison import request_retries
 
 _delivery = click.option(
     "--delivery",
@@ -15,79 +16,104 @@ _delivery = click.option(
 )
 
 
-@click.command()
+@click.command(cls=OnProject)
 @click.argument("path")
 @_delivery
 @click.option(
     "--correction", is_flag=True, help="Only the version in force, so that the one before returns."
 )
-@click.pass_obj
-def withdraw(folder: Path, path: str, delivery: int | None, correction: bool) -> None:
+def withdraw(lakefall: Lakefall, path: str, delivery: int | None, correction: bool) -> None:
     """Take the delivery at a landing PATH out of the warehouse."""
-    report = open_project(folder).withdraw(path, delivery=delivery, correction=correction)
+    report = lakefall.withdraw(path, delivery=delivery, correction=correction)
     finish(report, idle=f"{path} is withdrawn.")
 
 
-@click.command()
+@click.command(cls=OnProject)
 @click.argument("path")
 @_delivery
-@click.pass_obj
-def release(folder: Path, path: str, delivery: int | None) -> None:
+def release(lakefall: Lakefall, path: str, delivery: int | None) -> None:
     """Let the held delivery at a landing PATH in, or undo its last withdrawal."""
-    finish(open_project(folder).release(path, delivery=delivery), idle=f"{path} is released.")
+    finish(lakefall.release(path, delivery=delivery), idle=f"{path} is released.")
 
 
-@click.command()
+@click.command(cls=OnProject)
 @click.argument("path")
 @_delivery
-@click.pass_obj
-def reject(folder: Path, path: str, delivery: int | None) -> None:
+def reject(lakefall: Lakefall, path: str, delivery: int | None) -> None:
     """Drop the held version of a landing PATH, and leave what is loaded."""
-    report = open_project(folder).reject(path, delivery=delivery)
+    report = lakefall.reject(path, delivery=delivery)
     finish(report, idle=f"The held version of {path} is rejected.")
 
 
-@click.command()
+@click.command(cls=OnProject)
 @click.argument("pipeline")
 @click.argument("day", metavar="DATE", type=click.DateTime(["%Y-%m-%d"]))
-@click.pass_obj
-def unforce(folder: Path, pipeline: str, day: datetime) -> None:
+def unforce(lakefall: Lakefall, pipeline: str, day: datetime) -> None:
     """Undo `run --force`: a PIPELINE waits for the files of that DATE again."""
-    report = open_project(folder).unforce(pipeline, day.date())
+    report = lakefall.unforce(pipeline, day.date())
     finish(report, idle=f"{pipeline} {day.date()} is no longer forced.")
 
 
-@click.command()
+@click.command(cls=OnProject)
 @click.argument("pipeline")
-@click.pass_obj
-def pause(folder: Path, pipeline: str) -> None:
+def pause(lakefall: Lakefall, pipeline: str) -> None:
     """Stop a PIPELINE loading new files. They are still taken in."""
-    report = open_project(folder).pause(pipeline)
+    report = lakefall.pause(pipeline)
     say(f"{pipeline} is paused.")
     finish(report)
 
 
-@click.command()
+@click.command(cls=OnProject)
 @click.argument("pipeline")
-@click.pass_obj
-def resume(folder: Path, pipeline: str) -> None:
+def resume(lakefall: Lakefall, pipeline: str) -> None:
     """Let a paused PIPELINE load again, from its next run."""
-    report = open_project(folder).resume(pipeline)
+    report = lakefall.resume(pipeline)
     say(f"{pipeline} is resumed.")
     finish(report)
 
 
-@click.command()
-@click.pass_obj
-def verify(folder: Path) -> None:
+@click.command(cls=OnProject)
+def verify(lakefall: Lakefall) -> None:
     """Check the lake's originals, rebuild without keeping the result, and name what differs."""
-    finish(open_project(folder).verify(), idle="The warehouse matches the lake.")
+    finish(lakefall.verify(), idle="The warehouse matches the lake.")
 
 
-@click.command()
+@click.command(cls=OnProject)
 @click.argument("tables", nargs=-1, metavar="[TABLE]...")
 @click.option("--truncate", is_flag=True, help="Empty the tables first, so all rows get new keys.")
-@click.pass_obj
-def reload(folder: Path, tables: tuple[str, ...], truncate: bool) -> None:
+def reload(lakefall: Lakefall, tables: tuple[str, ...], truncate: bool) -> None:
     """Build tables, or all of them, again from the lake, and then what is downstream."""
-    finish(open_project(folder).reload(*tables, truncate=truncate))
+    finish(lakefall.reload(*tables, truncate=truncate))
+
+
+@click.command(cls=OnProject, context_settings=TAKES_KEY)
+@click.argument("entity")
+@click.argument("key", nargs=-1, required=True)
+@click.option("--yes", is_flag=True, help="Do not ask first.")
+def purge(lakefall: Lakefall, entity: str, key: tuple[str, ...], yes: bool) -> None:
+    """Erase a KEY for good: from ENTITY's tables, the models built on them, and the lake.
+
+    Give one value for each column of the key. If it is cut short, run it again.
+    """
+    named = f"{entity} {' '.join(key)}"
+    landed = lakefall.files_holding(entity, key)
+    if not yes:
+        say(f"This erases {named} from every table and from the lake, originals included.")
+        click.confirm("It cannot be undone, and the key can never load again. Purge?", abort=True)
+    report = lakefall.purge(entity, key)
+    say(f"{named} is NOT yet out of every table." if report.differences else f"{named} is purged.")
+    if landed:
+        say("These landing files still hold it, and are yours to remove:")
+        say("\n".join(f"  {path}" for path in landed))
+    finish(report)
+
+
+@click.command(cls=OnProject)
+@click.argument("ids", nargs=-1, metavar="[ID]...")
+def retry(lakefall: Lakefall, ids: tuple[str, ...]) -> None:
+    """Have the Function App try poison messages again, or all of them, within a minute."""
+    messages = lakefall.attempt(lambda session: request_retries(session, ids))
+    for message in messages:
+        say(f"{message.id} goes back to {message.queue}.")
+    if not messages:
+        say("There are no poison messages.")

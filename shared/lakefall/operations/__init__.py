@@ -1,1 +1,1 @@
-"""What operators ask of a project, besides loading."""
+"""The use cases, each written once for the command line, Python, HTTP and the Function App."""

@@ -1,13 +1,14 @@
 """What loaded, what failed and why, and what each pipeline awaits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 
 from lakefall.core.report import Run
+from lakefall.db.port import Row
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.ledger.work import Reload
-from lakefall.operations.window import EVER, Standing, read_window, statuses_in
+from lakefall.operations.window import EVER, PipelineWindow, read_window, statuses_in
 from lakefall.readiness.states import AssetStatus
 from lakefall.settings.paths import is_temporary
 from lakefall.steps.prepare.stamp import PREPARED, has_other_settings
@@ -57,15 +58,26 @@ class Status:
 
 def read_status(session: Session) -> Status:
     ledger, project = session.ledger, session.project
-    window = read_window(session, project.pipelines.values(), EVER)
+    windows = read_window(session, project.pipelines.values(), EVER)
     return Status(
-        statuses_in(project, window, EVER),
-        [pipeline_status(each) for each in window],
+        statuses_in(project, windows),
+        [pipeline_status(each) for each in windows],
         ledger.reloads.pending(),
         ledger.poison.all(),
         sorted(_passed_over(session), key=lambda each: each.path),
         has_other_settings(ledger.state.get(PREPARED) or "", project),
     )
+
+
+def statuses_of(session: Session, assets: Sequence[Row]) -> list[AssetStatus]:
+    """The states of the assets with these ids, entities and dates, in the same order."""
+    if not assets:
+        return []
+    ids, entities, days = zip(*assets, strict=True)
+    fed = [each for name in set(entities) for each in session.project.fed_by(name)]
+    windows = read_window(session, fed, (min(days), max(days)))
+    found = {each.id: each for each in statuses_in(session.project, windows)}
+    return [found[each] for each in ids if each in found]
 
 
 def _passed_over(session: Session) -> Iterator[PassedOver]:
@@ -80,14 +92,14 @@ def _passed_over(session: Session) -> Iterator[PassedOver]:
             yield PassedOver(blob.path, "it is empty; a file with no rows needs its header")
 
 
-def pipeline_status(standing: Standing) -> PipelineStatus:
+def pipeline_status(window: PipelineWindow) -> PipelineStatus:
     return PipelineStatus(
-        name=standing.pipeline.name,
-        paused=standing.paused,
-        blocked=standing.blocked,
-        loaded_through=max((each.day for each in standing.situation.loaded), default=None),
-        ready=sorted({each.day for each in standing.plan.added}),
-        waiting=[Awaited(wait.day, wait.missing, str(wait)) for wait in standing.plan.waiting],
-        forced=sorted(standing.situation.forced),
-        last_run=standing.last_run,
+        name=window.pipeline.name,
+        paused=window.paused,
+        blocked=window.blocked,
+        loaded_through=max((each.day for each in window.situation.loaded), default=None),
+        ready=sorted({each.day for each in window.plan.added}),
+        waiting=[Awaited(wait.day, wait.missing, str(wait)) for wait in window.plan.waiting],
+        forced=sorted(window.situation.forced),
+        last_run=window.last_run,
     )

@@ -1,43 +1,53 @@
-"""Which deliveries an operator means by a path, when withdrawing, releasing or rejecting it."""
+"""The actions on a landing path: withdraw, reject and release, and which versions each means."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import date, datetime
+from typing import Annotated
+
+from msgspec import Meta, structs
 
 from lakefall.core.assets import Asset
 from lakefall.core.errors import NotFound, UsageError
 from lakefall.lake.records import Action
+from lakefall.operations.actions import (
+    Decided,
+    OperatorAction,
+    Preview,
+    Text,
+    plan_after_decision,
+    planned_files,
+    preview_of,
+)
+from lakefall.operations.decisions import decide
+from lakefall.operations.dispatch import Dispatcher
+from lakefall.operations.preparing import STEER, begin
+from lakefall.operations.window import read_window
 from lakefall.readiness.deliveries import Paths, deliveries
 from lakefall.settings.paths import folder_of
 from lakefall.settings.project import Entity
+from lakefall.steps.reconcile.step import FLAGS
+from lakefall.steps.run.pipeline import Cause
 from lakefall.steps.run.situation import as_facts
 from lakefall.steps.session import Session
 
 
 @dataclass(frozen=True)
-class Steer:
-    """The decision to make about the deliveries that `heads` stand for."""
-
-    action: Action
-    heads: list[Asset]
-
-
-@dataclass(frozen=True)
-class Versions:
+class PathVersions:
     """One entity's versions of a path, oldest first. `news` leaves out the repeats, and `held` has
     the reason for each that is held, by its id."""
 
     every: list[Asset]
     news: list[Asset]
-    # Those that make a delivery: not refused or withdrawn, nor a set with a refused part.
-    standing: list[Asset]
+    # The versions that make a delivery: not refused or withdrawn, nor a set with a refused part.
+    deliverable: list[Asset]
     held: dict[int, str]
 
     @property
     def waiting(self) -> list[Asset]:
-        """Those that are held, and that no later version has made needless."""
+        """The held versions that no later correction has replaced."""
         found = []
-        for asset in reversed(self.standing):
+        for asset in reversed(self.deliverable):
             if asset.id in self.held and not asset.released:
                 found.append(asset)
             elif asset.dated:
@@ -45,61 +55,130 @@ class Versions:
         return found[::-1]
 
 
-def to_withdraw(
-    session: Session, path: str, delivery: int | None = None, correction: bool = False
-) -> Steer:
-    """Every version of a dated path, or the newest delivery of an undated one. `delivery` is the id
-    of the only one to take, and `correction` takes only the version that is in force."""
-    found = versions_at(session, path)
-    if delivery is not None:
-        if correction:
-            raise UsageError("name either a delivery or the correction, not both")
-        heads = [each for each in _named(session, found, path, delivery) if not each.withdrawn]
-    elif correction:
-        heads = [_correction(versions, path) for versions in found]
-    else:
-        heads = [head for versions in found for head in _whole(versions)]
-    return Steer("withdraw", heads)
+class PathAction(OperatorAction[Decided], frozen=True):
+    path: Annotated[Text, Meta(description="A file's path under landing.")]
+    delivery: Annotated[
+        Annotated[int, Meta(ge=1, le=2**62)] | None,
+        Meta(description="Only this version of the path, by its asset id."),
+    ] = None
+
+    def choose(self, session: Session) -> tuple[Action, list[Asset]]:
+        """The decision to make, and the heads of the deliveries that it is about."""
+        raise NotImplementedError
+
+    def perform(self, session: Session, dispatcher: Dispatcher, decision_id: str) -> Decided:
+        begin(session, STEER)
+        # After a fault the decision may stand, and choosing again would reach further back.
+        if not session.ledger.decisions.has(decision_id):
+            action, heads = self.choose(session)
+            if heads:
+                decide(session, decision_id, action, heads[0].entity, [h.lake_key for h in heads])
+        found = _versions_at(session, self.path)
+        session.report.waiting += [
+            f"held: {each.held[head.id]}" for each in found for head in each.waiting[-1:]
+        ]
+        names = sorted({p.name for v in found for p in session.project.fed_by(v.every[0].entity)})
+        dispatcher.run(session, names, Cause.DECISION)
+        return Decided(names)
+
+    def preview(self, session: Session, dispatcher: Dispatcher) -> Preview:
+        """What this decision about a path would take out or let in."""
+        project, (action, heads) = session.project, self.choose(session)
+        decided = {head.id: structs.replace(head, **FLAGS[action]) for head in heads}
+        pipelines = [each for head in heads for each in project.fed_by(head.entity)]
+        days = [head.day for head in heads] or [date.max]
+        files = []
+        notes = [
+            f"This path has no date, so only its delivery of {head.modified_at:%Y-%m-%d %H:%M} UTC "
+            f"is {'withdrawn' if action == 'withdraw' else 'released'}."
+            for head in heads
+            if not head.dated and self.delivery is None
+        ]
+        for window in read_window(session, pipelines, (min(days), max(days))):
+            assets = [decided.get(asset.id, asset) for asset in window.situation.assets]
+            situation = replace(window.situation, delivered=deliveries(project.entities, assets))
+            planned = plan_after_decision(window, situation, dispatcher)
+            files += planned_files(window.pipeline, planned)
+            notes += [f"Afterwards, {wait}" for wait in planned.waiting if wait.day in days]
+        return preview_of(project, files, notes)
+
+    @property
+    def _subject(self) -> str:
+        return self.path if self.delivery is None else f"delivery {self.delivery} of {self.path}"
+
+    def _held(self, session: Session, found: Sequence[PathVersions]) -> list[Asset]:
+        """For each entity, the newest of the named versions that is held."""
+        named = self._named(session, found)
+        return [head for each in found for head in [h for h in each.waiting if h in named][-1:]]
+
+    def _named(self, session: Session, found: Sequence[PathVersions]) -> list[Asset]:
+        """All versions, or only `delivery` for each entity. A part's id names its newest set."""
+        heads = [head for versions in found for head in versions.every]
+        if self.delivery is None:
+            return heads
+        named = [head for head in heads if head.id == self.delivery]
+        if not named:
+            part = session.ledger.assets.with_id(self.delivery)
+            sets = (head for versions in found for head in versions.news if head.is_marker)
+            named = [each for each in sets if part and part.lake_key in (each.members or "")][-1:]
+        if not named:
+            raise NotFound(
+                f"{self.path} has no delivery {self.delivery}; "
+                "`lakefall status --json` gives the ids"
+            )
+        return [head for head in heads if head.version == named[0].version]
 
 
-def to_reject(session: Session, path: str, delivery: int | None = None) -> Steer:
-    """The newest held version, which is withdrawn alone."""
-    found = versions_at(session, path)
-    heads = [head for versions in found for head in versions.waiting[-1:]]
-    if delivery is not None:
-        waiting = [head for versions in found for head in versions.waiting]
-        heads = [each for each in _named(session, found, path, delivery) if each in waiting]
-    if not heads:
+class Withdraw(PathAction, frozen=True):
+    """Take a path's delivery out of the warehouse."""
+
+    correction: Annotated[
+        bool, Meta(description="Only the version in force, so that the one before returns.")
+    ] = False
+
+    def choose(self, session: Session) -> tuple[Action, list[Asset]]:
+        """By default, every version of a dated path, or the newest delivery of an undated one."""
+        found = _versions_at(session, self.path)
+        if self.delivery is not None:
+            if self.correction:
+                raise UsageError("name either a delivery or the correction, not both")
+            return "withdraw", [each for each in self._named(session, found) if not each.withdrawn]
+        if self.correction:
+            return "withdraw", [_correction(versions, self.path) for versions in found]
+        return "withdraw", [head for versions in found for head in _whole(versions)]
+
+
+class Reject(PathAction, frozen=True):
+    """Drop a held version of a path, and leave what is loaded."""
+
+    def choose(self, session: Session) -> tuple[Action, list[Asset]]:
+        if held := self._held(session, _versions_at(session, self.path)):
+            return "withdraw", held
         raise UsageError(
-            f"{_called(path, delivery)} is not held, so there is nothing to reject. To take back "
-            f"a correction that loaded, use `lakefall withdraw {path} --correction`"
+            f"{self._subject} is not held, so there is nothing to reject. To take back "
+            f"a correction that loaded, use `lakefall withdraw {self.path} --correction`"
         )
-    return Steer("withdraw", heads)
 
 
-def to_release(session: Session, path: str, delivery: int | None = None) -> Steer:
-    """Undoes the path's last withdrawal, or lets a version in that has been held since."""
-    found = versions_at(session, path)
-    withdrawn = [head for versions in found for head in versions.every if head.withdrawn]
-    if delivery is None:
-        held = [head for versions in found for head in versions.waiting[-1:]]
-    else:
-        named = _named(session, found, path, delivery)
-        withdrawn = [head for head in withdrawn if head in named]
-        held = [head for versions in found for head in versions.waiting if head in named]
-    when, withdrawn = _last_withdrawn(session, withdrawn)
-    if held and any((head.read_at or when) >= when for head in held):
-        return Steer("release", held)
-    if not withdrawn:
+class Release(PathAction, frozen=True):
+    """Let a held delivery in, or undo a path's last withdrawal."""
+
+    def choose(self, session: Session) -> tuple[Action, list[Asset]]:
+        """If the path has both, whichever came last: the held version or the withdrawal."""
+        found = _versions_at(session, self.path)
+        when, withdrawn = _last_withdrawn(session, self._named(session, found))
+        held = self._held(session, found)
+        if any((head.read_at or when) >= when for head in held):
+            return "release", held
+        if withdrawn:
+            return "reinstate", withdrawn
         raise UsageError(
-            f"{_called(path, delivery)} is neither held nor withdrawn; "
-            "`lakefall status` says what it is"
+            f"{self._subject} is neither held nor withdrawn; `lakefall status` says what it is"
         )
-    return Steer("reinstate", withdrawn)
 
 
-def versions_at(session: Session, path: str) -> list[Versions]:
-    """For each entity that the path feeds. A part stands for its set."""
+def _versions_at(session: Session, path: str) -> list[PathVersions]:
+    """The path's versions, for each entity that it feeds. A part's path means its marker's."""
     ledger, entities = session.ledger, session.project.entities
     path = path.replace("\\", "/")
     assets = ledger.assets.at_path(path) or ledger.assets.at_path(path.removeprefix("landing/"))
@@ -110,12 +189,7 @@ def versions_at(session: Session, path: str) -> list[Versions]:
     return found
 
 
-def pipelines_of(session: Session, found: Sequence[Versions]) -> set[str]:
-    entities = {versions.every[0].entity for versions in found}
-    return {each.name for entity in entities for each in session.project.fed_by(entity)}
-
-
-def _versions(session: Session, entity: Entity, assets: Sequence[Asset]) -> Versions:
+def _versions(session: Session, entity: Entity, assets: Sequence[Asset]) -> PathVersions:
     path = assets[0].path
     if entity.complete_on:
         path, assets = folder_of(path) + entity.complete_on, session.ledger.assets.of([entity.name])
@@ -128,19 +202,23 @@ def _versions(session: Session, entity: Entity, assets: Sequence[Asset]) -> Vers
         for pipeline in session.project.fed_by(entity.name):
             held |= as_facts(session.project, pipeline, (), (), chosen, ()).held
     heads = {each.head.id for each in deliveries({entity.name: entity}, own)}
-    return Versions(every, paths.news(every), [each for each in every if each.id in heads], held)
+    return PathVersions(
+        every, paths.news(every), [each for each in every if each.id in heads], held
+    )
 
 
-def _whole(versions: Versions) -> list[Asset]:
+def _whole(versions: PathVersions) -> list[Asset]:
     if versions.every[0].dated:
         return [asset for asset in versions.every if not asset.withdrawn]
-    # With the versions of it that were taken before it was whole.
-    newest = {head.completes or head.lake_key for head in versions.standing[-1:]}
-    return [head for head in versions.standing if (head.completes or head.lake_key) in newest]
+    # A file that grew after it was taken goes together with its partial versions.
+    newest = {head.completes or head.lake_key for head in versions.deliverable[-1:]}
+    return [head for head in versions.deliverable if (head.completes or head.lake_key) in newest]
 
 
-def _correction(versions: Versions, path: str) -> Asset:
-    loadable = [each for each in versions.standing if each.id not in versions.held or each.released]
+def _correction(versions: PathVersions, path: str) -> Asset:
+    loadable = [
+        each for each in versions.deliverable if each.id not in versions.held or each.released
+    ]
     if len(loadable) < 2 or not loadable[-1].dated:
         raise UsageError(
             f"{path} has no correction in force with an earlier version to return to; "
@@ -149,26 +227,10 @@ def _correction(versions: Versions, path: str) -> Asset:
     return loadable[-1]
 
 
-def _named(session: Session, found: Sequence[Versions], path: str, delivery: int) -> list[Asset]:
-    """The version with that asset id, for each of its entities. A part names its newest set."""
-    heads = [head for versions in found for head in versions.every]
-    named = [head for head in heads if head.id == delivery]
-    if not named:
-        part = session.ledger.assets.with_id(delivery)
-        sets = (head for versions in found for head in versions.news if head.is_marker)
-        named = [each for each in sets if part and part.lake_key in (each.members or "")][-1:]
-    if not named:
-        raise NotFound(f"{path} has no delivery {delivery}; `lakefall status --json` gives the ids")
-    return [head for head in heads if head.version == named[0].version]
-
-
-def _last_withdrawn(session: Session, withdrawn: list[Asset]) -> tuple[datetime, list[Asset]]:
-    """When the last of them were withdrawn, and which those are."""
+def _last_withdrawn(session: Session, heads: list[Asset]) -> tuple[datetime, list[Asset]]:
+    """The time of the latest withdrawal that stands among the heads, and those that it took."""
+    withdrawn = [head for head in heads if head.withdrawn]
     for decision in reversed(session.ledger.decisions.of("withdraw")) if withdrawn else ():
-        if heads := [head for head in withdrawn if head.lake_key in decision.detail]:
-            return decision.made_at, heads
+        if taken := [head for head in withdrawn if head.lake_key in decision.detail]:
+            return decision.made_at, taken
     return datetime.min, withdrawn
-
-
-def _called(path: str, delivery: int | None) -> str:
-    return path if delivery is None else f"delivery {delivery} of {path}"

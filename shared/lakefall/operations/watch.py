@@ -1,14 +1,26 @@
 """Loads files as they land in a folder, where no event says that a write is complete."""
 
+from collections.abc import Collection
+from typing import Protocol
+
 from msgspec.structs import replace
 
-from lakefall.api import Lakefall
 from lakefall.core.clock import now
 from lakefall.core.report import Report
 from lakefall.readiness.timing import anything_due
 from lakefall.settings.paths import folder_of
+from lakefall.settings.project import Project
 from lakefall.steps.register import list_landing
-from lakefall.storage.port import Blob
+from lakefall.storage.port import Blob, Storage
+
+
+class Watched(Protocol):
+    project: Project
+
+    @property
+    def storage(self) -> tuple[Storage, Storage]: ...
+
+    def load(self, blobs: Collection[Blob]) -> Report: ...
 
 
 class Watcher:
@@ -18,10 +30,10 @@ class Watcher:
         self._settings = ""
         self._looked_at = now()
 
-    def look(self, lakefall: Lakefall) -> Report | None:
+    def look(self, watched: Watched) -> Report | None:
         """Runs if files have stopped changing since the last look, or anything else is due."""
-        project, time = lakefall.project, now()
-        present = set(list_landing(project, lakefall.storage[0]))
+        project, time = watched.project, now()
+        present = set(list_landing(project, watched.storage[0]))
         changing = {folder_of(blob.path) for blob in present - self._seen}
         markers = {entity.complete_on for entity in project.entities.values()}
         steady = {
@@ -33,6 +45,6 @@ class Watcher:
         due = project.fingerprint != self._settings or anything_due(project, self._looked_at, time)
         report = None
         if due or steady - self._taken:
-            report = lakefall.load([replace(blob, presumed_whole=True) for blob in steady])
+            report = watched.load([replace(blob, presumed_whole=True) for blob in steady])
         self._taken, self._settings, self._looked_at = steady, project.fingerprint, time
         return report

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import groupby
 
-from lakefall.core.assets import Delivery, in_order
+from lakefall.core.assets import Asset, Delivery, in_order
 from lakefall.settings.project import Pipeline
 
 
@@ -20,6 +20,8 @@ class Situation:
     # Why each held delivery is held, by the id of its head.
     held: Mapping[int, str] = field(default_factory=dict)
     forced: Collection[date] = ()
+    # All the assets of these dates, in a delivery or not.
+    assets: Sequence[Asset] = ()
 
 
 @dataclass(frozen=True)

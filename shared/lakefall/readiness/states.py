@@ -87,9 +87,7 @@ def asset_statuses(
 
 
 def _outside_deliveries(
-    entities: Mapping[str, Entity],
-    assets: Sequence[Asset],
-    paths: Paths,
+    entities: Mapping[str, Entity], assets: Sequence[Asset], paths: Paths
 ) -> dict[int, Verdict]:
     """Why each asset would be in no delivery."""
     found: dict[int, Verdict] = {}

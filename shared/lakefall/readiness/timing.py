@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from lakefall.readiness.plan import takes
 from lakefall.settings.project import Pipeline, Project
 
 
@@ -21,6 +22,11 @@ def next_tick(cron: str, zone: str, after: datetime) -> datetime:
 def fires(cron: str, zone: str, after: datetime, until: datetime) -> bool:
     """Whether the schedule ticks later than `after` and no later than `until`."""
     return next_tick(cron, zone, after) <= until
+
+
+def ticks_between(pipeline: Pipeline, after: datetime, until: datetime) -> bool:
+    cron = pipeline.trigger.schedule
+    return fires(cron, pipeline.timezone, after, until) if cron else False
 
 
 def deadline(pipeline: Pipeline, day: date) -> datetime | None:
@@ -45,14 +51,13 @@ def deadlines_between(pipeline: Pipeline, after: datetime, until: datetime) -> l
 def anything_due(project: Project, after: datetime, until: datetime) -> bool:
     """Whether any pipeline's schedule ticks, or any deadline passes, in between."""
     return any(
-        deadlines_between(pipeline, after, until)
-        or ((cron := pipeline.trigger.schedule) and fires(cron, pipeline.timezone, after, until))
-        for pipeline in project.pipelines.values()
+        deadlines_between(each, after, until) or ticks_between(each, after, until)
+        for each in project.pipelines.values()
     )
 
 
 def _expects(pipeline: Pipeline, day: date) -> bool:
-    if not (pipeline.valid_from or date.min) <= day <= (pipeline.valid_until or date.max):
+    if not takes(pipeline, day):
         return False
     if not pipeline.expect_on:
         return True

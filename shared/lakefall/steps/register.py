@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from lakefall.core.assets import Asset, lake_key
 from lakefall.core.clock import now
 from lakefall.ledger.assets import Version
+from lakefall.settings.paths import outermost
 from lakefall.settings.project import Entity, Project
 from lakefall.steps.session import Session
 from lakefall.storage.port import Blob, Storage
@@ -52,9 +53,11 @@ def register_listing(session: Session, blobs: Collection[Blob]) -> None:
     _add(session, [new for blob in blobs for new in assets_for(session.project, blob, known)])
 
 
-def list_landing(project: Project, landing: Storage) -> list[Blob]:
-    """The files under the folders that entities' paths start with."""
-    return [blob for folder in project.folders for blob in landing.list(folder)]
+def list_landing(project: Project, landing: Storage, pipeline: str | None = None) -> list[Blob]:
+    """The files under the folders that entities' paths start with, or only a pipeline's do."""
+    names = project.pipeline(pipeline).entities if pipeline else project.entities
+    folders = outermost(folder for name in names for folder in project.entities[name].folders)
+    return [blob for folder in folders for blob in landing.list(folder)]
 
 
 def _add(session: Session, assets: list[Asset]) -> list[Asset]:

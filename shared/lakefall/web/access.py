@@ -11,10 +11,19 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Forbidden, Unauthorized
 
 from lakefall.core.errors import UsageError
-from lakefall.web.backend import Visitor
 
 READER, OPERATOR, VALUES = "Lakefall.Reader", "Lakefall.Operator", "Lakefall.Values"
 TOKEN_SETTING = "LAKEFALL_CONSOLE_TOKEN"
+
+
+class Visitor(msgspec.Struct, frozen=True):
+    name: str | None = None
+    may_act: bool = False
+    sees_values: bool = False
+
+
+# Someone who has a function key, or the local console's token.
+KEY_HOLDER = Visitor(may_act=True, sees_values=True)
 
 
 class _Claim(msgspec.Struct):

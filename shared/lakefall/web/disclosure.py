@@ -16,18 +16,17 @@ from lakefall.core.report import Run
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.ledger.overview import SetAside
 from lakefall.ledger.work import Reload
+from lakefall.operations import actions, arrivals, background, health
 from lakefall.operations.status import Awaited, PipelineStatus
 from lakefall.readiness.states import AssetStatus
-from lakefall.web import actions, arrivals, health, previews, project
-from lakefall.web.access import VALUES
-from lakefall.web.backend import Activity, Visitor
-from lakefall.web.shapes import Page
+from lakefall.web import shapes
+from lakefall.web.access import VALUES, Visitor
 
 WITHHELD = f"(needs the role {VALUES})"
 _FIELDS: dict[type, str] = {
-    Page: "items next",
+    shapes.Page: "items next",
     Visitor: "name may_act sees_values",
-    Activity: "busy done total turns",
+    background.Activity: "busy done total turns",
     Run: "id pipeline state requested_at started_at finished_at first_day last_day "
     "steps steps_done files added changed ended removed set_aside warned",
     Reload: "id pipeline name from_empty required requested_at",
@@ -36,18 +35,18 @@ _FIELDS: dict[type, str] = {
     AssetStatus: "id path entity date state modified_at rows pipelines",
     Awaited: "date missing line",
     PipelineStatus: "name paused loaded_through ready waiting forced last_run",
-    actions.Started: "run status_url",
+    shapes.Started: "run status_url",
     actions.Decided: "pipelines",
-    actions.Reloads: "reloads",
+    actions.RequestedReloads: "reloads",
     arrivals.Grid: "dates items next total",
     arrivals.GridRow: "pipeline entity mandatory paused cells",
     arrivals.Cell: "state reason files incomplete awaits forced dated",
     health.Health: "ok database storage odbc_driver schema_version",
-    health.Check: "ok",
-    previews.Preview: "files file_count tables notes",
-    previews.AffectedFile: "effect pipeline entity path date rows",
-    project.Outline: "name visitor local pipelines keys",
-    project.PipelineOutline: "entities mandatory models",
+    health.Probe: "ok",
+    actions.Preview: "files file_count tables notes",
+    actions.AffectedFile: "effect pipeline entity path date rows",
+    shapes.Outline: "name visitor local pipelines keys",
+    shapes.PipelineOutline: "entities mandatory models",
 }
 SHOWN = {kind: frozenset(names.split()) for kind, names in _FIELDS.items()}
 

@@ -1,7 +1,6 @@
 """The API and the console in a Function App."""
 
 from collections.abc import Callable
-from functools import partial
 from urllib.parse import urlsplit
 
 from azure.functions import HttpRequest, HttpResponse
@@ -10,35 +9,32 @@ from werkzeug.exceptions import NotFound, Unauthorized
 from werkzeug.utils import redirect
 
 from lakefall.api import Lakefall
-from lakefall.web import access
-from lakefall.web.backend import KEY_HOLDER, Backend
-from lakefall.web.console import serve_console
-from lakefall.web.dispatch import dispatch
-from lakefall.web.responses import safely
+from lakefall.operations.dispatch import Dispatcher
+from lakefall.web.access import KEY_HOLDER, is_enabled, signed_in
+from lakefall.web.serving import safely, serve_api, serve_console
+from lakefall.web.shapes import Backend
 
 _ROOT = "/console"
 
 
-def handle(
-    lakefall: Lakefall, request: HttpRequest, start_run: Callable[[str], None]
-) -> HttpResponse:
+def handle(lakefall: Lakefall, request: HttpRequest, dispatcher: Dispatcher) -> HttpResponse:
     """Answers under `/api/`. The Functions host has already checked the key."""
-    backend = Backend(lakefall, start_run, visitor=KEY_HOLDER)
-    return _respond(request, lambda asked: dispatch(backend, asked), sees_values=True)
+    backend = Backend(lakefall, dispatcher, "", KEY_HOLDER)
+    return _respond(request, lambda asked: serve_api(backend, asked), sees_values=True)
 
 
 def handle_console(
-    lakefall: Lakefall, request: HttpRequest, start_run: Callable[[str], None]
+    lakefall: Lakefall, request: HttpRequest, dispatcher: Dispatcher
 ) -> HttpResponse:
     """Answers under `/console/`, to people whom Entra has signed in."""
 
     def answer(asked: Request) -> Response:
-        if not access.is_enabled(lakefall.env):
+        if not is_enabled(lakefall.env):
             raise NotFound
         # Not from `asked`: WSGI gives a header spelled with underscores the same name.
-        if visitor := access.signed_in(request.headers.get("x-ms-client-principal", "")):
-            backend_for = partial(Backend, lakefall, start_run, _ROOT)
-            return serve_console(asked, _ROOT, lambda: visitor, backend_for)
+        if visitor := signed_in(request.headers.get("x-ms-client-principal", "")):
+            backend = Backend(lakefall, dispatcher, _ROOT, visitor)
+            return serve_console(asked, _ROOT, lambda: backend)
         if asked.path.rstrip("/") == _ROOT:
             return redirect(f"/.auth/login/aad?post_login_redirect_uri={_ROOT}/")
         raise Unauthorized("you are not signed in; load the page again")

@@ -6,23 +6,22 @@ from typing import Any
 
 from msgspec.json import schema_components
 
-from lakefall.web.health import Health
-from lakefall.web.responses import PROBLEM_JSON, Problem
-from lakefall.web.routes import Route
+from lakefall.operations.health import Health
+from lakefall.web.shapes import PROBLEM_JSON, ProblemDetails, Route
 
 Json = dict[str, Any]
 
 
-def describe(routes: Sequence[Route], root: str) -> Json:
-    types = [Problem, *(each for route in routes for each in (route.takes, route.gives))]
+def openapi_document(routes: Sequence[Route], root: str) -> Json:
+    types = [ProblemDetails, *(each for route in routes for each in (route.takes, route.gives))]
     (problem, *schemas), components = schema_components(
         types, ref_template="#/components/schemas/{name}"
     )
     paths: dict[str, Json] = {}
     for route, takes, gives in zip(routes, schemas[::2], schemas[1::2], strict=True):
         operation: Json = {
-            "operationId": route.function.__name__,
-            "summary": route.function.__doc__,
+            "operationId": route.name,
+            "summary": route.summary,
             "responses": _responses(route, gives, problem),
         }
         if route.has_body:

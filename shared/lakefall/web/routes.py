@@ -1,85 +1,207 @@
-"""The API's routes. A function's types give its parameters and answer, and their documentation."""
+"""The API's routes. Types give their parameters and answers, and docstrings their summaries."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import replace
+from datetime import date
+from decimal import Decimal
+from functools import partial
 from typing import Any, get_type_hints
 
-from lakefall.web import actions, arrivals, health, listings, previews, project
-from lakefall.web.backend import Backend
-from lakefall.web.shapes import Ask
+import msgspec
+
+from lakefall.core.errors import NotFound
+from lakefall.core.report import Run
+from lakefall.ledger.messages import PoisonMessage
+from lakefall.ledger.overview import SetAside
+from lakefall.ledger.work import Reload
+from lakefall.operations import actions, steering
+from lakefall.operations.actions import Preview, lineage_of
+from lakefall.operations.arrivals import Cell, Grid, read_cell, read_grid
+from lakefall.operations.background import Activity, ThreadDispatcher
+from lakefall.operations.health import Health, check_health
+from lakefall.operations.poison import request_retries
+from lakefall.operations.status import PipelineStatus, pipeline_status, statuses_of
+from lakefall.operations.window import read_pending
+from lakefall.readiness.states import AssetStatus
+from lakefall.steps.session import Session
+from lakefall.web import shapes
+from lakefall.web.openapi import openapi_document
+from lakefall.web.shapes import Ask, Backend, ById, Page, Paged, Route
 
 
-@dataclass(frozen=True)
-class Route:
-    """`path` follows `/api/`. A POST takes its parameters as JSON, unless the path has them.
+def outline(backend: Backend, ask: Ask) -> shapes.Outline:
+    """The project's pipelines and entities, and what the caller may do."""
+    project = backend.lakefall.project
+    pipelines = {
+        name: shapes.PipelineOutline(each.entities, each.mandatory, list(each.models))
+        for name, each in project.pipelines.items()
+    }
+    keys = {name: each.key for name, each in project.entities.items() if each.history != "append"}
+    name = backend.lakefall.env.get("WEBSITE_SITE_NAME", project.folder.name)
+    return shapes.Outline(name, backend.visitor, backend.dispatcher.local, pipelines, keys)
 
-    A route that is `settings_only` reads no file and no table, so every visitor gets all of it.
-    """
 
-    method: str
-    path: str
-    function: Callable[[Backend, Any], Any]
-    status: int = 200
-    settings_only: bool = False
+def activity(backend: Backend, ask: Ask) -> Activity:
+    """The progress of the work that `lakefall console` itself is doing."""
+    dispatcher = backend.dispatcher
+    return dispatcher.activity if isinstance(dispatcher, ThreadDispatcher) else Activity()
 
-    @cached_property
-    def takes(self) -> type[Ask]:
-        takes: type[Ask] = get_type_hints(self.function)["ask"]
-        return takes
 
-    @property
-    def gives(self) -> Any:
-        return get_type_hints(self.function)["return"]
+def health(backend: Backend, ask: Ask) -> Health:
+    """Check the database, storage, the ODBC driver and the ledger's schema version."""
+    return check_health(backend.lakefall.project.folder, backend.lakefall.env)
 
-    @property
-    def has_body(self) -> bool:
-        return self.method == "POST" and "<" not in self.path
+
+def lineage(backend: Backend, ask: Ask) -> dict[str, Any]:
+    """The tables as `nodes`, what each is built from as `edges`, and their `relationships`."""
+    graph: dict[str, Any] = msgspec.to_builtins(lineage_of(backend.lakefall.project))
+    return graph
+
+
+def history(backend: Backend, ask: shapes.HistoryAsk) -> dict[str, Any]:
+    """A key's `versions`, oldest first. Their values are text, so that no digit is lost."""
+    found = backend.lakefall.history(ask.entity, ask.key, ask.pipeline)
+    versions = [
+        replace(each, values={name: _text(value) for name, value in each.values.items()})
+        for each in found.versions
+    ]
+    answer: dict[str, Any] = msgspec.to_builtins(replace(found, versions=versions))
+    return answer
+
+
+def _text(value: object) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, Decimal):
+        return f"{value:f}"
+    return msgspec.json.encode(value).decode().strip('"')
+
+
+def list_runs(session: Session, ask: shapes.PagedByPipeline) -> Page[Run]:
+    """Runs, newest first."""
+    name = ask.pipeline and session.project.pipeline(ask.pipeline).name
+    return ask.fetch(partial(session.ledger.runs.newest, pipeline=name))
+
+
+def get_run(session: Session, ask: ById) -> Run:
+    """One run. It is over when its state is `completed` or `failed`."""
+    if run := session.ledger.runs.get(ask.id):
+        return run
+    raise NotFound(f"there is no run {ask.id!r}")
+
+
+def list_assets(session: Session, ask: shapes.AssetsAsk) -> Page[AssetStatus]:
+    """Versions of landing files, newest date first. A page may be short and still have a next."""
+    entity = ask.entity and session.project.entity(ask.entity).name
+    days = (ask.since or date.min, ask.until or date.max)
+    page = ask.fetch(partial(session.ledger.overview.newest_assets, days, entity, ask.state))
+    found = statuses_of(session, page.items)
+    return Page([each for each in found if ask.state in (None, each.state)], page.next)
+
+
+def list_pipelines(session: Session, ask: shapes.PagedByPipeline) -> Page[PipelineStatus]:
+    """What each pipeline has loaded, would load next and awaits."""
+    project = session.project
+    page = ask.cut([*map(project.pipeline, [ask.pipeline] if ask.pipeline else project.pipelines)])
+    return Page([pipeline_status(read_pending(session, each)) for each in page.items], page.next)
+
+
+def list_reloads(session: Session, ask: Paged) -> Page[Reload]:
+    """Reloads that wait for their pipeline's next run."""
+    return ask.cut(session.ledger.reloads.pending())
+
+
+def list_poison(session: Session, ask: Paged) -> Page[PoisonMessage]:
+    """Queue messages that failed every attempt, with their causes."""
+    return ask.cut(session.ledger.poison.all())
+
+
+def list_set_aside(session: Session, ask: Paged) -> Page[SetAside]:
+    """Rows that were set aside, newest date first."""
+    return ask.fetch(session.ledger.overview.set_aside)
+
+
+def arrivals(session: Session, ask: shapes.GridAsk) -> Grid:
+    """A page of pipelines' entities, with the state of each on a range of dates."""
+    page = slice(ask.offset, ask.offset + ask.limit)
+    return read_grid(session, ask.until, ask.days, ask.match, ask.problems, page)
+
+
+def arrival(session: Session, ask: shapes.CellAsk) -> Cell:
+    """An entity's files for one date in one pipeline, or why there are none."""
+    return read_cell(session, session.project.pipeline(ask.pipeline), ask.entity, ask.date)
+
+
+def start_run(backend: Backend, ask: actions.RequestRun) -> shapes.Started:
+    """Run a pipeline, whatever its trigger. Follow the run at `status_url`."""
+    run = backend.perform(ask)
+    return shapes.Started(run, f"{backend.root}/api/runs/{run.id}")
+
+
+def cancel_reload(backend: Backend, ask: ById) -> None:
+    """Cancel a pending reload."""
+    backend.lakefall.cancel_reload(ask.id)
+
+
+def retry_poison(backend: Backend, ask: ById) -> PoisonMessage:
+    """Send a poison message back to its queue, within a minute."""
+    return backend.lakefall.attempt(lambda session: request_retries(session, [ask.id]))[0]
 
 
 def openapi(backend: Backend, ask: Ask) -> dict[str, Any]:
     """This API's OpenAPI document."""
-    return openapi_document(backend.root)
+    return openapi_document(ROUTES, backend.root)
 
 
-def openapi_document(root: str) -> dict[str, Any]:
-    from lakefall.web.openapi import describe
+def _route(method: str, path: str, function: Callable[..., Any], **options: Any) -> Route:
+    hints, name, summary = get_type_hints(function), function.__name__, function.__doc__
+    return Route(method, path, name, summary, hints["ask"], hints["return"], function, **options)
 
-    return describe(ROUTES, root)
+
+def _listing(path: str, function: Callable[[Session, Any], Any]) -> Route:
+    def answer(backend: Backend, ask: Ask) -> Any:
+        return backend.lakefall.attempt(lambda session: function(session, ask))
+
+    return msgspec.structs.replace(_route("GET", path, function), answer=answer)
+
+
+def _action(path: str, action: type[actions.OperatorAction[Any]], status: int = 202) -> list[Route]:
+    """The route that performs an action, and the one that previews it."""
+    name, gives = path.removesuffix("s"), get_type_hints(action.perform)["return"]
+    post = Route("POST", path, name, action.__doc__, action, gives, Backend.perform, status)
+    return [post, _preview(path, action)]
+
+
+def _preview(path: str, action: type[actions.OperatorAction[Any]]) -> Route:
+    name, summary = f"preview_{path.removesuffix('s')}", action.preview.__doc__
+    return Route("GET", f"previews/{path}", name, summary, action, Preview, Backend.preview)
 
 
 ROUTES = (
-    Route("GET", "health", health.health),
-    Route("GET", "openapi.json", openapi, settings_only=True),
-    Route("GET", "project", project.outline),
-    Route("GET", "lineage", project.lineage, settings_only=True),
-    Route("GET", "history", project.history),
-    Route("GET", "activity", project.activity),
-    Route("GET", "arrivals", arrivals.arrivals),
-    Route("GET", "arrivals/cell", arrivals.arrival),
-    Route("GET", "pipelines", listings.list_pipelines),
-    Route("GET", "assets", listings.list_assets),
-    Route("GET", "set-aside", listings.list_set_aside),
-    Route("GET", "runs", listings.list_runs),
-    Route("POST", "runs", actions.start_run, 202),
-    Route("GET", "runs/<id>", listings.get_run),
-    Route("POST", "withdraw", actions.withdraw, 202),
-    Route("POST", "release", actions.release, 202),
-    Route("POST", "reject", actions.reject, 202),
-    Route("POST", "unforce", actions.unforce, 202),
-    Route("POST", "pause", actions.pause),
-    Route("POST", "resume", actions.resume),
-    Route("GET", "reloads", listings.list_reloads),
-    Route("POST", "reloads", actions.reload, 202),
-    Route("DELETE", "reloads/<id>", actions.cancel_reload, 204),
-    Route("GET", "poison", listings.list_poison),
-    Route("POST", "poison/<id>/retry", actions.retry_poison, 202),
-    Route("GET", "previews/runs", previews.preview_run),
-    Route("GET", "previews/withdraw", previews.preview_withdraw),
-    Route("GET", "previews/release", previews.preview_release),
-    Route("GET", "previews/reject", previews.preview_reject),
-    Route("GET", "previews/unforce", previews.preview_unforce),
-    Route("GET", "previews/pause", previews.preview_pause),
-    Route("GET", "previews/resume", previews.preview_resume),
-    Route("GET", "previews/reloads", previews.preview_reload),
+    _route("GET", "health", health),
+    _route("GET", "openapi.json", openapi, settings_only=True),
+    _route("GET", "project", outline),
+    _route("GET", "lineage", lineage, settings_only=True),
+    _route("GET", "history", history),
+    _route("GET", "activity", activity),
+    _listing("arrivals", arrivals),
+    _listing("arrivals/cell", arrival),
+    _listing("pipelines", list_pipelines),
+    _listing("assets", list_assets),
+    _listing("set-aside", list_set_aside),
+    _listing("runs", list_runs),
+    _listing("runs/<id>", get_run),
+    _route("POST", "runs", start_run, status=202),
+    _preview("runs", actions.RequestRun),
+    *_action("withdraw", steering.Withdraw),
+    *_action("release", steering.Release),
+    *_action("reject", steering.Reject),
+    *_action("unforce", actions.Unforce),
+    *_action("pause", actions.Pause, status=200),
+    *_action("resume", actions.Resume, status=200),
+    _listing("reloads", list_reloads),
+    *_action("reloads", actions.RequestReload),
+    _route("DELETE", "reloads/<id>", cancel_reload, status=204),
+    _listing("poison", list_poison),
+    _route("POST", "poison/<id>/retry", retry_poison, status=202),
 )

@@ -1,59 +1,60 @@
-"""Parts that requests and answers share."""
+"""What the API is made of: its backend, its routes, and their parameters and answers."""
 
 from collections.abc import Callable, Sequence
 from datetime import date
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
+from lakefall.api import Lakefall
+from lakefall.core.report import Run
+from lakefall.operations.actions import OperatorAction, Preview, Text
+from lakefall.operations.dispatch import Dispatcher
+from lakefall.web.access import Visitor
+
 T = TypeVar("T")
-Text = Annotated[str, Meta(min_length=1, max_length=1024, pattern=r"^[^\x00]*$")]
-Limit = Annotated[int, Meta(ge=1, le=500)]
-Offset = Annotated[int, Meta(ge=0, le=10**9, description="The `next` of the page before.")]
+PROBLEM_JSON = "application/problem+json"
+AssetState = Literal[
+    "registered", "stored", "loaded", "refused", "held", "replaced", "withdrawn", "missed",
+    "unmatched",
+]  # fmt: skip
 
 
-class Ask(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A request that takes no parameters."""
+class Backend(Struct, frozen=True):
+    """The project as one visitor's request sees it. `root` is the URL path before `/api`."""
+
+    lakefall: Lakefall
+    dispatcher: Dispatcher
+    root: str
+    visitor: Visitor
+
+    def perform(self, action: OperatorAction[T]) -> T:
+        return self.lakefall.perform(action, self.dispatcher)
+
+    def preview(self, action: OperatorAction[T]) -> Preview:
+        return self.lakefall.attempt(lambda session: action.preview(session, self.dispatcher))
 
 
-class ById(Ask, frozen=True, kw_only=True):
-    id: Text
+class Route(Struct, frozen=True):
+    """One operation of the API. `path` follows `/api/`.
 
+    A route that is `settings_only` reads no file and no table, so every visitor gets all of it.
+    """
 
-class Paged(Ask, frozen=True, kw_only=True):
-    limit: Limit = 50
-    offset: Offset = 0
+    method: str
+    path: str
+    name: str
+    summary: str | None
+    takes: type[Struct]
+    gives: Any
+    answer: Callable[[Backend, Any], Any]
+    status: int = 200
+    settings_only: bool = False
 
-
-class PipelineAsk(Ask, frozen=True, kw_only=True):
-    pipeline: Text
-
-
-class RunAsk(PipelineAsk, frozen=True, kw_only=True):
-    force: Annotated[date | None, Meta(description="A date to count as complete.")] = None
-
-
-class PathAsk(Ask, frozen=True, kw_only=True):
-    path: Annotated[Text, Meta(description="A file's path under landing.")]
-    delivery: Annotated[
-        Annotated[int, Meta(ge=1, le=2**62)] | None,
-        Meta(description="Only this version of the path, by its asset id."),
-    ] = None
-
-
-class WithdrawAsk(PathAsk, frozen=True, kw_only=True):
-    correction: Annotated[
-        bool, Meta(description="Only the version in force, so that the one before returns.")
-    ] = False
-
-
-class DateAsk(PipelineAsk, frozen=True, kw_only=True):
-    date: date
-
-
-class ReloadAsk(Ask, frozen=True, kw_only=True):
-    tables: Annotated[list[Text], Meta(min_length=1)]
-    truncate: Annotated[bool, Meta(description="Empty them first, so rows get new keys.")] = False
+    @property
+    def has_body(self) -> bool:
+        """A POST takes its parameters as JSON, unless the path has them."""
+        return self.method == "POST" and "<" not in self.path
 
 
 class Page(Struct, Generic[T]):
@@ -63,19 +64,94 @@ class Page(Struct, Generic[T]):
     next: int | None
 
 
-def fetch_page(ask: Paged, fetch: Callable[[int, int], Sequence[T]]) -> Page[T]:
-    """`fetch` takes a limit and an offset."""
-    found = fetch(ask.limit + 1, ask.offset)
-    return Page(
-        list(found[: ask.limit]), ask.offset + ask.limit if len(found) > ask.limit else None
-    )
+class Ask(Struct, frozen=True, forbid_unknown_fields=True):
+    """A request that takes no parameters."""
 
 
-def cut_page(ask: Paged, items: Sequence[T]) -> Page[T]:
-    return fetch_page(ask, lambda limit, offset: items[offset : offset + limit])
+class ById(Ask, frozen=True):
+    id: Text
 
 
-def check_date(day: date | None) -> None:
-    """Leaves room to count days back and forward from it."""
+class Paged(Ask, frozen=True):
+    limit: Annotated[int, Meta(ge=1, le=500)] = 50
+    offset: Annotated[int, Meta(ge=0, le=10**9, description="The `next` of the page before.")] = 0
+
+    def fetch(self, read: Callable[[int, int], Sequence[T]]) -> Page[T]:
+        """The page that is asked for, from a function of a limit and an offset."""
+        found = read(self.limit + 1, self.offset)
+        following = self.offset + self.limit if len(found) > self.limit else None
+        return Page(list(found[: self.limit]), following)
+
+    def cut(self, items: Sequence[T]) -> Page[T]:
+        return self.fetch(lambda limit, offset: items[offset : offset + limit])
+
+
+class PagedByPipeline(Paged, frozen=True):
+    pipeline: Text | None = None
+
+
+class AssetsAsk(Paged, frozen=True):
+    entity: Text | None = None
+    state: AssetState | None = None
+    since: date | None = None
+    until: date | None = None
+
+
+class GridAsk(Paged, frozen=True):
+    until: date | None = None
+    days: Annotated[int, Meta(ge=1, le=62)] = 21
+    match: Annotated[str, Meta(description="Part of a pipeline's or entity's name.")] = ""
+    problems: Annotated[bool, Meta(description="Only the rows that have one.")] = False
+
+    def __post_init__(self) -> None:
+        _check_year(self.until)
+
+
+class CellAsk(Ask, frozen=True):
+    pipeline: Text
+    entity: Text
+    date: date
+
+    def __post_init__(self) -> None:
+        _check_year(self.date)
+
+
+class HistoryAsk(Ask, frozen=True):
+    entity: Text
+    key: Annotated[list[Text], Meta(description="One value for each key column.")]
+    pipeline: Text | None = None
+
+
+class PipelineOutline(Struct, frozen=True):
+    entities: tuple[str, ...]
+    mandatory: tuple[str, ...]
+    models: list[str]
+
+
+class Outline(Struct, frozen=True):
+    """`keys` has the key columns of each entity that has a history to look up."""
+
+    name: str
+    visitor: Visitor
+    local: bool
+    pipelines: dict[str, PipelineOutline]
+    keys: dict[str, tuple[str, ...]]
+
+
+class Started(Struct, frozen=True):
+    run: Run
+    status_url: str
+
+
+class ProblemDetails(Struct, frozen=True):
+    """RFC 9457."""
+
+    status: int
+    title: str
+    detail: str
+
+
+def _check_year(day: date | None) -> None:
+    """Leaves room to count days back and forward from the date."""
     if day and not 1000 <= day.year <= 9000:
         raise ValueError("the year must be from 1000 to 9000")

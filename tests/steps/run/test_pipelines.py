@@ -6,7 +6,7 @@ import pytest
 
 from lakefall.core.clock import now
 from lakefall.core.errors import Busy
-from lakefall.operations.dispatch import check_deadlines
+from lakefall.operations.deadlines import check_deadlines
 from lakefall.steps.run.pipeline import run_pipeline
 from tests.dates import deliver, events, loaded
 from tests.harness import ITEM, Sandbox, day

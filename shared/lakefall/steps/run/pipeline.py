@@ -17,10 +17,17 @@ from lakefall.steps.session import Session
 
 
 class Cause(Enum):
+    """Why a pipeline gets a turn."""
+
     TRIGGER = auto()  # Runs only if its trigger has fired.
     MANUAL = auto()  # Runs whatever its trigger.
     DECISION = auto()  # Applies operators' decisions at once, even while paused.
     CATCH_UP = auto()  # As DECISION, but never loads a new date.
+
+    def may_advance(self, pipeline: Pipeline) -> bool:
+        """Whether such a turn may load new dates. A decision never uses up one date a run."""
+        one_date_a_run = pipeline.sync in ("first_new_date", "last_new_date")
+        return self is not Cause.CATCH_UP and not (self is Cause.DECISION and one_date_a_run)
 
 
 def run_pipeline(
@@ -29,7 +36,7 @@ def run_pipeline(
     cause: Cause = Cause.TRIGGER,
     wait: float = LOCK_WAIT_SECONDS,
 ) -> list[str]:
-    """Returns the pipelines that run after this one, if it changed anything.
+    """Gives the pipeline a turn. If that changed anything, returns those that run after it.
 
     A failed run is recorded and reported, not raised. Raises `Busy` if the pipeline's lock, or
     a place under `max_parallel`, is not to be had in `wait` seconds, and `Superseded` if other
@@ -41,10 +48,8 @@ def run_pipeline(
         if cause is Cause.CATCH_UP:  # A run that was asked for still gets its own turn.
             unfinished = []
         changes = session.ledger.changes.of(pipeline.name)
-        advance = _may_advance(session, pipeline, Cause.MANUAL if unfinished else cause, changes)
-        urgent = cause in (Cause.DECISION, Cause.CATCH_UP) or any(
-            change.urgent for change in changes
-        )
+        advance = _advances(session, pipeline, Cause.MANUAL if unfinished else cause, changes)
+        urgent = cause in (Cause.DECISION, Cause.CATCH_UP) or any(c.urgent for c in changes)
         run = unfinished[0] if unfinished else Run(pipeline=pipeline.name)
         if advance or unfinished or urgent or is_out_of_step(session, pipeline, changes):
             run = Running(session, pipeline, run, recorded=bool(unfinished)).go(changes, advance)
@@ -54,12 +59,10 @@ def run_pipeline(
     return [each.name for each in downstream] if run.steps_done else []
 
 
-def _may_advance(
+def _advances(
     session: Session, pipeline: Pipeline, cause: Cause, changes: Sequence[Change]
 ) -> bool:
-    if cause is Cause.CATCH_UP:
-        return False
-    if cause is Cause.DECISION and pipeline.sync in ("first_new_date", "last_new_date"):
+    if not cause.may_advance(pipeline):
         return False
     obstacle = obstacle_to(pipeline, changes, session.ledger.decisions.paused(), cause)
     if obstacle and cause is not Cause.DECISION and pipeline.sync != "ignored":
@@ -70,6 +73,7 @@ def _may_advance(
 def obstacle_to(
     pipeline: Pipeline, changes: Sequence[Change], paused: set[str], cause: Cause = Cause.TRIGGER
 ) -> str | None:
+    """What keeps the pipeline from loading new dates now, if anything does."""
     if pipeline.name in paused:
         return f"paused; `lakefall resume {pipeline.name}` lets it run"
     if cause is Cause.MANUAL and pipeline.sync != "ignored":

@@ -1,14 +1,18 @@
-"""Reads from the ledger what readiness needs to know of a pipeline."""
+"""Reads from the ledger what readiness needs to know of a pipeline, for a window of dates."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 
-from lakefall.core.assets import Asset, Delivery
+from lakefall.core.assets import Asset, Delivery, in_order
+from lakefall.db.port import Row
 from lakefall.ledger.choices import Chosen
 from lakefall.readiness.deliveries import deliveries
 from lakefall.readiness.plan import Situation, takes
 from lakefall.settings.project import Pipeline, Project
 from lakefall.steps.session import Session
+
+Days = tuple[date, date]  # The first and the last, inclusive.
 
 
 def window_start(session: Session, pipeline: Pipeline, changed: date) -> date:
@@ -19,29 +23,54 @@ def window_start(session: Session, pipeline: Pipeline, changed: date) -> date:
 
 
 def read_situation(
-    session: Session, pipeline: Pipeline, since: date, assets: Sequence[Asset]
+    session: Session, pipeline: Pipeline, since: date, assets: Sequence[Asset] | None = None
 ) -> Situation:
-    """`assets` are those of the pipeline's entities from `since` on."""
-    ledger = session.ledger
-    return as_facts(
-        session.project,
-        pipeline,
-        assets,
-        ledger.loads.since_day(pipeline.name, since),
-        ledger.choices.about(pipeline.entities, since),
-        ledger.decisions.forced().get(pipeline.name, ()),
-    )
+    """One pipeline's situation from a date on."""
+    return read_situations(session, {pipeline.name: (since, date.max)}, assets)[pipeline.name]
+
+
+def read_situations(
+    session: Session, windows: Mapping[str, Days], assets: Sequence[Asset] | None = None
+) -> dict[str, Situation]:
+    """Each named pipeline's situation in its window. Those with equal windows share queries.
+
+    A caller that has read the `assets` already may pass them.
+    """
+    ledger, project = session.ledger, session.project
+    forced, situations = ledger.decisions.forced(), {}
+    for days in set(windows.values()):
+        names = [name for name in windows if windows[name] == days]
+        entities = list({entity for name in names for entity in project.pipelines[name].entities})
+        loads: dict[str, list[Row]] = defaultdict(list)
+        by_entity: dict[str, list[Asset]] = defaultdict(list)
+        chosen: dict[str, list[Chosen]] = defaultdict(list)
+        # Loads first: a run may commit in between, and each load must find its assets.
+        for row in ledger.overview.loads(names, *days):
+            loads[row[0]].append(row)
+        for asset in ledger.overview.assets(entities, *days) if assets is None else assets:
+            by_entity[asset.entity].append(asset)
+        for each in ledger.choices.about(entities, *days):
+            chosen[each.choice.pipeline].append(each)
+        for name in names:
+            pipeline = project.pipelines[name]
+            own = [asset for entity in pipeline.entities for asset in by_entity[entity]]
+            own.sort(key=lambda asset: asset.id)
+            loaded = _loaded(own, loads[name])
+            situations[name] = as_facts(
+                project, pipeline, own, loaded, chosen[name], forced.get(name, ())
+            )
+    return situations
 
 
 def as_facts(
     project: Project,
     pipeline: Pipeline,
-    assets: Iterable[Asset],
+    assets: Sequence[Asset],
     loaded: Iterable[Delivery],
     chosen: Iterable[Chosen],
     forced: Iterable[date],
 ) -> Situation:
-    """Leaves out what is about other pipelines, or about entities that have left this one."""
+    """Builds a situation from ledger rows, leaving out other pipelines and former entities."""
     own = [
         c for c in chosen if c.choice.pipeline == pipeline.name and c.entity in pipeline.entities
     ]
@@ -59,4 +88,18 @@ def as_facts(
             if choice.terms in (None, project.entities[entity].max_deletes)
         },
         forced={day for day in forced if takes(pipeline, day)},
+        assets=assets,
     )
+
+
+def _loaded(assets: Sequence[Asset], loads: Sequence[Row]) -> list[Delivery]:
+    by_id = {asset.id: asset for asset in assets}
+    parts: dict[int, list[Asset]] = defaultdict(list)
+    for _, head, asset_id in loads:
+        if head in by_id and asset_id in by_id and not by_id[asset_id].is_marker:
+            parts[head].append(by_id[asset_id])
+    found = (
+        Delivery(by_id[head], tuple(sorted(own, key=lambda part: part.path)))
+        for head, own in parts.items()
+    )
+    return sorted(found, key=in_order)

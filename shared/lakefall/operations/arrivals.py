@@ -2,37 +2,27 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Annotated, Literal
+from typing import Literal
 
-from msgspec import Meta
+from msgspec import Struct
 
 from lakefall.core.clock import now
 from lakefall.core.errors import NotFound
-from lakefall.operations.window import Days, Standing, read_window, statuses_in
+from lakefall.operations.window import PipelineWindow, read_window, statuses_in
 from lakefall.readiness.plan import takes
 from lakefall.readiness.states import AssetStatus
 from lakefall.readiness.timing import deadline
-from lakefall.settings.project import Project
+from lakefall.settings.project import Pipeline, Project
+from lakefall.steps.run.situation import Days
 from lakefall.steps.session import Session
-from lakefall.web.backend import Backend
-from lakefall.web.shapes import Paged, PipelineAsk, Text, check_date, cut_page
 
-State = Literal[
-    "refused",
-    "held",
-    "missed",
-    "waiting",
-    "loaded",
-    "withdrawn",
-    "late",
-    "missing",
-    "forced",
+CellState = Literal[
+    "refused", "held", "missed", "waiting", "loaded", "withdrawn", "late", "missing", "forced",
     "none",
-]
+]  # fmt: skip
 # By asset state. A cell with several files shows the first of these that any of them has.
-_SHOWN: dict[str, State] = {
+_SHOWN: dict[str, CellState] = {
     "refused": "refused",
     "held": "held",
     "missed": "missed",
@@ -46,49 +36,28 @@ _PROBLEMS = {"refused", "held", "missed", "late", "missing"}
 _OVERDUE_SHOWN = timedelta(days=7)
 
 
-class GridAsk(Paged, frozen=True, kw_only=True):
-    until: date | None = None
-    days: Annotated[int, Meta(ge=1, le=62)] = 21
-    match: Annotated[str, Meta(description="Part of a pipeline's or entity's name.")] = ""
-    problems: Annotated[bool, Meta(description="Only the rows that have one.")] = False
-
-    def __post_init__(self) -> None:
-        check_date(self.until)
-
-
-class CellAsk(PipelineAsk, frozen=True, kw_only=True):
-    entity: Text
-    date: date
-
-    def __post_init__(self) -> None:
-        check_date(self.date)
-
-
-@dataclass(frozen=True)
-class GridRow:
+class GridRow(Struct, frozen=True):
     pipeline: str
     entity: str
     mandatory: bool
     paused: bool
-    cells: list[State]
+    cells: list[CellState]
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Struct, frozen=True):
     dates: list[date]
     items: list[GridRow]
     next: int | None
     total: int
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Struct, frozen=True):
     """`files` are newest first. `incomplete` says that the date could be forced.
 
     `awaits` has the entities that the date's files wait for.
     """
 
-    state: State
+    state: CellState
     reason: str | None
     files: list[AssetStatus]
     incomplete: bool
@@ -98,44 +67,34 @@ class Cell:
     dated: bool
 
 
-def arrivals(backend: Backend, ask: GridAsk) -> Grid:
-    """A page of pipelines' entities, with the state of each on a range of dates."""
-    project, text = backend.lakefall.project, ask.match.casefold()
+def read_grid(
+    session: Session, until: date | None, days: int, match: str, problems: bool, page: slice
+) -> Grid:
+    """A page of the rows whose pipeline or entity has `match` in its name, and any `problems`."""
+    project, text, spans = session.project, match.casefold(), session.ledger.overview.spans()
     pairs = [
         (name, entity)
         for name, pipeline in project.pipelines.items()
         for entity in pipeline.entities
         if text in name.casefold() or text in entity.casefold()
     ]
-
-    def work(session: Session) -> Grid:
-        spans = session.ledger.overview.spans()
-        until = ask.until or _newest_date(project, spans)
-        dates = [until - timedelta(days=back) for back in reversed(range(ask.days))]
-        if ask.problems:
-            rows = _rows(session, pairs, dates, spans)
-            rows = [row for row in rows if not _PROBLEMS.isdisjoint(row.cells)]
-            found = cut_page(ask, rows)
-            return Grid(dates, found.items, found.next, len(rows))
-        page = cut_page(ask, pairs)
-        return Grid(dates, _rows(session, page.items, dates, spans), page.next, len(pairs))
-
-    return backend.lakefall.attempt(work)
+    last = until or _newest_date(project, spans)
+    dates = [last - timedelta(days=back) for back in reversed(range(days))]
+    wanted = pairs if problems else pairs[page]
+    windows = read_window(session, (project.pipelines[n] for n, _ in wanted), (dates[0], last))
+    cells = {each.pipeline.name: _Cells(project, each, spans) for each in windows}
+    rows, total = [cells[name].row(entity, dates) for name, entity in wanted], len(pairs)
+    if problems:
+        rows = [row for row in rows if not _PROBLEMS.isdisjoint(row.cells)]
+        rows, total = rows[page], len(rows)
+    return Grid(dates, rows, page.stop if total > page.stop else None, total)
 
 
-def arrival(backend: Backend, ask: CellAsk) -> Cell:
-    """An entity's files for one date in one pipeline, or why there are none."""
-    pipeline = backend.lakefall.project.pipeline(ask.pipeline)
-    if ask.entity not in pipeline.entities:
-        raise NotFound(f"the pipeline {pipeline.name} has no entity {ask.entity!r}")
-
-    def work(session: Session) -> Cell:
-        days = (ask.date, ask.date)
-        [standing] = read_window(session, [pipeline], days)
-        cells = _Cells(session.project, standing, days, session.ledger.overview.spans())
-        return cells.explain(ask.entity, ask.date)
-
-    return backend.lakefall.attempt(work)
+def read_cell(session: Session, pipeline: Pipeline, entity: str, day: date) -> Cell:
+    if entity not in pipeline.entities:
+        raise NotFound(f"the pipeline {pipeline.name} has no entity {entity!r}")
+    [window] = read_window(session, [pipeline], (day, day))
+    return _Cells(session.project, window, session.ledger.overview.spans()).explain(entity, day)
 
 
 def _newest_date(project: Project, spans: Mapping[str, Days]) -> date:
@@ -146,49 +105,35 @@ def _newest_date(project: Project, spans: Mapping[str, Days]) -> date:
     return newest
 
 
-def _rows(
-    session: Session, pairs: list[tuple[str, str]], dates: list[date], spans: Mapping[str, Days]
-) -> list[GridRow]:
-    project, days = session.project, (dates[0], dates[-1])
-    pipelines = [project.pipelines[name] for name in dict(pairs)]
-    cells = {
-        standing.pipeline.name: _Cells(project, standing, days, spans)
-        for standing in read_window(session, pipelines, days)
-    }
-    return [cells[name].row(entity, dates) for name, entity in pairs]
-
-
 class _Cells:
     """One pipeline's part of the grid."""
 
-    def __init__(
-        self, project: Project, standing: Standing, days: Days, spans: Mapping[str, Days]
-    ) -> None:
-        self._project, self._standing, self._pipeline = project, standing, standing.pipeline
+    def __init__(self, project: Project, window: PipelineWindow, spans: Mapping[str, Days]) -> None:
+        self._project, self._window, self._pipeline = project, window, window.pipeline
         self._files: dict[tuple[str, date], list[AssetStatus]] = defaultdict(list)
-        for status in statuses_in(project, [standing], days):
+        for status in statuses_in(project, [window]):
             self._files[status.entity, status.date].append(status)
-        self._started = {day for _, day in self._files}
+        self._days_with_files = {day for _, day in self._files}
         firsts = (spans[name][0] for name in self._pipeline.entities if name in spans)
         self._first = self._pipeline.valid_from or min(firsts, default=now().date())
 
     def row(self, entity: str, dates: Sequence[date]) -> GridRow:
         states = [self._state(entity, day) for day in dates]
         mandatory = entity in self._pipeline.mandatory
-        return GridRow(self._pipeline.name, entity, mandatory, self._standing.paused, states)
+        return GridRow(self._pipeline.name, entity, mandatory, self._window.paused, states)
 
     def explain(self, entity: str, day: date) -> Cell:
         state, files = self._state(entity, day), self._files[entity, day]
-        forced = day in self._standing.situation.forced
+        forced = day in self._window.situation.forced
         wanted = self._pipeline.mandatory_on(day) and takes(self._pipeline, day)
-        incomplete = bool(wanted) and not forced and day not in self._standing.plan.complete
+        incomplete = bool(wanted) and not forced and day not in self._window.plan.complete
         reason = None if files else self._why_empty(entity, day, state)
-        waits = (wait for wait in self._standing.plan.waiting if wait.day == day)
+        waits = (wait for wait in self._window.plan.waiting if wait.day == day)
         awaits = [name for wait in waits for name in wait.missing]
         dated = self._project.entities[entity].dated
         return Cell(state, reason, files[::-1], incomplete, awaits, forced, dated)
 
-    def _state(self, entity: str, day: date) -> State:
+    def _state(self, entity: str, day: date) -> CellState:
         if files := self._files.get((entity, day)):
             states = {file.path: file.state for file in files}.values()
             dated = self._project.entities[entity].dated
@@ -197,18 +142,18 @@ class _Cells:
             return next((shown for state, shown in _SHOWN.items() if state in states), "none")
         pipeline = self._pipeline
         mandatory = pipeline.mandatory_on(day)
-        needed = entity in mandatory if mandatory else day not in self._started
+        needed = entity in mandatory if mandatory else day not in self._days_with_files
         if not (needed and takes(pipeline, day)):
             return "none"
-        if day in self._standing.situation.forced:
+        if day in self._window.situation.forced:
             return "forced"
         if day >= self._first and (due := deadline(pipeline, day)) and due <= now():
             return "late"
-        return "missing" if day in self._started else "none"
+        return "missing" if day in self._days_with_files else "none"
 
-    def _why_empty(self, entity: str, day: date, state: State) -> str:
+    def _why_empty(self, entity: str, day: date, state: CellState) -> str:
         pipeline, due = self._pipeline, deadline(self._pipeline, day)
-        waits = any(wait.day == day for wait in self._standing.plan.waiting)
+        waits = any(wait.day == day for wait in self._window.plan.waiting)
         path = " or ".join(self._project.entities[entity].path)
         is_mandatory = entity in pipeline.mandatory_on(day)
         sentences = {

@@ -1,0 +1,140 @@
+"""The use cases that take files to the tables.
+
+`load` goes the whole way in one call. The Function App goes a step per event or message, by
+`receive`, `read_file` and `take_turn`, and its timer calls `sweep` for work whose message was lost.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from datetime import date, datetime
+
+from lakefall.core.assets import Asset
+from lakefall.core.clock import new_id, now
+from lakefall.core.errors import UsageError
+from lakefall.core.tables import TableId
+from lakefall.operations import preparing
+from lakefall.operations.deadlines import check_deadlines
+from lakefall.operations.decisions import decide
+from lakefall.operations.dispatch import INLINE, Dispatcher
+from lakefall.operations.reloads import request_reloads
+from lakefall.readiness.plan import takes
+from lakefall.settings.project import Project
+from lakefall.settings.shape import Trigger
+from lakefall.steps.intake.step import take_in
+from lakefall.steps.prepare.renames import adopt_strays
+from lakefall.steps.register import register, register_listing
+from lakefall.steps.run.pipeline import Cause, obstacle_to, run_pipeline
+from lakefall.steps.session import Session
+from lakefall.storage.port import Blob
+
+# Pipelines and dates, by the ids of the decisions to force them, so that a retry adds none.
+Forcing = Mapping[str, tuple[str, date]]
+
+
+def load(
+    session: Session,
+    list_files: Callable[[], Collection[Blob]],
+    pipeline: str | None = None,
+    forcing: Forcing | None = None,
+) -> None:
+    """Takes in the listed files, and runs the named pipeline, or else all that have work."""
+    preparing.begin(session, preparing.LOAD)
+    for decision_id, (name, day) in (forcing or {}).items():
+        decide(session, decision_id, "force", name, [str(day)])
+    register_listing(session, list_files())
+    sweep(session, INLINE, now, pipeline)
+
+
+def dates_to_force(project: Project, name: str | None, day: date | None) -> Forcing:
+    """The date for the named pipeline, or else for each that waits for mandatory files."""
+    if day is None:
+        return {}
+    waiting = [each for each in project.pipelines.values() if each.mandatory]
+    chosen = [project.pipeline(name)] if name else waiting
+    if forcing := {new_id(): (each.name, day) for each in chosen if takes(each, day)}:
+        return forcing
+    raise UsageError(f"{name or 'each pipeline'} has no date {day} to wait for")
+
+
+def sweep(
+    session: Session, dispatcher: Dispatcher, clock: Callable[[], datetime], only: str | None = None
+) -> set[str]:
+    """Dispatches the work that the ledger holds, and returns the pipelines that had some.
+
+    With `only`, that pipeline runs whatever its trigger, and the others just catch up.
+    """
+    changes = session.ledger.changes
+    dispatcher.read(session, _with_strays(session, session.ledger.assets.unread))
+    names = {only} if only else changes.pipelines() & session.project.pipelines.keys()
+    dispatcher.run(session, names, Cause.MANUAL if only else Cause.TRIGGER)
+    if only:
+        dispatcher.run(session, changes.urgent() - names, Cause.CATCH_UP)
+    check_deadlines(session, clock())
+    return names
+
+
+def receive(session: Session, dispatcher: Dispatcher, blobs: Iterable[Blob]) -> None:
+    """Registers files that have landed, and has the new ones read."""
+    preparing.begin_briefly(session)
+    dispatcher.read(session, [a for a in register(session, blobs) if a.state == "registered"])
+
+
+def read_file(session: Session, dispatcher: Dispatcher, lake_key: str) -> None:
+    """Takes one file in. Then come a marker's parts, and the pipelines that run on arrival."""
+    preparing.begin(session, preparing.WORKER)
+    for asset in _with_strays(session, lambda: session.ledger.assets.get([lake_key])):
+        dispatcher.read(session, take_in(session, lake_key))
+        fed = session.project.fed_by(asset.entity)
+        dispatcher.run(session, [p.name for p in fed if p.trigger == Trigger()], Cause.TRIGGER)
+
+
+def take_turn(session: Session, dispatcher: Dispatcher, name: str, cause: Cause) -> None:
+    """Gives one pipeline a turn, unless it has left the settings. Then come those after it."""
+    opening = preparing.LOAD if dispatcher.local else preparing.WORKER_TURN
+    preparing.begin(session, opening, wait=dispatcher.lock_wait)
+    if pipeline := session.project.pipelines.get(name):
+        downstream = run_pipeline(session, pipeline, cause, dispatcher.lock_wait)
+        dispatcher.run(session, downstream, Cause.TRIGGER)
+
+
+def reload(session: Session, tables: Sequence[TableId], truncate: bool, reread: bool) -> None:
+    """Builds tables again from the lake. With `reread`, their entities' files are read again."""
+    entities = {table.name for table in tables if reread} & session.project.entities.keys()
+    restored = preparing.begin(session, preparing.RELOAD, tables, entities)
+    INLINE.read(session, _with_strays(session, session.ledger.assets.unread))
+    if not restored:  # Otherwise catching up has just built them.
+        request_reloads(session, tables, truncate)
+    INLINE.run(session, {table.pipeline for table in tables}, Cause.DECISION)
+    preparing.catch_up(session)
+
+
+def worth_a_turn(
+    session: Session, names: Iterable[str], poisoned: Collection[str], try_again: Collection[str]
+) -> list[str]:
+    """The pipelines that a turn would get further, so that a timer repeats no failure.
+
+    One whose message is `poisoned`, or whose last run failed on the changes that it still has,
+    is left out unless it is in `try_again`.
+    """
+    ledger = session.ledger
+    paused, last_runs = ledger.decisions.paused(), ledger.runs.last_of_each()
+
+    def is_worth(name: str) -> bool:
+        changes, last = ledger.changes.of(name), last_runs.get(name)
+        blocked = obstacle_to(session.project.pipelines[name], changes, paused)
+        stuck = name in poisoned
+        if last and last.state == "failed":
+            stuck |= all(c.created_at <= (last.started_at or last.requested_at) for c in changes)
+        if (not blocked or any(c.urgent for c in changes)) and (name in try_again or not stuck):
+            return True
+        return name not in poisoned and bool(ledger.runs.unfinished(name))
+
+    return list(filter(is_worth, names))
+
+
+def _with_strays(session: Session, find: Callable[[], list[Asset]]) -> list[Asset]:
+    """The found assets of today's entities, with any that a rename left under the old name."""
+    assets, entities = find(), session.project.entities
+    if any(asset.entity not in entities for asset in assets):
+        adopt_strays(session)
+        assets = find()
+    return [asset for asset in assets if asset.entity in entities]
