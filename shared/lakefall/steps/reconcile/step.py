@@ -17,7 +17,7 @@ from lakefall.core.logs import log
 from lakefall.db.port import batches
 from lakefall.lake.records import Choice, Decision, Entry
 from lakefall.ledger.assets import rename_script
-from lakefall.ledger.tables import JOURNAL_READ, PURGING, UNWRITTEN
+from lakefall.ledger.tables import JOURNAL_READ, UNWRITTEN
 from lakefall.steps.reconcile.lost_entries import replace_lost_entries, unlisted_files
 from lakefall.steps.reconcile.upgrade import upgrade_lake
 from lakefall.steps.session import Session
@@ -111,7 +111,7 @@ def _apply_decision(session: Session, decision: Decision) -> None:
         day = date.fromisoformat(decision.detail[0])
         ledger.changes.add([target], day, urgent=decision.action == "unforce")
     elif decision.action == "purge":
-        ledger.state.set(PURGING, " ".join([ledger.state.get(PURGING) or "", *decision.detail]))
+        ledger.state.set_pending_purges(ledger.state.pending_purges().union(decision.detail))
         wake_pipelines(target, date.max)
     elif decision.action == "rename":
         database = ledger.database
