@@ -26,11 +26,11 @@ Action = Literal[
 ]
 
 
-class Record(msgspec.Struct, frozen=True, kw_only=True):
+class LakeRecord(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
 
 
-class Decision(Record, frozen=True, kw_only=True):
+class Decision(LakeRecord, frozen=True, kw_only=True):
     """What an operator decided about the entity or pipeline `target`.
 
     `detail` holds lake keys, a date, a key's digest, the old name of an entity, or the old and the
@@ -60,7 +60,7 @@ class Choice(msgspec.Struct, frozen=True, omit_defaults=True):
     terms: str | None = None
 
 
-class Entry(Record, frozen=True, kw_only=True):
+class Entry(LakeRecord, frozen=True, kw_only=True):
     """One entry of the journal. Its parts apply in this order."""
 
     files: tuple[Asset, ...] = ()
@@ -68,7 +68,7 @@ class Entry(Record, frozen=True, kw_only=True):
     choices: tuple[Choice, ...] = ()
 
 
-class Manifest(Record, frozen=True, kw_only=True):
+class Manifest(LakeRecord, frozen=True, kw_only=True):
     """The asset as it was when its bytes were kept, or found missing, before any parsing."""
 
     asset: Asset
@@ -77,7 +77,7 @@ class Manifest(Record, frozen=True, kw_only=True):
     rewritten_digest: str | None = None
 
 
-class Outcome(Record, frozen=True, kw_only=True):
+class Outcome(LakeRecord, frozen=True, kw_only=True):
     """What intake made of a file under one set of reading settings."""
 
     asset: Asset
@@ -88,10 +88,10 @@ class Outcome(Record, frozen=True, kw_only=True):
     purged: str = ""
 
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=LakeRecord)
 
 
-def write_record(storage: Storage, path: str, record: Record) -> None:
+def write_record(storage: Storage, path: str, record: LakeRecord) -> None:
     with storage.write(path) as stream:
         stream.write(msgspec.json.encode(record))
 
@@ -104,7 +104,7 @@ def read_record(storage: Storage, path: str, kind: type[R]) -> R | None:
     except Gone:
         return None
     try:
-        if msgspec.json.decode(content, type=Record).format > FORMAT:
+        if msgspec.json.decode(content, type=LakeRecord).format > FORMAT:
             raise StorageError(f"{path} in the lake was written by a newer Lakefall; upgrade")
         return msgspec.json.decode(content, type=kind)
     except (msgspec.DecodeError, UnicodeError) as error:

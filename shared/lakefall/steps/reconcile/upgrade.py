@@ -25,9 +25,9 @@ from lakefall.lake.records import (
     Choice,
     Decision,
     Entry,
+    LakeRecord,
     Manifest,
     Outcome,
-    Record,
     read_record,
     write_record,
 )
@@ -64,7 +64,7 @@ def upgrade_lake(session: Session) -> None:
         # Nothing says what the lost warehouse held, so it does not wait for triggers.
         for name in session.project.pipelines:
             ledger.runs.add(Run(pipeline=name))
-    write_record(lake.storage, _UPGRADED, Record())
+    write_record(lake.storage, _UPGRADED, LakeRecord())
 
 
 def forced_once_upgraded(session: Session, pipeline: str) -> set[date]:
@@ -80,7 +80,7 @@ def forced_once_upgraded(session: Session, pipeline: str) -> set[date]:
 def _is_upgraded(lake: Lake) -> bool:
     """Whether the lake has the mark of an upgrade. Raises if that is of a newer format."""
     try:
-        return read_record(lake.storage, _UPGRADED, Record) is not None
+        return read_record(lake.storage, _UPGRADED, LakeRecord) is not None
     except Damaged:
         return True
 
