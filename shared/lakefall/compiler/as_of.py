@@ -33,7 +33,6 @@ def as_of(tables: Collection[Table], sql: str, lowering: Lowering, time: datetim
 def _edits(
     tables: Collection[Table], statement: exp.Expr, lowering: Lowering, time: datetime
 ) -> Iterator[_Edit]:
-    quote = lowering.quote
     reads = {f"{each.name}{end}".lower(): each for each in tables for end in ("", "_current")}
     for node in statement.find_all(exp.Table):
         if not (table := reads.get(f"{node.db}.{node.name}".lower())):
@@ -43,8 +42,8 @@ def _edits(
                 f"{node.db}.{node.name} keeps no past; only scd2 and versioned entities and "
                 "dimensions can be read as of a time"
             )
-        function = quote(table.beside("as_of").name)
-        alias = "" if node.alias else f" AS {quote(node.name)}"
+        function = lowering.quote(table.beside("as_of").name)
+        alias = "" if node.alias else f" AS {lowering.quote(node.name)}"
         call = f"{function}('{time.isoformat()}'){alias}"
         yield node.this.meta["start"], node.this.meta["end"], call
     for column in statement.find_all(exp.Column):

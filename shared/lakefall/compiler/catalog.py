@@ -15,14 +15,6 @@ INLINED = ("staging", "view", "table")
 DATED = ("staging", "dimension", "fact")
 
 
-def tables(project: Project) -> list[Read]:
-    return [
-        Read(name, table)
-        for name, pipeline in project.pipelines.items()
-        for table in (*pipeline.entities, *pipeline.models)
-    ]
-
-
 def keeps_past(settings: Entity | Model) -> bool:
     versioned = settings.history in ("scd2", "versioned")
     return versioned and kind_of(settings) in ("entity", "dimension")
@@ -30,9 +22,8 @@ def keeps_past(settings: Entity | Model) -> bool:
 
 def is_feed(settings: Entity | Model) -> bool:
     """Whether its rows are changes of keys, each with a time of its own."""
-    return isinstance(settings, Entity) and bool(
-        settings.effective_at and settings.history != "append"
-    )
+    dated = isinstance(settings, Entity) and settings.effective_at
+    return bool(dated) and settings.history != "append"
 
 
 def surrogate_key(settings: Entity | Model) -> Column:

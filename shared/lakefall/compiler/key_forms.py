@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
+from lakefall.compiler import tree
 from lakefall.compiler.bind.binder import Binder
 from lakefall.compiler.bound import Read
 from lakefall.compiler.tree import (
@@ -16,13 +17,11 @@ from lakefall.compiler.tree import (
     ColumnRef,
     Constant,
     Cte,
-    PatternCall,
     Query,
-    Subquery,
+    RowSource,
     Value,
-    values_at,
 )
-from lakefall.compiler.tree.operations import AggregateFn, Fn, PatternFn, SubqueryFn
+from lakefall.compiler.tree.operations import AggFn, Fn, PatternFn, SubqueryFn
 from lakefall.settings.project import Project
 
 # These give their first argument's value, in another type or with fewer spaces.
@@ -77,7 +76,7 @@ class _Tracer:
         self._binder = binder
         self._forms: dict[tuple[Query, str], set[KeyForm]] = {}
 
-    def column(self, source: Read | Cte | Query | None, name: str) -> set[KeyForm]:
+    def column(self, source: RowSource, name: str) -> set[KeyForm]:
         if isinstance(source, Read):
             if source.name not in self._binder.project.pipelines[source.pipeline].models:
                 return {(Piece(source.name, name),)}
@@ -88,7 +87,7 @@ class _Tracer:
             return _ANYTHING
         if (query, name) not in self._forms:
             self._forms[query, name] = set()  # A recursive CTE comes back to this.
-            self._forms[query, name] = self._any_of(values_at(query, names.index(name)))
+            self._forms[query, name] = self._any_of(tree.values_at(query, names.index(name)))
         return self._forms[query, name]
 
     def _value(self, value: Value) -> set[KeyForm]:
@@ -98,9 +97,9 @@ class _Tracer:
                 return self.column(value.table.source, value.name)
             case Constant():
                 return {("" if value.value is None else str(value.value),)}
-            case Subquery(SubqueryFn.SCALAR):
-                return self._any_of(values_at(value.query, 0))
-            case Aggregation(AggregateFn.MIN | AggregateFn.MAX) | PatternCall(PatternFn.FORMAT):
+            case tree.Subquery(SubqueryFn.SCALAR):
+                return self._any_of(tree.values_at(value.query, 0))
+            case Aggregation(AggFn.MIN | AggFn.MAX) | tree.PatternCall(PatternFn.FORMAT):
                 return self._value(args[0])
             case Call(Fn.UPPER | Fn.LOWER):
                 return {

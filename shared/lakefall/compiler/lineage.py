@@ -6,25 +6,14 @@ from typing import Any
 
 import msgspec
 
-from lakefall.compiler import catalog
-from lakefall.compiler.bind import bind_with
+from lakefall.compiler import catalog, tree
+from lakefall.compiler.bind import bind
 from lakefall.compiler.bind.binder import Binder
 from lakefall.compiler.bound import Read
 from lakefall.compiler.expressions import read_expression
 from lakefall.compiler.names import find
 from lakefall.compiler.relationships import Link, relationships
-from lakefall.compiler.tree import (
-    ColumnRef,
-    Cte,
-    Query,
-    Subquery,
-    Value,
-    Windowed,
-    nodes,
-    operands,
-    position_of,
-    values_at,
-)
+from lakefall.compiler.tree import ColumnRef, Value
 from lakefall.core.columns import Column
 from lakefall.settings.project import Entity, Project
 from lakefall.settings.shape import FlowStep, ModelColumn
@@ -86,7 +75,7 @@ class Lineage:
 
 def lineage(project: Project) -> Lineage:
     binder = Binder(project)
-    models = bind_with(binder).models
+    models = bind(project, binder).models
     tables, edges = [], list[Edge]()
     for name, pipeline in project.pipelines.items():
         tables += [_entity(project, Read(name, entity)) for entity in pipeline.entities]
@@ -137,14 +126,14 @@ def _entity(project: Project, read: Read) -> Node:
 
 def _fields(entity: Entity, sql: str) -> tuple[str, ...]:
     value, _ = read_expression(sql, [Column(field.name, field.type) for field in entity.fields])
-    return tuple(dict.fromkeys(column.name for column in nodes(ColumnRef, value)))
+    return tuple(dict.fromkeys(column.name for column in tree.nodes(ColumnRef, value)))
 
 
 def _model(read: Read, binder: Binder) -> Node:
     project, model, parsed = binder.project, binder.model(read), binder.of(read)
     columns = {}
     for position, column in enumerate(parsed.columns):
-        found = _origins(parsed.query, position, set())
+        found = tree.origins(tree.values_at(parsed.query, position), _inputs)
         origins = sorted({Origin(_id(project, source), name) for source, name in found})
         declared = model.columns.get(column.name)
         description = declared.description if isinstance(declared, ModelColumn) else None
@@ -166,31 +155,11 @@ def _as_written(step: FlowStep) -> dict[str, Any]:
     return {name: value for name, value in msgspec.to_builtins(step).items() if value}
 
 
-def _origins(
-    query: Query, position: int, seen: set[tuple[Query, int]]
-) -> Iterator[tuple[Read, str]]:
-    """The columns of entities and models that an output is computed from."""
-    if (query, position) in seen:
-        return
-    seen.add((query, position))
-    for value in (each for output in values_at(query, position) for each in _inputs(output)):
-        if isinstance(value, Subquery):
-            yield from _origins(value.query, 0, seen)
-        elif isinstance(value, ColumnRef):
-            source = value.table.source
-            source = source.model or source.query if isinstance(source, Cte) else source
-            if isinstance(source, Read):
-                yield source, value.name
-            elif source:
-                yield from _origins(source, position_of(source, value.name), seen)
-
-
-def _inputs(value: Value) -> Iterator[Value]:
-    """All inside a value but a window's later sort keys, which hold every column to break ties."""
-    yield value
-    value = replace(value, order=value.order[:1]) if isinstance(value, Windowed) else value
-    for each in operands(value):
-        yield from _inputs(each)
+def _inputs(value: Value) -> Iterable[Value]:
+    """Its operands, but for a window's later sort keys, which hold every column to break ties."""
+    if isinstance(value, tree.Windowed):
+        value = replace(value, order=value.order[:1])
+    return tree.operands(value)
 
 
 def _edges(read: Read, binder: Binder) -> Iterator[Edge]:

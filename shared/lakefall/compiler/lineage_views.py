@@ -25,11 +25,8 @@ def around(graph: Lineage, name: str) -> Lineage:
 
 
 def _tables(graph: Lineage, name: str) -> list[str]:
-    return [
-        node.id
-        for node in graph.nodes
-        if name.lower() in map(str.lower, (node.id, node.name, f"{node.pipeline}.{node.name}"))
-    ]
+    names = {n.id: (n.id, n.name, f"{n.pipeline}.{n.name}") for n in graph.nodes}
+    return [each for each in names if name.lower() in map(str.lower, names[each])]
 
 
 def _around_columns(graph: Lineage, start: set[Origin]) -> Lineage:
@@ -65,11 +62,8 @@ def as_text(graph: Lineage, *, columns: bool) -> str:
 
 
 def _lines(graph: Lineage, node: Node, columns: bool) -> Iterator[str]:
-    sources = [
-        edge.source if edge.how == "plain" else f"{edge.source} ({edge.how})"
-        for edge in graph.edges
-        if edge.target == node.id
-    ]
+    edges = (edge for edge in graph.edges if edge.target == node.id)
+    sources = [e.source if e.how == "plain" else f"{e.source} ({e.how})" for e in edges]
     yield _made_from(f"{node.id} [{node.kind}]", [node.path] if node.path else sources)
     for column in node.columns if columns else ():
         yield _made_from(f"  {column.name} {column.type}", _inputs(column))

@@ -6,32 +6,32 @@ from lakefall.settings.document import suggest
 from lakefall.settings.project import Project
 
 
+def tables(project: Project, *pipelines: str) -> list[Read]:
+    """The entities and models of these pipelines, or else of all."""
+    chosen = (project.pipelines[name] for name in pipelines or project.pipelines)
+    return [Read(each.name, name) for each in chosen for name in (*each.entities, *each.models)]
+
+
+def _called(name: str, reads: list[Read]) -> list[Read]:
+    owner, _, table = name.lower().rpartition(".")
+    return [r for r in reads if r.name.lower() == table and owner in ("", r.pipeline.lower())]
+
+
 def find(project: Project, pipeline: str, name: str) -> Read:
     """The table `name` or `<pipeline>.<name>`, in this pipeline or one that it runs after."""
-    owner, _, table = name.lower().rpartition(".")
-    visible = [
-        Read(each, member)
-        for each in (pipeline, *upstream(project, pipeline))
-        for member in (*project.pipelines[each].entities, *project.pipelines[each].models)
-    ]
-    found = [
-        read
-        for read in visible
-        if read.name.lower() == table and owner in ("", read.pipeline.lower())
-    ]
+    visible = tables(project, pipeline, *upstream(project, pipeline))
+    found = _called(name, visible)
     if len(found) == 1 or (found and found[0].pipeline == pipeline):
         return found[0]
     if found:
         options = " or ".join(f"{read.pipeline}.{read.name}" for read in found)
         raise NotFound(f"{name!r} is ambiguous; write {options}")
-    for other in project.pipelines.values():
-        members = [member.lower() for member in (*other.entities, *other.models)]
-        if table in members and owner in ("", other.name.lower()):
-            raise NotFound(
-                f"{name!r} is not in pipeline {pipeline!r} or one that it runs after; "
-                "list it in the pipeline, or set `trigger`"
-            )
-    names = [f"{read.pipeline}.{read.name}" if owner else read.name for read in visible]
+    if _called(name, tables(project)):
+        raise NotFound(
+            f"{name!r} is not in pipeline {pipeline!r} or one that it runs after; "
+            "list it in the pipeline, or set `trigger`"
+        )
+    names = [f"{read.pipeline}.{read.name}" if "." in name[1:] else read.name for read in visible]
     raise NotFound(f"unknown table {name!r}; {suggest(name, names)}")
 
 
@@ -40,10 +40,8 @@ def find_related(project: Project, pipeline: str, name: str) -> Read:
     try:
         return find(project, pipeline, name)
     except NotFound:
-        for other in project.pipelines.values():
-            for member in (*other.entities, *other.models):
-                if name.lower() in (member.lower(), f"{other.name}.{member}".lower()):
-                    return Read(other.name, member)
+        if anywhere := _called(name, tables(project)):
+            return anywhere[0]
         raise
 
 

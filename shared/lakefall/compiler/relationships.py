@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lakefall.compiler.bound import Read
-from lakefall.compiler.catalog import settings_of, table_name, tables
-from lakefall.compiler.names import find, find_related
+from lakefall.compiler.catalog import settings_of, surrogate_key, table_name
+from lakefall.compiler.names import find, find_related, tables
 from lakefall.settings.project import Model, Project
 
 
@@ -32,7 +32,7 @@ def _links(project: Project, read: Read) -> Iterator[Link]:
     settings, (schema, table) = settings_of(project, read), table_name(project, read)
     for column, lookup in settings.dimensions.items() if isinstance(settings, Model) else ():
         target = find(project, read.pipeline, lookup.dimension)
-        key = settings_of(project, target).system_columns.get("_sk", "_sk")
+        key = surrogate_key(settings_of(project, target)).name
         yield Link(schema, table, (column,), *table_name(project, target), (key,), "lookup")
     checked = [check.relationship for check in settings.checks if check.relationship]
     for each in (*checked, *settings.relationships):

@@ -1,7 +1,8 @@
 """Reads YAML into the shapes of `shape.py`, reporting every mistake with its line."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import date
 from difflib import get_close_matches
@@ -16,7 +17,8 @@ from lakefall.core.errors import Mistake, SettingsError
 from lakefall.settings.shape import Positive, ProjectSettings
 
 FILE_NAME = "lakefall.yml"
-Place = tuple[str | int, ...]
+SettingPath = tuple[str | int, ...]
+_type_info = cache(inspect.type_info)
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
@@ -31,29 +33,56 @@ def suggest(name: str, valid: Iterable[str]) -> str:
 class Document:
     """The line of each setting in `lakefall.yml`, and the mistakes found in the project."""
 
-    lines: dict[Place, int] = field(default_factory=dict)
+    lines: dict[SettingPath, int] = field(default_factory=dict)
     mistakes: list[Mistake] = field(default_factory=list)
 
-    def line_of(self, place: Place) -> int:
+    def at(self, *path: str | int) -> "Place":
+        return Place(self, path)
+
+    def line_of(self, path: SettingPath) -> int:
         """The line of the setting or, if it is not written, of the nearest section around it."""
-        while place and place not in self.lines:
-            place = place[:-1]
-        return self.lines.get(place, 1)
-
-    def report(self, place: Place, message: str) -> None:
-        self.mistakes.append(Mistake(message, FILE_NAME, self.line_of(place), place))
-
-    def require(self, place: Place, what: str, names: Iterable[str], valid: Iterable[str]) -> bool:
-        """Report each of `names` that is not `valid`, and say whether all are."""
-        known = list(valid)
-        unknown = [name for name in names if name not in known]
-        for name in unknown:
-            self.report(place, f"unknown {what} {name!r}; {suggest(name, known)}")
-        return not unknown
+        while path and path not in self.lines:
+            path = path[:-1]
+        return self.lines.get(path, 1)
 
     def raise_mistakes(self) -> None:
         if self.mistakes:
             raise SettingsError(*dict.fromkeys(self.mistakes))
+
+
+@dataclass(frozen=True)
+class Place:
+    """A setting to report mistakes at. `place["checks"][0]` is one inside it."""
+
+    document: Document
+    path: SettingPath
+
+    def __getitem__(self, name: str | int) -> "Place":
+        return self.document.at(*self.path, name)
+
+    @property
+    def is_written(self) -> bool:
+        return self.path in self.document.lines
+
+    def report(self, message: str) -> None:
+        line = self.document.line_of(self.path)
+        self.document.mistakes.append(Mistake(message, FILE_NAME, line, self.path))
+
+    @contextmanager
+    def reporting(self, kind: type[Exception]) -> Iterator[None]:
+        """Report an error of that kind here, and carry on after the block."""
+        try:
+            yield
+        except kind as error:
+            self.report(str(error))
+
+    def require(self, what: str, names: Iterable[str], valid: Iterable[str]) -> bool:
+        """Report each of `names` that is not `valid`, and say whether all are."""
+        known = list(valid)
+        unknown = [name for name in names if name not in known]
+        for name in unknown:
+            self.report(f"unknown {what} {name!r}; {suggest(name, known)}")
+        return not unknown
 
 
 def read_document(text: str) -> tuple[ProjectSettings, Document]:
@@ -62,7 +91,7 @@ def read_document(text: str) -> tuple[ProjectSettings, Document]:
         root = yaml.compose(text, yaml.CSafeLoader)
         if root is None:
             raise SettingsError(Mistake("the file is empty; it needs `entities`", FILE_NAME, 1))
-        settings = _read(root, _root_type(), (), document)
+        settings = _read(root, _type_info(ProjectSettings), document.at())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = "quote values that start with { or *, or that hold a colon"
@@ -74,12 +103,7 @@ def read_document(text: str) -> tuple[ProjectSettings, Document]:
     return settings, document
 
 
-@cache
-def _root_type() -> inspect.Type:
-    return inspect.type_info(ProjectSettings)
-
-
-def _read(node: yaml.Node, wanted: inspect.Type, place: Place, document: Document) -> Any:
+def _read(node: yaml.Node, wanted: inspect.Type, place: Place) -> Any:
     """The type that is wanted decides what a scalar means, so `no`, `007` and `NULL` stay text."""
     is_null = node.tag.endswith(":null")
     match wanted:
@@ -88,28 +112,25 @@ def _read(node: yaml.Node, wanted: inspect.Type, place: Place, document: Documen
                 return None
             options = [t for t in wanted.types if not isinstance(t, inspect.NoneType)]
             chosen = options[-1] if isinstance(node, yaml.MappingNode) else options[0]
-            return _read(node, chosen, place, document)
+            return _read(node, chosen, place)
         case inspect.VarTupleType():
             items = node.value if isinstance(node, yaml.SequenceNode) or not node.value else [node]
             for index, item in enumerate(items):
-                document.lines[*place, index] = item.start_mark.line + 1
-            return tuple(
-                _read(item, wanted.item_type, (*place, index), document)
-                for index, item in enumerate(items)
-            )
+                place.document.lines[*place.path, index] = item.start_mark.line + 1
+            return tuple(_read(item, wanted.item_type, place[n]) for n, item in enumerate(items))
         case inspect.DictType() | inspect.StructType():
             if isinstance(node, yaml.MappingNode) or is_null:
-                return _read_mapping(_entries(node, place, document), wanted, place, document)
-            document.report(place, "expected a mapping of names to settings")
+                return _read_mapping(_entries(node, place), wanted, place)
+            place.report("expected a mapping of names to settings")
         case _ if isinstance(node, yaml.ScalarNode):
-            return _read_scalar(node.value, wanted, place, document)
+            return _read_scalar(node.value, wanted, place)
         case _:
             message = "expected a single value; quote it if it starts with { or ["
-            document.report(place, message + _example(wanted))
+            place.report(message + _example(wanted))
     return None
 
 
-def _entries(node: yaml.Node, place: Place, document: Document) -> dict[str, yaml.Node]:
+def _entries(node: yaml.Node, place: Place) -> dict[str, yaml.Node]:
     if not isinstance(node, yaml.MappingNode):
         return {}
     entries: dict[str, yaml.Node] = {}
@@ -117,47 +138,40 @@ def _entries(node: yaml.Node, place: Place, document: Document) -> dict[str, yam
     for key, value in node.value:
         if key.tag.endswith(":merge"):
             for merged in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                entries = _entries(merged, place, document) | entries
+                entries = _entries(merged, place) | entries
             continue
         name = str(key.value)
-        document.lines[*place, name] = key.start_mark.line + 1
+        place.document.lines[*place.path, name] = key.start_mark.line + 1
         if name in own:
-            document.report((*place, name), "is given twice")
+            place[name].report("is given twice")
         own.add(name)
         entries[name] = value
     return entries
 
 
 def _read_mapping(
-    entries: dict[str, yaml.Node],
-    wanted: inspect.DictType | inspect.StructType,
-    place: Place,
-    document: Document,
+    entries: dict[str, yaml.Node], wanted: inspect.DictType | inspect.StructType, place: Place
 ) -> Any:
     if isinstance(wanted, inspect.DictType):
-        return {
-            _read_scalar(name, wanted.key_type, (*place, name), document): _read(
-                node, wanted.value_type, (*place, name), document
-            )
-            for name, node in entries.items()
-        }
+        keys = {name: _read_scalar(name, wanted.key_type, place[name]) for name in entries}
+        return {keys[n]: _read(node, wanted.value_type, place[n]) for n, node in entries.items()}
     fields = {each.name: each for each in wanted.fields}
     values = {
-        name: _read(node, fields[name].type, (*place, name), document)
+        name: _read(node, fields[name].type, place[name])
         for name, node in entries.items()
-        if document.require((*place, name), "setting", [name], fields)
+        if place[name].require("setting", [name], fields)
     }
     missing = [name for name, each in fields.items() if each.required and name not in values]
     for name in missing:
-        document.report(place, f"needs `{name}`")
+        place.report(f"needs `{name}`")
     return None if missing else wanted.cls(**values)
 
 
-def _read_scalar(text: str, wanted: inspect.Type, place: Place, document: Document) -> Any:
+def _read_scalar(text: str, wanted: inspect.Type, place: Place) -> Any:
     try:
         match wanted.type if isinstance(wanted, inspect.Metadata) else wanted:
             case inspect.LiteralType(values=values):
-                document.require(place, "value", [text], map(str, values))
+                place.require("value", [text], map(str, values))
                 return text
             case inspect.BoolType():
                 expected = "true or false"
@@ -174,7 +188,7 @@ def _read_scalar(text: str, wanted: inspect.Type, place: Place, document: Docume
                 return text
     except (KeyError, ValueError, msgspec.ValidationError):
         pass
-    document.report(place, f"found {text!r}, expected {expected}{_example(wanted)}")
+    place.report(f"found {text!r}, expected {expected}{_example(wanted)}")
     return None
 
 

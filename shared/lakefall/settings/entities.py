@@ -1,22 +1,22 @@
-"""Checks an entity's settings against each other, and resolves them."""
+"""Resolves an entity: applies the `rules` and its `transform`, and checks its settings."""
 
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import date
+from fnmatch import fnmatchcase
 from typing import Any
 
 from msgspec import UNSET, Struct, structs
-from msgspec.structs import asdict
 
-from lakefall.settings import validation
-from lakefall.settings.document import Document, Place
+from lakefall.core.columns import KINDS, TEXT, ColumnType, parse_type
+from lakefall.settings import shape, validation
+from lakefall.settings.document import Place
 from lakefall.settings.paths import PathPattern, folder_of
-from lakefall.settings.project import Entity
-from lakefall.settings.shape import EntitySettings, ProjectSettings, TableSettings
+from lakefall.settings.project import Entity, Field, Output
+from lakefall.settings.shape import ColumnSettings, EntitySettings, ProjectSettings
 from lakefall.settings.sources import check_source
-from lakefall.settings.transforms import in_full, transform_columns
 
 MAX_COLUMNS = 1000
 MAX_KEY_COLUMNS = 16
@@ -27,7 +27,7 @@ def header_form(name: str) -> str:
     return re.sub(r"[\s_]+", " ", name.strip()).casefold()
 
 
-def inherited(table: TableSettings, project: ProjectSettings) -> dict[str, Any]:
+def inherited(table: shape.TableSettings, project: ProjectSettings) -> dict[str, Any]:
     """The settings that a table takes from the top of the file unless it has its own."""
     return {
         "system_columns": project.system_columns | table.system_columns,
@@ -36,20 +36,19 @@ def inherited(table: TableSettings, project: ProjectSettings) -> dict[str, Any]:
 
 
 def resolve_entity(
-    name: str, settings: EntitySettings, project: ProjectSettings, document: Document
+    name: str, settings: EntitySettings, project: ProjectSettings, place: Place
 ) -> Entity:
-    place = ("entities", name)
-    result = transform_columns(name, settings, project.rules, document)
+    result = _transformed(name, settings, project.rules, place)
     names = {declared: output.name for declared, output in result.outputs.items()}
     names |= {output.name: output.name for output in result.outputs.values()}
 
     def columns(setting: str, given: tuple[str, ...]) -> tuple[str, ...]:
-        document.require((*place, setting), "column", given, names)
+        place[setting].require("column", given, names)
         return tuple(dict.fromkeys(names[each] for each in given if each in names))
 
     key = columns("key", settings.key)
     dating = columns("effective_at", (settings.effective_at,) if settings.effective_at else ())
-    document.require((*place, "deleted_when"), "column", settings.deleted_when, settings.columns)
+    place["deleted_when"].require("column", settings.deleted_when, settings.columns)
     deleting = tuple(names[each] for each in settings.deleted_when if each in names)
     untracked = columns("untracked", settings.untracked) + dating + deleting
     outputs = tuple(
@@ -66,45 +65,43 @@ def resolve_entity(
         "effective_at": dating[0] if dating else None,
         "untracked": tuple(dict.fromkeys(untracked)),
         "eras": tuple(
-            (until, resolve_entity(name, earlier, project, document))
-            for until, earlier in reversed(list(_eras(settings, place, document)))
+            (until, resolve_entity(name, earlier, project, place))
+            for until, earlier in reversed(list(_eras(settings, place)))
         ),
         "renamed_columns": {
             names[declared]: old
             for declared, column in settings.columns.items()
-            if declared in names and (old := in_full(column).renamed_from)
+            if declared in names and (old := _in_full(column).renamed_from)
         },
     }
-    entity = Entity(**asdict(settings) | inherited(settings, project) | resolved)
-    validation.name(name, place, document)
-    validation.timezone(entity.timezone, (*place, "timezone"), document)
-    validation.table(entity, [output.name for output in outputs], place, document)
-    _check_path(entity, place, document)
-    _check_columns(entity, place, document)
-    _check_history(entity, bool(settings.key), place, document)
-    _check_csv(entity, (*place, "csv"), document)
-    validation.renamed(name, project.entities, place, document)
+    entity = Entity(**structs.asdict(settings) | inherited(settings, project) | resolved)
+    validation.name(name, place)
+    validation.timezone(entity.timezone, place["timezone"])
+    validation.table(entity, [output.name for output in outputs], place)
+    _check_path(entity, place)
+    _check_columns(entity, place)
+    _check_history(entity, bool(settings.key), place)
+    _check_csv(entity, place["csv"])
+    validation.renamed(name, project.entities, place)
     try:
         re.compile(entity.footer or "")
     except re.error as error:
-        document.report((*place, "footer"), f"is no regular expression: {error}")
-    check_source(entity, place, document)
+        place["footer"].report(f"is no regular expression: {error}")
+    check_source(entity, place)
     return entity
 
 
-def _eras(
-    settings: EntitySettings, place: Place, document: Document
-) -> Iterator[tuple[date, EntitySettings]]:
+def _eras(settings: EntitySettings, place: Place) -> Iterator[tuple[date, EntitySettings]]:
     """The settings for files up to each `until`, latest first. Each builds on the later ones."""
     entries = sorted(enumerate(settings.earlier), key=lambda entry: entry[1].until, reverse=True)
     untils = [earlier.until for _, earlier in entries]
     for index, earlier in entries:
-        here = (*place, "earlier", index)
+        here = place["earlier"][index]
         if untils.count(earlier.until) > 1:
-            document.report((*here, "until"), "is given twice; join the two entries")
-        document.require((*here, "columns"), "column", earlier.columns, settings.columns)
+            here["until"].report("is given twice; join the two entries")
+        here["columns"].require("column", earlier.columns, settings.columns)
         columns = {
-            name: structs.replace(in_full(column), **_given(earlier.columns.get(name)))
+            name: structs.replace(_in_full(column), **_given(earlier.columns.get(name)))
             for name, column in settings.columns.items()
         }
         merged = {"columns": columns, "csv": structs.replace(settings.csv, **_given(earlier.csv))}
@@ -115,72 +112,168 @@ def _eras(
 
 
 def _given(section: Struct | None) -> dict[str, Any]:
-    values = asdict(section) if section else {}
+    values = structs.asdict(section) if section else {}
     return {name: value for name, value in values.items() if value is not UNSET}
 
 
-def _check_path(entity: Entity, place: Place, document: Document) -> None:
+@dataclass
+class _Columns:
+    """An entity's columns so far. `outputs` are keyed by their name before any rename."""
+
+    fields: list[Field]
+    outputs: dict[str, Output]
+    filters: list[str]
+    checks: list[shape.Check]
+
+
+def _in_full(column: str | ColumnSettings) -> ColumnSettings:
+    """`id: int` is short for `id: {type: int}`."""
+    return ColumnSettings(type=column) if isinstance(column, str) else column
+
+
+def read_type(text: str, place: Place) -> ColumnType:
+    with place.reporting(ValueError):
+        return parse_type(text)
+    return TEXT
+
+
+def _transformed(
+    name: str, settings: EntitySettings, rules: dict[str, shape.Rule], place: Place
+) -> _Columns:
+    """Rules apply in the order written, and the entity's own `transform` last."""
+    result = _Columns([], {}, [], list(settings.checks))
+    for column, declared in settings.columns.items():
+        spec = _in_full(declared)
+        kind = read_type(spec.type, place["columns"][column])
+        # The files that came before a column was renamed have its old name in their header.
+        aliases = (*spec.aliases, *filter(None, [spec.renamed_from]))
+        result.fields.append(Field(column, kind, aliases, spec.optional, spec.format))
+        result.outputs[column] = Output(column, kind, field=column, description=spec.description)
+    for rule_name, rule in rules.items():
+        if _matches(name, rule.entities):
+            _apply_rule(result, rule, place.document.at("rules", rule_name))
+    _apply(result, settings.transform, place["transform"])
+    return result
+
+
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for pattern in patterns)
+
+
+def _apply_rule(result: _Columns, rule: shape.Rule, place: Place) -> None:
+    if rule.of_type:
+        place["of_type"].require("kind of type", [rule.of_type], KINDS)
+    if rule.columns or rule.of_type:
+        for name, output in list(result.outputs.items()):
+            if _matches(name, rule.columns or ("*",)) and rule.of_type in (None, output.type.kind):
+                result.outputs[name] = _changed(output, name, rule, place)
+                if rule.drop:
+                    del result.outputs[name]
+    elif rule.drop or rule.rename or rule.retype or rule.sql:
+        place.report("needs `columns` or `of_type`, to say which columns it changes")
+    if rule.transform:
+        _apply(result, rule.transform, place["transform"])
+    result.checks.extend(rule.checks)
+
+
+def _changed(output: Output, name: str, rule: shape.Rule, place: Place) -> Output:
+    if rule.sql:
+        value = f"({output.sql})" if output.sql else f"[{name.replace(']', ']]')}]"
+        output = replace(output, field=None, sql=rule.sql.replace("{column}", value))
+    if rule.retype:
+        output = replace(output, type=read_type(rule.retype, place["retype"]))
+    if rule.rename:
+        output = replace(output, name=rule.rename.replace("{column}", output.name))
+    return output
+
+
+def _apply(result: _Columns, transform: shape.Transform, place: Place) -> None:
+    outputs = result.outputs
+
+    def known(setting: str, name: str) -> bool:
+        return place[setting].require("column", [name], outputs)
+
+    if transform.where:
+        result.filters.append(transform.where)
+    for name, added in transform.add.items():
+        kind = read_type(added.type, place["add"][name])
+        outputs[name] = Output(name, kind, sql=added.sql)
+    for name, text in transform.retype.items():
+        if known("retype", name):
+            kind = read_type(text, place["retype"][name])
+            outputs[name] = replace(outputs[name], type=kind)
+    for name in transform.drop:
+        if known("drop", name):
+            del outputs[name]
+    for name, new_name in transform.rename.items():
+        if known("rename", name):
+            outputs[name] = replace(outputs[name], name=new_name)
+    declared = {output.name: name for name, output in outputs.items()}
+    first = [declared.get(name, name) for name in transform.order]
+    result.outputs = {name: outputs[name] for name in first if known("order", name)} | outputs
+
+
+def _check_path(entity: Entity, place: Place) -> None:
     if not entity.path:
-        document.report((*place, "path"), "needs a pattern, such as sales/{date}.csv")
+        place["path"].report("needs a pattern, such as sales/{date}.csv")
     for pattern in entity.patterns:
         if problem := pattern.problem():
-            document.report((*place, "path"), problem)
+            place["path"].report(problem)
     if entity.complete_on is None:
         return
     if not entity.complete_on or "/" in entity.complete_on:
-        document.report((*place, "complete_on"), "must be a file name, such as _SUCCESS")
+        place["complete_on"].report("must be a file name, such as _SUCCESS")
     if any(PathPattern(folder_of(each.text)).fields != each.fields for each in entity.patterns):
-        document.report((*place, "complete_on"), "needs the date and time in the parts' folder")
+        place["complete_on"].report("needs the date and time in the parts' folder")
 
 
-def _check_columns(entity: Entity, place: Place, document: Document) -> None:
+def _check_columns(entity: Entity, place: Place) -> None:
     if not 0 < len(entity.outputs) <= MAX_COLUMNS:
-        document.report((*place, "columns"), f"needs between 1 and {MAX_COLUMNS} columns")
+        place["columns"].report(f"needs between 1 and {MAX_COLUMNS} columns")
     headers: dict[str, str] = {}
     for field in entity.fields:
-        here = (*place, "columns", field.name)
+        here = place["columns"][field.name]
         for header in (field.name, *field.aliases):
             if (other := headers.setdefault(header_form(header), field.name)) != field.name:
-                document.report(here, f"the header {header!r} also matches column {other!r}")
+                here.report(f"the header {header!r} also matches column {other!r}")
         if field.format and field.type.kind not in ("date", "timestamp"):
-            document.report(here, "`format` applies to date and timestamp columns only")
+            here.report("`format` applies to date and timestamp columns only")
     for check in entity.checks:
         if check.relationship and check.action == "set_aside":
-            document.report(
-                (*place, "checks"),
+            place["checks"].report(
                 "an entity's relationship check can warn or fail; to set rows aside, put it on a "
-                "model, which is evaluated again when the missing row arrives late",
+                "model, which is evaluated again when the missing row arrives late"
             )
 
 
-def _check_history(entity: Entity, has_key: bool, place: Place, document: Document) -> None:
+def _check_history(entity: Entity, has_key: bool, place: Place) -> None:
     kinds = {output.name: output.type.kind for output in entity.outputs}
     if entity.history == "append":
         for setting in ("effective_at", "deleted_when", "untracked"):
             if getattr(entity, setting):
-                document.report((*place, setting), "has no meaning with `history: append`")
+                place[setting].report("has no meaning with `history: append`")
                 break
         if entity.load == "full":
-            document.report((*place, "load"), "`full` needs a history other than `append`")
+            place["load"].report("`full` needs a history other than `append`")
     elif not has_key:
-        document.report(place, "needs `key`, unless `history` is `append`")
+        place.report("needs `key`, unless `history` is `append`")
     if len(entity.key) > MAX_KEY_COLUMNS:
-        document.report((*place, "key"), f"may have at most {MAX_KEY_COLUMNS} columns")
+        place["key"].report(f"may have at most {MAX_KEY_COLUMNS} columns")
     if entity.effective_at:
         if entity.load == "full":
-            document.report((*place, "effective_at"), "cannot be combined with `load: full`")
+            place["effective_at"].report("cannot be combined with `load: full`")
         if kinds[entity.effective_at] not in ("date", "timestamp"):
-            document.report((*place, "effective_at"), "must name a date or timestamp column")
+            place["effective_at"].report("must name a date or timestamp column")
     for column in set(entity.key) & set(entity.untracked):
         message = f"{column!r} cannot also be in `untracked`, `effective_at` or `deleted_when`"
-        document.report((*place, "key"), message)
+        place["key"].report(message)
 
 
-def _check_csv(entity: Entity, place: Place, document: Document) -> None:
+def _check_csv(entity: Entity, place: Place) -> None:
     try:
         codecs.lookup(entity.csv.encoding)
     except LookupError:
         message = f"unknown encoding {entity.csv.encoding!r}; try utf-8, utf-16 or cp1252"
-        document.report((*place, "encoding"), message)
+        place["encoding"].report(message)
     if entity.csv.delimiter is not None and len(entity.csv.delimiter) != 1:
-        document.report((*place, "delimiter"), 'must be one character; a tab is "\\t"')
+        place["delimiter"].report('must be one character; a tab is "\\t"')

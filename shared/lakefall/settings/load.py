@@ -29,11 +29,11 @@ def load_texts(texts: Mapping[str, str], folder: Path) -> Project:
         try:
             return scripts.setdefault(name, texts[name])
         except KeyError:
-            document.report(place, f"the file {name} is missing")
+            place.report(f"the file {name} is missing")
             return None
 
     entities = {
-        name: resolve_entity(name, entity, settings, document)
+        name: resolve_entity(name, entity, settings, document.at("entities", name))
         for name, entity in settings.entities.items()
     }
     pipelines = resolve_pipelines(settings, read, document)

@@ -12,12 +12,7 @@ from lakefall.settings.document import Document, suggest
 from lakefall.settings.fingerprints import chosen, fingerprint
 from lakefall.settings.format_1 import format_1_reading
 from lakefall.settings.paths import PathMatch, PathPattern, folder_of, is_temporary, outermost
-from lakefall.settings.shape import (
-    EntitySettings,
-    ModelSettings,
-    PipelineSettings,
-    ProjectSettings,
-)
+from lakefall.settings.shape import EntitySettings, ModelSettings, PipelineSettings, ProjectSettings
 
 # The settings of an entity, besides its outputs and checks, that decide what a file is read as.
 _READING = (

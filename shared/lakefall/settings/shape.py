@@ -12,6 +12,7 @@ Sync = Literal[
 ]
 SystemColumn = Literal["_sk", "_asset_id", "_valid_from", "_valid_to", "_is_current", "_status"]
 Share = Annotated[str, Meta(pattern=r"^(100|\d{1,2}(\.\d+)?) ?%$", examples=["5%"])]
+Due = Annotated[str, Meta(pattern=r"^([01]?\d|2[0-3]):[0-5]\d( ?\+\d{1,3}d)?$", examples=["06:30"])]
 Positive = Annotated[int, Meta(gt=0)]
 
 
@@ -271,12 +272,7 @@ class PipelineSettings(Section, frozen=True, kw_only=True):
     timezone: str = "UTC"
     valid_from: date | None = None
     valid_until: date | None = None
-    expect_by: (
-        Annotated[
-            str, Meta(pattern=r"^([01]?\d|2[0-3]):[0-5]\d( ?\+\d{1,3}d)?$", examples=["06:30"])
-        ]
-        | None
-    ) = None
+    expect_by: Due | None = None
     expect_on: str | None = None
     schema: str | None = None
     table_prefix: str = ""

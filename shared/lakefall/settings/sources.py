@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 
 from lakefall.settings import validation
-from lakefall.settings.document import Document, Place
+from lakefall.settings.document import Place
 from lakefall.settings.paths import PathMatch
 from lakefall.settings.project import Entity
 from lakefall.settings.shape import Source
@@ -38,69 +38,67 @@ def extract_path(entity: Entity, moment: datetime) -> str:
     return path
 
 
-def check_source(entity: Entity, place: Place, document: Document) -> None:
+def check_source(entity: Entity, place: Place) -> None:
     if (source := entity.source) is None or not entity.path:
         return
-    here = (*place, "source")
+    here = place["source"]
     if not _VARIABLE.fullmatch(source.connection):
-        document.report(
-            (*here, "connection"),
+        here["connection"].report(
             "must be the name of an environment variable, such as ERP_SQL; "
-            "the connection string goes in that variable, never in this file",
+            "the connection string goes in that variable, never in this file"
         )
     if not table_parts(source.table):
         message = "must be `table` or `schema.table`; put a name that holds a dot in [brackets]"
-        document.report((*here, "table"), message)
-    validation.cron(source.schedule, (*here, "schedule"), document)
-    _check_path(entity, place, document)
-    _check_mode(entity, source, (*here, "mode"), document)
-    _check_watermark(source, here, document)
+        here["table"].report(message)
+    validation.cron(source.schedule, here["schedule"])
+    _check_path(entity, place)
+    _check_mode(entity, source, here["mode"])
+    _check_watermark(source, here)
 
 
-def _check_path(entity: Entity, place: Place, document: Document) -> None:
-    here, sample = (*place, "path"), datetime(2031, 12, 30, 23, 58, 57)
+def _check_path(entity: Entity, place: Place) -> None:
+    here, sample = place["path"], datetime(2031, 12, 30, 23, 58, 57)
     pattern = entity.patterns[0]
     if entity.complete_on:
-        document.report((*place, "complete_on"), "has no meaning with `source`")
+        place["complete_on"].report("has no meaning with `source`")
     if not pattern.text.lower().endswith(".parquet"):
-        document.report(here, "must end in .parquet, the format of an extract")
+        here.report("must end in .parquet, the format of an extract")
     elif not (pattern.dated and "time" in pattern.fields):
-        document.report(here, "needs {date} and {time}, so that no extract replaces another")
+        here.report("needs {date} and {time}, so that no extract replaces another")
     elif "?" in pattern.text or "**" in pattern.text:
-        document.report(here, "cannot hold ? or ** with `source`, which has to name its files")
+        here.report("cannot hold ? or ** with `source`, which has to name its files")
     elif entity.match(path := extract_path(entity, sample)) != PathMatch(sample):
-        document.report(here, f"would not take in its own extracts, such as {path}")
+        here.report(f"would not take in its own extracts, such as {path}")
 
 
-def _check_mode(entity: Entity, source: Source, place: Place, document: Document) -> None:
+def _check_mode(entity: Entity, source: Source, place: Place) -> None:
     if source.mode != "full" and entity.load == "full":
         message = "reads only changes, so `load: full` would end every unchanged key"
-        document.report(place, f"{source.mode} {message}; set `load: incremental`")
+        place.report(f"{source.mode} {message}; set `load: incremental`")
     if source.mode != "watermark" and entity.history == "append":
         message = f"{source.mode} delivers rows again, so `history: append` needs `mode: watermark`"
-        document.report(place, message)
+        place.report(message)
     elif source.mode == "change_tracking":
         if not entity.deleted_when:
-            document.report(
-                place,
+            place.report(
                 "change_tracking needs `deleted_when` to deliver deletes: declare a column such "
                 "as `deleted: bool`, which the source need not have, and set "
-                "`deleted_when: {deleted: true}`",
+                "`deleted_when: {deleted: true}`"
             )
         if entity.effective_at:
-            document.report(place, "change_tracking cannot date a delete; remove `effective_at`")
+            place.report("change_tracking cannot date a delete; remove `effective_at`")
 
 
-def _check_watermark(source: Source, place: Place, document: Document) -> None:
+def _check_watermark(source: Source, place: Place) -> None:
     if source.mode != "watermark":
         for setting in ("watermark", "lookback"):
             if getattr(source, setting) is not None:
-                document.report((*place, setting), "needs `mode: watermark`")
+                place[setting].report("needs `mode: watermark`")
     elif not source.watermark:
-        document.report(place, "needs `watermark`, the column that grows with each change")
+        place.report("needs `watermark`, the column that grows with each change")
     elif source.lookback is not None and read_lookback(source.lookback) is None:
         message = "must be a span such as 90s, 15m, 2h or 1d, or a count such as 500"
-        document.report((*place, "lookback"), message)
+        place["lookback"].report(message)
 
 
 def _unquote(part: str) -> str:

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
-from lakefall.settings.document import Document, Place
+from lakefall.settings.document import Place
 from lakefall.settings.shape import Check, SystemColumn, TableSettings
 
 # Leaves room, under SQL Server's 128 characters, for the suffixes of generated objects.
@@ -24,63 +24,58 @@ _NAME = re.compile(r"[^\W\d_][\w-]*")
 _TESTS = ("not_null", "unique", "accepted_values", "range", "relationship", "condition")
 
 
-def name(text: str, place: Place, document: Document) -> None:
+def name(text: str, place: Place) -> None:
     if not _NAME.fullmatch(text) or "__" in text or len(text) > MAX_NAME_LENGTH:
-        document.report(
-            place,
+        place.report(
             f"{text!r} must start with a letter, go on with letters, digits, - and single _, "
-            f"and have at most {MAX_NAME_LENGTH} characters",
+            f"and have at most {MAX_NAME_LENGTH} characters"
         )
 
 
-def renamed(
-    own: str, tables: Mapping[str, TableSettings], place: Place, document: Document
-) -> None:
+def renamed(own: str, tables: Mapping[str, TableSettings], place: Place) -> None:
     """Check the `renamed_from` of one of the entities, or of one of a pipeline's models."""
-    old, here = tables[own].renamed_from, (*place, "renamed_from")
+    old, here = tables[own].renamed_from, place["renamed_from"]
     if old in tables:
-        document.report(
-            here, f"{old!r} is still in the settings; once a rename is done, remove this"
-        )
+        here.report(f"{old!r} is still in the settings; once a rename is done, remove this")
     elif old and sum(each.renamed_from == old for each in tables.values()) > 1:
-        document.report(here, f"only one can be renamed from {old!r}")
+        here.report(f"only one can be renamed from {old!r}")
 
 
-def timezone(zone: str, place: Place, document: Document) -> None:
+def timezone(zone: str, place: Place) -> None:
     if zone == "UTC":
         return
     try:
         ZoneInfo(zone)
     except (KeyError, ValueError, OSError):
-        document.require(place, "time zone", [zone], sorted(available_timezones()))
+        place.require("time zone", [zone], sorted(available_timezones()))
 
 
-def cron(expression: str | None, place: Place, document: Document) -> None:
+def cron(expression: str | None, place: Place) -> None:
     if expression is None:
         return
     try:
         CronSim(expression, datetime(2000, 1, 1))
     except CronSimError as error:
-        document.report(place, f"{expression!r} is no cron schedule such as '30 6 * * *': {error}")
+        place.report(f"{expression!r} is no cron schedule such as '30 6 * * *': {error}")
 
 
-def table(settings: TableSettings, columns: list[str], place: Place, document: Document) -> None:
+def table(settings: TableSettings, columns: list[str], place: Place) -> None:
     """Check the names of a table's columns, and the settings that refer to them."""
     renamed = [new for standard, new in settings.system_columns.items() if new != standard]
     taken = dict.fromkeys(WORKING_COLUMNS, "a column that Lakefall adds")
     for column in (*renamed, *columns):
         if not 0 < len(column) <= 128 or not column.isprintable() or column != column.strip():
-            document.report(place, f"{column!r} is no usable column name")
+            place.report(f"{column!r} is no usable column name")
         if column.lower() in taken:
-            document.report(place, f"column {column!r} has the name of {taken[column.lower()]}")
+            place.report(f"column {column!r} has the name of {taken[column.lower()]}")
         taken[column.lower()] = "another column"
     for index, check in enumerate(settings.checks):
-        here = (*place, "checks", index)
+        here = place["checks"][index]
         if sum(bool(getattr(check, test)) for test in _TESTS) != 1:
-            document.report(here, f"needs exactly one of {', '.join(_TESTS)}")
-        document.require(here, "column", _columns_of(check), columns)
+            here.report(f"needs exactly one of {', '.join(_TESTS)}")
+        here.require("column", _columns_of(check), columns)
     for index, relationship in enumerate(settings.relationships):
-        document.require((*place, "relationships", index), "column", relationship.match, columns)
+        place["relationships"][index].require("column", relationship.match, columns)
 
 
 def _columns_of(check: Check) -> Iterable[str]:

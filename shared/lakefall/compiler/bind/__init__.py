@@ -3,7 +3,7 @@
 from functools import partial
 from graphlib import CycleError, TopologicalSorter
 
-from lakefall.compiler.bind.binder import Binder, place_of
+from lakefall.compiler.bind.binder import Binder
 from lakefall.compiler.bind.column_settings import check_entity, check_model
 from lakefall.compiler.bind.feed_changes import with_changes
 from lakefall.compiler.bound import Binding, BoundModel, Read
@@ -13,28 +13,20 @@ from lakefall.compiler.tree import Cte, is_volatile, sources
 from lakefall.settings.project import Project
 
 
-def bind(project: Project) -> Binding:
-    """Bind every pipeline, or raise SettingsError with all that is wrong."""
-    return bind_with(Binder(project))
-
-
-def bind_with(binder: Binder) -> Binding:
-    project = binder.project
+def bind(project: Project, binder: Binder | None = None) -> Binding:
+    """Bind every pipeline, or raise SettingsError. A `binder` that is given keeps the trees."""
+    binder = binder or Binder(project)
     for entity in project.entities.values():
         check_entity(entity, binder)
-    orders = {
-        pipeline.name: _ordered([Read(pipeline.name, name) for name in pipeline.models], binder)
-        for pipeline in project.pipelines.values()
-    }
+    orders = {name: _ordered(name, binder) for name in project.pipelines}
     binder.document.raise_mistakes()
-    return Binding(
-        {name: [_bound(read, binder) for read in order] for name, order in orders.items()}
-    )
+    return Binding({name: [_bound(r, binder) for r in order] for name, order in orders.items()})
 
 
-def _ordered(models: list[Read], binder: Binder) -> list[Read]:
+def _ordered(pipeline: str, binder: Binder) -> list[Read]:
+    """Check a pipeline's models, and put each after those that it needs."""
     graph = {}
-    for model in models:
+    for model in (Read(pipeline, name) for name in binder.project.pipelines[pipeline].models):
         needed = [*check_model(model, binder), *binder.of(model).uses]
         graph[model] = [Read(read.pipeline, read.name) for read in needed]
     try:
@@ -46,7 +38,7 @@ def _ordered(models: list[Read], binder: Binder) -> list[Read]:
             binder.has_cycle = True
             names = " -> ".join(read.name for read in reversed(cycle))
             message = f"models need each other in a cycle: {names}"
-            binder.document.report(place_of(cycle[0]), message)
+            binder.place(cycle[0]).report(message)
         return []
 
 

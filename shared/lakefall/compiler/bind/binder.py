@@ -2,38 +2,30 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import partial
 
-from lakefall.compiler import catalog
+from lakefall.compiler import catalog, tree
 from lakefall.compiler.bind.key_joins import KeyJoins
-from lakefall.compiler.bind.set_aside import kept_rows
 from lakefall.compiler.bound import PREFIXED, Read
 from lakefall.compiler.parsing.flows import read_step
 from lakefall.compiler.parsing.parse import parse
 from lakefall.compiler.parsing.queries import UNREADABLE, read_query
 from lakefall.compiler.parsing.scope import Context, Opened, Scope
+from lakefall.compiler.parsing.values import read_condition
 from lakefall.compiler.semantics import rows
+from lakefall.compiler.semantics.aggregates import Over
 from lakefall.compiler.semantics.conversion import as_number, convert, fit, literal
 from lakefall.compiler.semantics.functions import trim
-from lakefall.compiler.semantics.operators import choose, compare
-from lakefall.compiler.tree import (
-    UNTYPED,
-    BadSql,
-    Call,
-    ColumnRef,
-    Cte,
-    Outputs,
-    Query,
-    Value,
-    is_volatile,
-    sources,
-)
-from lakefall.compiler.tree.operations import Fn
+from lakefall.compiler.semantics.operators import choose, compare, is_in, logic
+from lakefall.compiler.tree import UNTYPED, BadSql, Call, ColumnRef, Cte, Outputs, Query, Value
+from lakefall.compiler.tree.operations import AggFn, Comparison, Fn
 from lakefall.core.columns import INT, Column, ColumnType
 from lakefall.core.errors import Mistake, NotFound
 from lakefall.settings.document import Document, Place
+from lakefall.settings.entities import read_type
 from lakefall.settings.project import Entity, Model, Project
-from lakefall.settings.transforms import read_type
+from lakefall.settings.shape import Check
 
 DELETED = "_deleted"
 _REPEATABLE = ("dimension", "fact")
@@ -49,10 +41,6 @@ class ParsedModel:
     uses: tuple[Read, ...]
 
 
-def place_of(read: Read) -> Place:
-    return ("pipelines", read.pipeline, "models", read.name)
-
-
 class Binder:
     """Parses each model when it is first needed. Mistakes go to `document`."""
 
@@ -63,6 +51,9 @@ class Binder:
         self._parsed: dict[tuple[Read, bool], ParsedModel] = {}
         self._inlined: dict[tuple[Read, bool], Cte] = {}
         self._reading: list[Read] = []
+
+    def place(self, read: Read) -> Place:
+        return self.document.at("pipelines", read.pipeline, "models", read.name)
 
     def kind(self, read: Read) -> str:
         return catalog.kind_of(catalog.settings_of(self.project, read))
@@ -111,17 +102,11 @@ class Binder:
         sound = len(self.document.mistakes) == known
         query = rows.reshaped(query, lambda outputs: self._declared(read, outputs, key, sound))
         if sound:
-            query = self._with_key_joins(read, query, dated)
+            joins = KeyJoins(self.project, dated, lambda each: self.of(each).query, self._taken_in)
+            with self.place(read).reporting(BadSql):
+                query = joins.resolve(query)
         columns = tuple(c for c in query.columns if not _marks_deletes(model, c.name))
         return ParsedModel(query, columns, key, tuple(dict.fromkeys(uses)))
-
-    def _with_key_joins(self, read: Read, query: Query, dated: bool) -> Query:
-        joins = KeyJoins(self.project, dated, lambda each: self.of(each).query, self._taken_in)
-        try:
-            return joins.resolve(query)
-        except BadSql as problem:
-            self.document.report(place_of(read), str(problem))
-            return query
 
     def _entity_key(self, dated: bool, read: Read, name: str) -> Column | None:
         """An entity's `_sk`, if that is the name."""
@@ -152,7 +137,7 @@ class Binder:
         for name, step in self.model(read).flow.items():
             query = read_step(name, step, before, scope)
             while context.problems:
-                self.document.report((*place_of(read), "flow", name), context.problems.pop(0)[1])
+                self.place(read)["flow"][name].report(context.problems.pop(0)[1])
             before = name
         return query
 
@@ -170,7 +155,7 @@ class Binder:
 
     def _taken_in(self, read: Read, *, dated: bool = False) -> Cte:
         if (read, dated) not in self._inlined:
-            query = kept_rows(self.of(read, dated=dated).query, self.model(read))
+            query = _kept_rows(self.of(read, dated=dated).query, self.model(read))
             self._inlined[read, dated] = Cte(read.name, query, read)
         return self._inlined[read, dated]
 
@@ -180,19 +165,17 @@ class Binder:
         """The outputs in their final types. Unless `sound`, a NULL may stand for a mistake."""
         model = self.model(read)
         for name, value in sorted(outputs, key=lambda output: _marks_deletes(model, output[0])):
-            here = (*place_of(read), "columns", name)
+            here = self.place(read)["columns"][name]
             declared = model.columns.get(name)
             written = declared if declared is None or isinstance(declared, str) else declared.type
             inferred = INT if sound and value.type == UNTYPED else value.type
-            to = read_type(written, here, self.document) if written else inferred
-            try:
+            to = read_type(written, here) if written else inferred
+            with here.reporting(BadSql):
                 if _marks_deletes(model, name):
                     flagged = compare("=", as_number(value), literal(1))
                     name, value = DELETED, choose([(flagged, literal(1))], literal(0))
                 else:
                     value = _final(value, to, name, is_key=name in key)
-            except BadSql as problem:
-                self.document.report(here, str(problem))
             yield name, value
 
 
@@ -210,10 +193,58 @@ def _final(value: Value, to: ColumnType, name: str, *, is_key: bool) -> Value:
 
 
 def _check_inlined(query: Query, name: str, kind: str, pipeline: str) -> None:
-    for read in (r for r in sources(query) if isinstance(r, Read) and r.view in PREFIXED):
+    for read in (r for r in tree.sources(query) if isinstance(r, Read) and r.view in PREFIXED):
         if read.pipeline != pipeline:
             raise BadSql(f"{name!r} reads `{read.view}.{read.name}` of another pipeline")
         if read.view == "history" and kind in _REPEATABLE:
             raise BadSql(f"{name!r} reads `history.{read.name}`, which is not allowed in a {kind}")
-    if kind in _REPEATABLE and is_volatile(query):
+    if kind in _REPEATABLE and tree.is_volatile(query):
         raise BadSql(f"{name!r} uses a clock or random function, which is not allowed in a {kind}")
+
+
+def _kept_rows(query: Query, model: Model) -> Query:
+    """The query without the rows that the model's checks set aside, one check after another."""
+    for check in (each for each in model.checks if each.action == "set_aside"):
+        if check.relationship:
+            raise BadSql(
+                f"{model.name!r} sets rows aside by a `relationship`, which cannot be applied "
+                "here; move that check to this model, or filter with EXISTS"
+            )
+        block = rows.wrapped(query)
+        # Mistakes in a check are reported with its own model.
+        scope = Scope(Context(), tables={"": block.joins[0].table})
+        with scope.context.reporting():
+            if faults := _faults(check, scope):
+                broken = choose([(logic(Fn.OR, *faults), literal(1))], literal(0))
+                judged = rows.wrapped(replace(block, outputs=(*block.outputs, ("_op", broken))))
+                *outputs, (_, flag) = judged.outputs
+                sound = compare("=", flag, literal(0))
+                query = replace(judged, outputs=tuple(outputs), where=sound)
+    return query
+
+
+def _faults(check: Check, scope: Scope) -> list[Value]:
+    """A row breaks the check if any of these is true."""
+    if check.unique:
+        values = [scope.column(name) for name in check.unique]
+        size = Over(values).apply(AggFn.COUNT_ROWS, INT)
+        known = (logic(Fn.NOT, logic(Fn.IS_NULL, value)) for value in values)
+        return [logic(Fn.AND, *known, compare(">", size, literal(1)))]
+    if check.range:
+        value = scope.column(check.range.column)
+        limits: dict[Comparison, str | None] = {"<": check.range.min, ">": check.range.max}
+        return [compare(op, value, _written(text, value)) for op, text in limits.items() if text]
+    if check.condition:
+        return [logic(Fn.NOT, read_condition(parse(check.condition), scope))]
+    accepted = ((scope.column(name), texts) for name, texts in check.accepted_values.items())
+    return [logic(Fn.IS_NULL, scope.column(name)) for name in check.not_null] + [
+        logic(Fn.NOT, is_in(value, [_written(text, value) for text in texts]))
+        for value, texts in accepted
+        if texts
+    ]
+
+
+def _written(text: str, like: Value) -> Value:
+    if like.type.compares_as_written(text):
+        return literal(Decimal(text))
+    return convert(literal(text), like.type)

@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 from typing import get_args
 
 from lakefall.compiler import catalog
-from lakefall.compiler.bind.binder import DELETED, Binder, place_of
+from lakefall.compiler.bind.binder import DELETED, Binder
 from lakefall.compiler.bound import Read
 from lakefall.compiler.expressions import read_expression
 from lakefall.compiler.names import find, find_related
-from lakefall.compiler.semantics.conversion import as_value, convert, literal
-from lakefall.compiler.tree import BadSql, Value
+from lakefall.compiler.semantics.conversion import TIMES, as_value, convert, literal
+from lakefall.compiler.tree import CONDITION, BadSql, Value
 from lakefall.core.columns import Column, ColumnType
 from lakefall.core.errors import NotFound
 from lakefall.settings import validation
-from lakefall.settings.document import Document, Place
+from lakefall.settings.document import Place
 from lakefall.settings.project import Entity, Model, Project
 from lakefall.settings.shape import Check, Lookup, Relationship, SystemColumn, TableSettings
 
@@ -25,49 +25,45 @@ _FAMILIES = {"decimal": "int", "timestamp": "date"}
 
 
 def check_entity(entity: Entity, binder: Binder) -> None:
-    project, document = binder.project, binder.document
+    project, own = binder.project, binder.document.at("entities", entity.name)
     fields = [Column(field.name, field.type) for field in entity.fields]
     for sql in entity.filters:
-        _expression(sql, fields, _place_of_sql(project, entity, sql), document, condition=True)
+        _expression(sql, fields, _place_of_sql(sql, entity, own, project), CONDITION)
     for output in entity.outputs:
         if output.sql:
-            place = _place_of_sql(project, entity, output.sql)
-            value = _expression(output.sql, fields, place, document)
-            _convertible(as_value(value), output.type, place, document)
+            place = _place_of_sql(output.sql, entity, own, project)
+            _expression(output.sql, fields, place, output.type)
     for field in entity.fields:
         # Files may spell the other types in more ways than T-SQL does.
         if field.name in entity.deleted_when and field.type.kind in ("int", "uuid"):
-            place = ("entities", entity.name, "deleted_when")
-            _convertible(literal(entity.deleted_when[field.name]), field.type, place, document)
-    if entity.checks or entity.relationships:
-        for pipeline in project.fed_by(entity.name):
-            _check_tests(Read(pipeline.name, entity.name), ("entities", entity.name), binder)
+            _convertible(literal(entity.deleted_when[field.name]), field.type, own["deleted_when"])
+    for pipeline in project.fed_by(entity.name):
+        _check_tests(Read(pipeline.name, entity.name), own, binder)
 
 
 def check_model(read: Read, binder: Binder) -> list[Read]:
     """Check a model's settings, and return the tables that its lookups and checks need."""
-    model, parsed, document = binder.model(read), binder.of(read), binder.document
-    place = place_of(read)
+    model, parsed, place = binder.model(read), binder.of(read), binder.place(read)
     for setting, kind in _ONLY_FOR.items():
-        if model.kind != kind and (*place, setting) in document.lines:
+        if model.kind != kind and place[setting].is_written:
             is_key = (model.kind, setting) == ("dimension", "key")
             hint = "; its key is the columns named BK_*" if is_key else ""
-            document.report((*place, setting), f"does not apply to a {model.kind}{hint}")
+            place[setting].report(f"does not apply to a {model.kind}{hint}")
     if model.kind == "view" and any(check.action == "set_aside" for check in model.checks):
-        document.report((*place, "checks"), "a view cannot set rows aside; make it a `table`")
+        place["checks"].report("a view cannot set rows aside; make it a `table`")
     if not parsed.columns:
         return []
     names = [column.name for column in parsed.columns]
-    document.require((*place, "columns"), "column", model.columns, names)
+    place["columns"].require("column", model.columns, names)
     own = [name for name in names if not _passes_on(model, name)]
-    validation.table(model, own, place, document)
+    validation.table(model, own, place)
     needed = _check_tests(read, place, binder)
     if model.kind == "dimension":
-        _check_dimension(model, names, parsed.key, place, document)
+        _check_dimension(model, names, parsed.key, place)
     if model.kind == "fact":
-        _check_fact(model, parsed.columns, place, document)
+        _check_fact(model, parsed.columns, place)
         for name, lookup in model.dimensions.items():
-            needed += _check_lookup(lookup, read, (*place, "dimensions", name), binder)
+            needed += _check_lookup(lookup, read, place["dimensions"][name], binder)
     return needed
 
 
@@ -79,56 +75,51 @@ def _passes_on(model: Model, name: str) -> bool:
     return model.kind in catalog.INLINED and name in system
 
 
-def _check_dimension(
-    model: Model, names: list[str], key: tuple[str, ...], place: Place, document: Document
-) -> None:
+def _check_dimension(model: Model, names: list[str], key: tuple[str, ...], place: Place) -> None:
     if not key:
-        document.report(place, "needs a key: name its columns BK_*, as in `id AS BK_customer`")
+        place.report("needs a key: name its columns BK_*, as in `id AS BK_customer`")
     if DELETED in names:
-        document.report(place, f"`{DELETED}` is for facts; a member ends by leaving the result")
+        place.report(f"`{DELETED}` is for facts; a member ends by leaving the result")
     if model.history == "append":
-        document.report((*place, "history"), "a dimension is scd1, scd2 or versioned")
+        place["history"].report("a dimension is scd1, scd2 or versioned")
     others = [name for name in names if name not in key]
-    document.require((*place, "untracked"), "column outside the key", model.untracked, others)
+    place["untracked"].require("column outside the key", model.untracked, others)
 
 
-def _check_fact(model: Model, columns: Sequence[Column], place: Place, document: Document) -> None:
+def _check_fact(model: Model, columns: Sequence[Column], place: Place) -> None:
     names = [column.name for column in columns]
     if not model.key:
-        document.report(place, "needs `key`, the columns that tell one fact from another")
+        place.report("needs `key`, the columns that tell one fact from another")
     if len(set(model.key)) < len(model.key):
-        document.report((*place, "key"), "names a column twice")
-    document.require((*place, "key"), "column", model.key, names)
+        place["key"].report("names a column twice")
+    place["key"].require("column", model.key, names)
     bare = TableSettings(system_columns=model.system_columns)
-    validation.table(bare, [*names, *model.dimensions], place, document)
-    times: dict[Place, str | None] = {("at",): model.at}
-    times |= {("dimensions", name, "at"): each.at for name, each in model.dimensions.items()}
+    validation.table(bare, [*names, *model.dimensions], place)
+    times = [(place["dimensions"][name]["at"], each.at) for name, each in model.dimensions.items()]
     kinds = {column.name: column.type.kind for column in columns}
-    for setting, at in times.items():
-        known = at and document.require((*place, *setting), "column", [at], names)
-        if at and known and kinds[at] not in ("date", "timestamp", "null"):
-            document.report((*place, *setting), "must name a date or timestamp column")
+    for here, at in [(place["at"], model.at), *times]:
+        if at and here.require("column", [at], names) and kinds[at] not in (*TIMES, "null"):
+            here.report("must name a date or timestamp column")
 
 
 def _check_lookup(lookup: Lookup, fact: Read, place: Place, binder: Binder) -> list[Read]:
-    document = binder.document
     try:
         target = find(binder.project, fact.pipeline, lookup.dimension)
     except NotFound as error:
-        document.report((*place, "dimension"), str(error))
+        place["dimension"].report(str(error))
         return []
     settings = catalog.settings_of(binder.project, target)
     if catalog.kind_of(settings) not in ("entity", "dimension") or settings.history == "append":
         message = f"{target.name!r} is neither a dimension nor an entity with a key and a history"
-        document.report((*place, "dimension"), message)
+        place["dimension"].report(message)
         return []
     key = settings.key if isinstance(settings, Entity) else binder.of(target).key
-    own = binder.of(fact).columns
-    matched = _check_match(lookup.match, own, target, (*place, "match"), binder)
+    own, theirs = binder.of(fact).columns, binder.columns(target)
+    matched = _check_match(lookup.match, own, theirs, place["match"])
     if matched and key and sorted(lookup.match.values()) != sorted(key):
-        document.report((*place, "match"), f"must match the whole key, once: {', '.join(key)}")
+        place["match"].report(f"must match the whole key, once: {', '.join(key)}")
     if catalog.keeps_past(settings) and not (lookup.at or binder.model(fact).at):
-        document.report(place, f"needs `at`, the time at which to look up {target.name!r}")
+        place.report(f"needs `at`, the time at which to look up {target.name!r}")
     return [target]
 
 
@@ -138,12 +129,12 @@ def _check_tests(read: Read, place: Place, binder: Binder) -> list[Read]:
     columns = settings.table_columns if isinstance(settings, Entity) else binder.of(read).columns
     needed = []
     for index, check in enumerate(settings.checks):
-        here = (*place, "checks", index)
+        here = place["checks"][index]
         if check.condition:
-            _expression(check.condition, columns, here, binder.document, condition=True)
+            _expression(check.condition, columns, here, CONDITION)
         for column in columns:
             for text in _literals(check, column.name):
-                _convertible(literal(text), column.type, here, binder.document)
+                _convertible(literal(text), column.type, here)
         targets = []
         if check.relationship:
             targets = _check_relationship(check.relationship, read, here, binder, tested=True)
@@ -152,8 +143,7 @@ def _check_tests(read: Read, place: Place, binder: Binder) -> list[Read]:
             _check_not_on_staging(read, targets, here, binder)
         needed += targets
     for index, relationship in enumerate(settings.relationships):
-        here = (*place, "relationships", index)
-        _check_relationship(relationship, read, here, binder, tested=False)
+        _check_relationship(relationship, read, place["relationships"][index], binder, tested=False)
     return [target for target in needed if target != read]
 
 
@@ -165,27 +155,24 @@ def _check_repeatable(
     if own not in catalog.DATED:
         return
     if read in targets:
-        binder.document.report(place, f"a {own} cannot check against itself; check its entity")
+        place.report(f"a {own} cannot check against itself; check its entity")
     elif own != "staging" and check.action == "set_aside" and set(others) & set(catalog.INLINED):
         message = f"a {others[0]} keeps no past; to set rows aside, point at an entity or dimension"
-        binder.document.report(place, message)
+        place.report(message)
 
 
 def _check_not_on_staging(read: Read, targets: list[Read], place: Place, binder: Binder) -> None:
     """A check that can fail a run may not depend on a staging model, unless it is its own."""
     unseen, seen = [*targets, read], {read} if binder.kind(read) == "staging" else set()
     while unseen:
-        each = unseen.pop()
-        if each in seen:
+        if (each := unseen.pop()) in seen:
             continue
         seen.add(each)
-        kind = binder.kind(each)
-        if kind == "staging":
-            binder.document.report(
-                place,
+        if (kind := binder.kind(each)) == "staging":
+            place.report(
                 f"this check depends on the staging model {each.name!r}, whose rows depend on how "
                 "dates were split among runs, so it cannot fail a run; give it `action: warn`, or "
-                "check an entity, a dimension, a fact or the staging model's own rows",
+                "check an entity, a dimension, a fact or the staging model's own rows"
             )
             return
         if kind in catalog.INLINED:
@@ -201,63 +188,53 @@ def _literals(check: Check, column: str) -> Iterator[str]:
 def _check_relationship(
     relationship: Relationship, read: Read, place: Place, binder: Binder, *, tested: bool
 ) -> list[Read]:
-    try:
+    with place.reporting(NotFound):
         target = (find if tested else find_related)(binder.project, read.pipeline, relationship.to)
-    except NotFound as error:
-        binder.document.report(place, str(error))
-        return []
-    _check_match(relationship.match, binder.columns(read), target, place, binder)
-    return [target]
+        _check_match(relationship.match, binder.columns(read), binder.columns(target), place)
+        return [target]
+    return []
 
 
 def _check_match(
-    match: dict[str, str], own: Sequence[Column], target: Read, place: Place, binder: Binder
+    match: dict[str, str], own: Sequence[Column], theirs: Sequence[Column], place: Place
 ) -> bool:
-    document, theirs = binder.document, binder.columns(target)
     left, right = ({column.name: column.type for column in side} for side in (own, theirs))
     if not match:
-        document.report(place, "needs at least one pair of columns to match")
-    known = document.require(place, "column", match, left)
-    if not (right and document.require(place, "column", match.values(), right) and known):
+        place.report("needs at least one pair of columns to match")
+    known = place.require("column", match, left)
+    if not (right and place.require("column", match.values(), right) and known):
         return False
     for mine, other in match.items():
         families = {_FAMILIES.get(to.kind, to.kind) for to in (left[mine], right[other])}
         if len(families - {"null"}) > 1:
-            message = f"{mine!r} is {left[mine]}, but {other!r} is {right[other]}; CAST one"
-            document.report(place, message)
+            place.report(f"{mine!r} is {left[mine]}, but {other!r} is {right[other]}; CAST one")
     return bool(match)
 
 
-def _expression(
-    sql: str, columns: Sequence[Column], place: Place, document: Document, condition: bool = False
-) -> Value:
-    value, problems = read_expression(sql, columns, condition=condition)
+def _expression(sql: str, columns: Sequence[Column], place: Place, to: ColumnType) -> None:
+    value, problems = read_expression(sql, columns, condition=to == CONDITION)
     for problem in problems:
-        document.report(place, problem)
-    return value
+        place.report(problem)
+    if to != CONDITION:
+        _convertible(as_value(value), to, place)
 
 
-def _convertible(value: Value, to: ColumnType, place: Place, document: Document) -> None:
-    try:
+def _convertible(value: Value, to: ColumnType, place: Place) -> None:
+    with place.reporting(BadSql):
         convert(value, to)
-    except BadSql as problem:
-        document.report(place, str(problem))
 
 
-def _place_of_sql(project: Project, entity: Entity, sql: str) -> Place:
+def _place_of_sql(sql: str, entity: Entity, own: Place, project: Project) -> Place:
     """Where an expression was written: in the entity's `transform`, or in a rule."""
-    rules = project.settings.rules
-    transforms = {("entities", entity.name): entity.transform}
-    transforms |= {
-        ("rules", name): rule.transform for name, rule in rules.items() if rule.transform
-    }
-    for place, transform in transforms.items():
+    rules = [(own.document.at("rules", name), r) for name, r in project.settings.rules.items()]
+    transforms = [(place, rule.transform) for place, rule in rules if rule.transform]
+    for place, transform in [(own, entity.transform), *transforms]:
         if transform.where == sql:
-            return (*place, "transform", "where")
+            return place["transform"]["where"]
         for name, added in transform.add.items():
             if added.sql == sql:
-                return (*place, "transform", "add", name)
-    for name, rule in reversed(rules.items()):
+                return place["transform"]["add"][name]
+    for place, rule in reversed(rules):
         if rule.sql and all(part in sql for part in rule.sql.split("{column}")):
-            return ("rules", name, "sql")
-    return ("entities", entity.name)
+            return place["sql"]
+    return own

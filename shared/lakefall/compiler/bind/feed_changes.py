@@ -14,14 +14,23 @@ from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import literal
 from lakefall.compiler.semantics.functions import coalesce
 from lakefall.compiler.semantics.operators import choose, compare, logic, varies
-from lakefall.compiler.tree import NULL, Aggregation, Block, Combined, Cte, FromItem, Query, Value
-from lakefall.compiler.tree.operations import AggregateFn, Fn
+from lakefall.compiler.tree import (
+    NULL,
+    Aggregation,
+    Block,
+    Combined,
+    Cte,
+    FromItem,
+    Query,
+    RowSource,
+    Value,
+)
+from lakefall.compiler.tree.operations import AggFn, Fn
 from lakefall.compiler.tree.rewriting import Redirect
 from lakefall.core.columns import INT
 from lakefall.core.tables import CHANGE_KEY, CHANGE_ORDER, CHANGE_TIME, change_columns
 
-_From = Read | Cte | Query | None
-_ROWS = Aggregation(AggregateFn.COUNT_ROWS, INT)
+_ROWS = Aggregation(AggFn.COUNT_ROWS, INT)
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,7 @@ def with_changes(query: Query, is_feed: Callable[[Read], bool]) -> tuple[Query, 
     return _Marking(reads, feeds).query(query, leads=True) if reads else query, feeds
 
 
-def _row_sources(source: _From, seen: set[Cte]) -> Iterator[Read]:
+def _row_sources(source: RowSource, seen: set[Cte]) -> Iterator[Read]:
     """The `delta.` and `deleted.` names whose rows become the source's, not merely choose them."""
     if isinstance(source, Read):
         if source.view in ("delta", "deleted"):
@@ -76,7 +85,7 @@ class _Marking:
             return replace(query, parts=tuple(self._block(part, leads) for part in query.parts))
         return self._compared(query, leads)
 
-    def _carries(self, source: _From) -> bool:
+    def _carries(self, source: RowSource) -> bool:
         return not self.reads.isdisjoint(_row_sources(source, set()))
 
     def _block(self, block: Block, leads: bool) -> Block:
@@ -93,8 +102,7 @@ class _Marking:
         marked = self._marked(block, _grouped(marks) if block.group else marks)
         return Redirect(sources).block(marked)
 
-    def _source(self, source: _From, leads: bool) -> Read | Cte | Query:
-        assert source
+    def _source(self, source: RowSource, leads: bool) -> RowSource:
         if isinstance(source, Read):
             # A delete that a newer change has undone still beats older ones. It is safe to read
             # only where the newer change is there to beat it in turn.
@@ -102,7 +110,7 @@ class _Marking:
             undone_too = leads and has_delta and source.view == "deleted"
             return replace(source, view="deletes") if undone_too else source
         if not isinstance(source, Cte):
-            return self.query(source, leads)
+            return source and self.query(source, leads)
         leads &= not source.recursive
         if (source, leads) not in self._ctes:
             cte = self._ctes[source, leads] = replace(source)
@@ -121,10 +129,8 @@ class _Marking:
     def _marked(self, block: Block, marks: _Marks) -> Block:
         columns = [*(c for pair in change_columns(len(self.feeds)) for c in pair), CHANGE_ORDER]
         values = [*(v for each in marks.changes for v in (each.key, each.time)), marks.order]
-        added = rows.cast_to(
-            tuple((column.name, value) for column, value in zip(columns, values, strict=True)),
-            [column.type for column in columns],
-        )
+        outputs = tuple(zip((column.name for column in columns), values, strict=True))
+        added = rows.cast_to(outputs, [column.type for column in columns])
         return replace(block, outputs=(*block.outputs, *rows.finished(added)))
 
     def _merged(self, marked: Query, original: Query) -> Block:
@@ -149,8 +155,8 @@ class _Marking:
         )
         merged = self._merged(Combined("UNION ALL", numbered), query)
         side = merged.joins[0].table.outputs[-1][1]
-        on_left = compare("=", _of(AggregateFn.MIN, side), literal(0))
-        on_right = compare("=", _of(AggregateFn.MAX, side), literal(1))
+        on_left = compare("=", _of(AggFn.MIN, side), literal(0))
+        on_right = compare("=", _of(AggFn.MAX, side), literal(1))
         wanted = on_right if query.operator == "INTERSECT" else logic(Fn.NOT, on_right)
         return replace(merged, having=logic(Fn.AND, on_left, wanted))
 
@@ -175,15 +181,15 @@ def _grouped(marks: _Marks) -> _Marks:
         if change == _Mark():
             return change
         key, time = change.key, change.time
-        all_known = compare("=", _of(AggregateFn.COUNT, key), _of(AggregateFn.COUNT, time))
-        least = _of(AggregateFn.MIN, key)
-        one = logic(Fn.AND, all_known, compare("=", least, _of(AggregateFn.MAX, key)))
-        return _Mark(choose([(one, least)], NULL), _of(AggregateFn.MAX, time))
+        all_known = compare("=", _of(AggFn.COUNT, key), _of(AggFn.COUNT, time))
+        least = _of(AggFn.MIN, key)
+        one = logic(Fn.AND, all_known, compare("=", least, _of(AggFn.MAX, key)))
+        return _Mark(choose([(one, least)], NULL), _of(AggFn.MAX, time))
 
-    all_changes = compare("=", _of(AggregateFn.COUNT, marks.order), _ROWS)
-    order = choose([(all_changes, _of(AggregateFn.MAX, marks.order))], NULL)
+    all_changes = compare("=", _of(AggFn.COUNT, marks.order), _ROWS)
+    order = choose([(all_changes, _of(AggFn.MAX, marks.order))], NULL)
     return _Marks([merged(change) for change in marks.changes], order)
 
 
-def _of(op: AggregateFn, value: Value) -> Value:
-    return Aggregation(op, INT if op is AggregateFn.COUNT else value.type, (value,))
+def _of(op: AggFn, value: Value) -> Value:
+    return Aggregation(op, INT if op is AggFn.COUNT else value.type, (value,))

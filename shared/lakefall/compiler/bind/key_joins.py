@@ -9,31 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from lakefall.compiler import catalog
+from lakefall.compiler import catalog, tree
 from lakefall.compiler.bound import Read
 from lakefall.compiler.semantics.conversion import literal
-from lakefall.compiler.tree import (
-    CONDITION,
-    BadSql,
-    Block,
-    ColumnRef,
-    Combined,
-    Cte,
-    FromItem,
-    Query,
-    Subquery,
-    Value,
-    Windowed,
-    blocks,
-    is_volatile,
-    nested_queries,
-    nodes,
-    position_of,
-    sources,
-    values_at,
-    walk,
-)
-from lakefall.compiler.tree.operations import EXTREMES, AggregateFn, Fn, SubqueryFn
+from lakefall.compiler.tree import BadSql, Block, ColumnRef, Cte, FromItem, Query, Subquery, Value
+from lakefall.compiler.tree.operations import EXTREMES, AggFn, Fn, SubqueryFn
 from lakefall.compiler.tree.rewriting import Redirect, Sources
 from lakefall.settings.project import Project
 
@@ -41,7 +21,7 @@ from lakefall.settings.project import Project
 # on `_sk` or read by `history.`, a copy of `_sk` in a staging table, or anything else.
 _Role = Literal["plain", "versions", "history", "staged", "pointer"]
 # These compute a number from keys, and so pass none on.
-_TOTALS = set(AggregateFn) - {*EXTREMES, AggregateFn.STRING_AGG}
+_TOTALS = set(AggFn) - {*EXTREMES, AggFn.STRING_AGG}
 
 
 @dataclass(frozen=True)
@@ -77,14 +57,16 @@ class KeyJoins:
 
     def resolve(self, query: Query) -> Query:
         """The query with its joins resolved. Its CTEs are resolved in place."""
-        for cte in (each for each in sources(query) if isinstance(each, Cte)):
+        for cte in (each for each in tree.sources(query) if isinstance(each, Cte)):
             cte.query = self._resolved(cte.query)
         return self._resolved(query)
 
     def _resolved(self, query: Query) -> Query:
         """One join at a time, because a table that gains versions may be joined to another."""
-        while match := next(filter(self._lacks_versions, _matches(query)), None):
-            query = Redirect(self._every_version(match.value)).query(query)
+        for match in _equalities(query):
+            for each in (match, _Match(match.other, match.value, match.unless)):
+                if self._lacks_versions(each):
+                    return self._resolved(Redirect(self._every_version(each.value)).query(query))
         return query
 
     def _lacks_versions(self, match: _Match) -> bool:
@@ -103,20 +85,20 @@ class KeyJoins:
         if others.isdisjoint(("pointer", "staged")) and not chained:
             return False
         for condition in match.unless:
-            if not _columns(condition).intersection(walk(match.value)):
+            if not _columns(condition).intersection(tree.walk(match.value)):
                 raise _unclear(keys[0].read, "is joined on `_sk` OR on something else")
         return True
 
     def _origins(self, value: Value, path: tuple[FromItem, ...] = ()) -> Iterator[_Stored]:
         for each in _passed_on(value):
             if isinstance(each, Subquery):
-                yield from self._origins(values_at(each.query, 0)[0], path)
+                yield from self._origins(tree.values_at(each.query, 0)[0], path)
                 continue
             table, inner = each.table, self._inside(each.table)
             if inner is None and isinstance(table.source, Read):
                 yield _Stored(table.source, self._role(table.source, each.name), (*path, table))
             elif inner is not None and table not in path:
-                for output in values_at(inner, position_of(inner, each.name)):
+                for output in tree.values_at(inner, tree.position_of(inner, each.name)):
                     yield from self._origins(output, (*path, table))
 
     def _inside(self, table: FromItem) -> Query | None:
@@ -150,9 +132,9 @@ class KeyJoins:
             if inner is None:
                 found[table] = replace(key, view="versions")
             elif isinstance(table.source, Read | Cte):
-                found[table] = self._copy(table.source, position_of(inner, each.name), key)
+                found[table] = self._copy(table.source, tree.position_of(inner, each.name), key)
             else:
-                found |= self._through(inner, position_of(inner, each.name))
+                found |= self._through(inner, tree.position_of(inner, each.name))
         return found
 
     def _plain_key(self, value: Value) -> Read | None:
@@ -163,7 +145,7 @@ class KeyJoins:
         cte = self.taken_in(source) if isinstance(source, Read) else source
         if cte.recursive:
             raise _unclear(key, f"passes `_sk` to a join through the recursive {cte.name!r}")
-        if isinstance(source, Read) and is_volatile(cte.query):
+        if isinstance(source, Read) and tree.is_volatile(cte.query):
             raise _unclear(key, f"passes `_sk` through {cte.name!r}, which differs at each build")
         if (cte, position) not in self._copies:
             query = Redirect(self._through(cte.query, position)).query(cte.query)
@@ -187,24 +169,18 @@ def _unclear(read: Read, how: str) -> BadSql:
     )
 
 
-def _matches(query: Query) -> Iterator[_Match]:
-    """The equalities that choose rows, anywhere short of CTEs, each both ways round."""
-    for match in _equalities(query):
-        yield match
-        yield replace(match, value=match.other, other=match.value)
-
-
 def _equalities(query: Query) -> Iterator[_Match]:
+    """The equalities that choose rows, anywhere short of CTEs."""
     queries = [query]
-    for block in blocks(query):
-        queries += nested_queries(block)
+    for block in tree.blocks(query):
+        queries += tree.nested_queries(block)
         for condition in block.conditions:
             yield from _required(condition)
-        for test in nodes(Subquery, *block.expressions):
+        for test in tree.nodes(Subquery, *block.expressions):
             if test.op is SubqueryFn.IN:
-                yield _Match(test.args[0], values_at(test.query, 0)[0])
+                yield _Match(test.args[0], tree.values_at(test.query, 0)[0])
     for each in queries:
-        if isinstance(each, Combined) and each.operator != "UNION ALL":
+        if isinstance(each, tree.Combined) and each.operator != "UNION ALL":
             left, right = (FromItem("", part.columns, part) for part in each.parts)
             for (_, a), (_, b) in zip(left.outputs, right.outputs, strict=True):
                 yield _Match(a, b)
@@ -233,7 +209,7 @@ def _is_flag_test(condition: Value) -> bool:
 
 def _passed_on(value: Value) -> Iterable[ColumnRef | Subquery]:
     """The columns and subqueries whose values this one may be."""
-    if value.op in _TOTALS or value.type == CONDITION:
+    if value.op in _TOTALS or value.type == tree.CONDITION:
         return []
     if isinstance(value, ColumnRef | Subquery):
         return [value]
@@ -241,14 +217,14 @@ def _passed_on(value: Value) -> Iterable[ColumnRef | Subquery]:
 
 
 def _columns(value: Value) -> set[ColumnRef]:
-    return {each for each in walk(value, subqueries=True) if isinstance(each, ColumnRef)}
+    return {each for each in tree.walk(value, subqueries=True) if isinstance(each, ColumnRef)}
 
 
 def _compares_rows(block: Block, key: Value) -> bool:
     """Whether more versions would change the rows of those that the block has."""
-    windows = nodes(Windowed, *block.expressions)
+    windows = tree.nodes(tree.Windowed, *block.expressions)
     return (
         bool(block.order)
-        or any(each.op in (AggregateFn.MIN, AggregateFn.MAX) for each in walk(key))
+        or any(each.op in (AggFn.MIN, AggFn.MAX) for each in tree.walk(key))
         or any(not _columns(key).issubset(window.partition) for window in windows)
     )

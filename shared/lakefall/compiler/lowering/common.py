@@ -7,21 +7,18 @@ from typing import get_args
 
 from lakefall.compiler.tree import Constant, PartCall, PatternCall, Query, Value
 from lakefall.compiler.tree import operations as ops
-from lakefall.compiler.tree.operations import AggregateFn, Fn, JoinKind, SubqueryFn, WindowFn
+from lakefall.compiler.tree.operations import AggFn, Fn, JoinKind, SubqueryFn, WindowFn
 from lakefall.core.columns import ColumnType
 
 # How to write an operation, given the SQL of its arguments: a function, or a format with {0},
 # {1}, {all} and {type}. The SQL of a subquery, or of STRING_AGG's order, is a last argument.
 Form = str | Callable[[Value, list[str]], str]
-Forms = dict[ops.Scalar | AggregateFn | WindowFn | SubqueryFn, Form]
+Forms = dict[ops.Scalar | AggFn | WindowFn | SubqueryFn, Form]
 
 
 @dataclass(frozen=True)
 class Lowering:
-    """One engine's SQL. All that it writes, but a condition, must be safe to use as an operand.
-
-    An engine that compares values otherwise than the tree means also overrides the methods.
-    """
+    """One engine's SQL. All that it writes, but a condition, must be safe to use as an operand."""
 
     sqlglot_dialect: str
     quote: Callable[[str], str]
@@ -36,21 +33,12 @@ class Lowering:
     # What limits the rows: a word after SELECT, and a clause after ORDER BY.
     paging: Callable[[int | None, int | None], tuple[str, str]]
     with_recursive: str
-
-    def adapted(self, query: Query) -> Query:
-        """The query to write in place of this one."""
-        return query
-
-    def key(self, value: Value, sql: str) -> str:
-        """What stands for a value where it is sorted, partitioned by or looked up."""
-        return sql
-
-    def from_key(self, value: Value, sql: str) -> str:
-        """The value that the least or greatest of some keys stands for."""
-        return sql
-
-    def group_keys(self, value: Value, write: Callable[[Value], str]) -> list[str]:
-        return [write(value)]
+    # The rest is for an engine that compares values otherwise than the tree means.
+    adapt: Callable[[Query], Query] = lambda query: query
+    # What stands for a value that is sorted or looked up, and the value of a least or greatest key.
+    key: Callable[[Value, str], str] = lambda _, sql: sql
+    from_key: Callable[[Value, str], str] = lambda _, sql: sql
+    group_keys: Callable[[Value, Callable[[Value], str]], list[str]] = lambda v, write: [write(v)]
 
 
 def _case(_: Value, args: list[str]) -> str:
@@ -64,15 +52,15 @@ def number(constant: Constant) -> str:
     return f"({text})" if text.startswith("-") else text
 
 
-# Standard SQL calls these by the same name.
-_NAMED: tuple[Fn | AggregateFn | WindowFn, ...] = (
-    *(Fn.COALESCE, Fn.GREATEST, Fn.LEAST, Fn.CONCAT, Fn.LEFT, Fn.RIGHT, Fn.REVERSE, Fn.REPLACE),
-    *(Fn.ABS, Fn.SIGN, Fn.FLOOR, Fn.CEILING, Fn.POWER, Fn.SQRT, Fn.EXP, Fn.LOG10),
-    *(Fn.SIN, Fn.COS, Fn.TAN, Fn.ASIN, Fn.ACOS, Fn.ATAN),
-    *(AggregateFn.SUM, AggregateFn.MIN, AggregateFn.MAX, *WindowFn),
-)
+def by_name(*operations: Fn | AggFn | WindowFn) -> Forms:
+    return {op: f"{op.name}({{all}})" for op in operations}
+
+
 FORMS: Forms = {
-    **{op: f"{op.name}({{all}})" for op in _NAMED},
+    **by_name(Fn.COALESCE, Fn.GREATEST, Fn.LEAST, Fn.CONCAT, Fn.LEFT, Fn.RIGHT, Fn.REVERSE),
+    **by_name(Fn.REPLACE, Fn.ABS, Fn.SIGN, Fn.FLOOR, Fn.CEILING, Fn.POWER),
+    **by_name(AggFn.SUM, AggFn.MIN, AggFn.MAX, *WindowFn),
+    **{name: f"{name}({{0}})" for name in get_args(ops.Math)},
     **{sign: f"{{0}} {sign} {{1}}" for sign in get_args(ops.Comparison)},
     "&": "({0} & {1})",
     "|": "({0} | {1})",

@@ -9,7 +9,7 @@ from lakefall.compiler import tree
 from lakefall.compiler.bound import Read, Select, TableSql
 from lakefall.compiler.lowering.common import Lowering
 from lakefall.compiler.tree import Aggregation, Block, Cte, Query, SortKey, Value, Windowed
-from lakefall.compiler.tree.operations import EXTREMES, AggregateFn, SubqueryFn
+from lakefall.compiler.tree.operations import EXTREMES, AggFn, SubqueryFn
 
 
 def write_value(value: Value, lowering: Lowering) -> str:
@@ -17,7 +17,7 @@ def write_value(value: Value, lowering: Lowering) -> str:
 
 
 def write_query(query: Query, lowering: Lowering, table_sql: TableSql) -> Select:
-    writer, query = _SqlWriter(lowering), lowering.adapted(query)
+    writer, query = _SqlWriter(lowering), lowering.adapt(query)
     ctes = []
     for each in tree.sources(query):
         if isinstance(each, Read):
@@ -82,9 +82,7 @@ class _SqlWriter:
 
     def _args(self, value: Value) -> list[str]:
         distinct = isinstance(value, Aggregation) and value.distinct
-        keys = value.op in (*EXTREMES, SubqueryFn.IN) or (
-            distinct and value.op is AggregateFn.COUNT
-        )
+        keys = value.op in (*EXTREMES, SubqueryFn.IN) or (distinct and value.op is AggFn.COUNT)
         args = list(map(self._key if keys else self.value, value.args))
         if distinct:
             args[0] = f"DISTINCT {args[0]}"

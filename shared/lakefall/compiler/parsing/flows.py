@@ -6,9 +6,8 @@ from functools import reduce
 from sqlglot import exp
 
 from lakefall.compiler.parsing.parse import parse, refuse_others
-from lakefall.compiler.parsing.queries import UNREADABLE, read_query
+from lakefall.compiler.parsing.queries import UNREADABLE, open_table, read_query
 from lakefall.compiler.parsing.scope import Scope
-from lakefall.compiler.parsing.tables import open_table
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.tree import BadSql, Cte, Query
 from lakefall.settings.shape import Aggregate, Deduplicate, FlowStep, Join
@@ -93,9 +92,8 @@ def _union(tables: dict[str, list[str]]) -> exp.Expr:
 
     def part(table: str) -> exp.Expr:
         has = {name.lower() for name in tables[table]}
-        return _from(
-            table, [_as(_column(n) if k in has else exp.Null(), n) for k, n in names.items()]
-        )
+        items = (_as(_column(n) if k in has else exp.Null(), n) for k, n in names.items())
+        return _from(table, items)
 
     return reduce(lambda a, b: exp.Union(this=a, expression=b, distinct=False), map(part, tables))
 

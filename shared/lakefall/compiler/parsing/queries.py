@@ -1,46 +1,27 @@
-"""Reads a SELECT."""
+"""Reads a SELECT, with its FROM clause."""
 
 from dataclasses import replace
 
 from sqlglot import exp
 
+from lakefall.compiler import tree
 from lakefall.compiler.parsing.parse import refuse_others, shown
-from lakefall.compiler.parsing.scope import Scope
-from lakefall.compiler.parsing.tables import read_from
+from lakefall.compiler.parsing.scope import Opened, Scope
 from lakefall.compiler.parsing.values import read_condition, read_value
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import literal
 from lakefall.compiler.semantics.operators import compare, logic, varies
-from lakefall.compiler.tree import (
-    NULL,
-    Aggregation,
-    BadSql,
-    Block,
-    ColumnRef,
-    Cte,
-    Outputs,
-    Query,
-    SortKey,
-    Subquery,
-    Value,
-    Windowed,
-    blocks,
-    nodes,
-    operands,
-    walk,
-)
-from lakefall.compiler.tree.operations import AggregateFn, Comparison, Fn, SetOperator
+from lakefall.compiler.tree import NULL, Aggregation, BadSql, Block, ColumnRef, Joined, Query, Value
+from lakefall.compiler.tree.operations import AggFn, Comparison, Fn, JoinKind, SetOperator
 from lakefall.core.columns import INT
 
-_OPERATORS: dict[str, SetOperator] = {
-    "union": "UNION ALL",
-    "except": "EXCEPT",
-    "intersect": "INTERSECT",
-}
+_OPERATORS: dict[str, SetOperator] = {"except": "EXCEPT", "intersect": "INTERSECT"}
+Order = list[tree.SortKey]
 _PAGING = ("order", "limit", "offset")
 _CLAUSES = ("with_", "expressions", "distinct", "from_", "joins", "where", "group", "having")
 # Stands for a query that is wrong in a way that leaves its columns unknown.
 UNREADABLE = Block(())
+_SIDES: dict[str, JoinKind] = {"LEFT": "left", "RIGHT": "right", "FULL": "full"}
 
 
 def read_query(node: exp.Expr, around: Scope) -> Query:
@@ -70,7 +51,7 @@ def _read_cte(cte: exp.CTE, scope: Scope) -> None:
         query = read_query(body.this if recursive else body, inner)
         if not query.columns:
             return
-        named = Cte(name, rows.as_table(query, cte.alias_column_names))
+        named = tree.Cte(name, rows.as_table(query, cte.alias_column_names))
         if recursive:
             if body.args.get("distinct"):
                 raise BadSql(f"{name!r} reads itself, so it needs UNION ALL")
@@ -83,7 +64,7 @@ def _read_cte(cte: exp.CTE, scope: Scope) -> None:
 
 def _combined(node: exp.SetOperation, scope: Scope) -> Query:
     refuse_others(node, "with_", "this", "expression", "distinct", *_PAGING)
-    operator, distinct = _OPERATORS[node.key], node.args.get("distinct")
+    operator, distinct = _OPERATORS.get(node.key, "UNION ALL"), node.args.get("distinct")
     if operator != "UNION ALL" and not distinct:
         raise BadSql(f"T-SQL has no {operator} ALL")
     parts = [read_query(part, scope) for part in _operands(node)]
@@ -119,7 +100,7 @@ def _select(node: exp.Select, scope: Scope) -> Query:
     outputs = _outputs(node, scope)
     if outputs is None:
         return UNREADABLE
-    if nodes(Windowed, *(value for _, value in outputs)):
+    if tree.nodes(tree.Windowed, *(value for _, value in outputs)):
         # Rows that agree in all that the outputs use may take each other's place.
         scope.ties = keys or _used_columns(scope)
         outputs = _outputs(node, scope) or outputs
@@ -131,28 +112,28 @@ def _select(node: exp.Select, scope: Scope) -> Query:
     grouped = keys or block.having or scope.aggregates
     for value in selected if grouped and not unsure else ():
         _check_grouped(value, keys, scope)
-    if grouped and not keys and not nodes(Aggregation, *block.selected):
+    if grouped and not keys and not tree.nodes(Aggregation, *block.selected):
         # The aggregates were folded away, and the rows must make one group all the same.
         block = _having_count(block, ">=")
-    block = replace(block, outputs=rows.finished(outputs))
+    finished = replace(block, outputs=rows.finished(outputs))
     if node.args.get("distinct"):
-        return _distinct(block, node, outputs, order)
-    return _paged(block, node, order)
+        return _distinct(finished, node, block.selected, order)
+    return _paged(finished, node, order)
 
 
 def _rows(node: exp.Select, scope: Scope) -> tuple[list[Value], Block]:
     """The keys of GROUP BY, and a block with all the clauses that choose and group rows."""
-    joins = read_from(node, scope)
+    joins = _from(node, scope)
     where = _condition(node.args.get("where"), scope)
     keys = _group_keys(node.args.get("group"), scope)
     too_early = scope.aggregates
     having = _condition(node.args.get("having"), scope)
     early = [*Block((), joins, where).conditions, *keys]
-    if too_early or {Windowed, Aggregation} & set(map(type, walk(*early))):
+    if too_early or tree.nodes((tree.Windowed, Aggregation), *early):
         raise BadSql("WHERE, ON and GROUP BY cannot hold an aggregate or window function")
-    if nodes(Subquery, *keys):
+    if tree.nodes(tree.Subquery, *keys):
         raise BadSql("GROUP BY cannot hold a subquery; select it in a CTE, and group that")
-    if having and nodes(Windowed, having):
+    if having and tree.nodes(tree.Windowed, having):
         raise BadSql("HAVING cannot hold a window function")
     block = Block((), joins, where, tuple(filter(varies, keys)), having)
     # Keys that are always NULL make one group, but only of some rows.
@@ -161,16 +142,16 @@ def _rows(node: exp.Select, scope: Scope) -> tuple[list[Value], Block]:
 
 def _having_count(block: Block, sign: Comparison) -> Block:
     """Makes one group of the rows, which is kept if its size compares so with zero."""
-    test = compare(sign, Aggregation(AggregateFn.COUNT_ROWS, INT), literal(0))
+    test = compare(sign, Aggregation(AggFn.COUNT_ROWS, INT), literal(0))
     return replace(block, having=logic(Fn.AND, test, block.having) if block.having else test)
 
 
-def _distinct(block: Block, node: exp.Select, outputs: Outputs, order: list[SortKey]) -> Block:
+def _distinct(block: Block, node: exp.Select, chosen: list[Value], order: Order) -> Block:
     unique = rows.distinct(block)
     if not any(node.args.get(clause) for clause in ("limit", "offset")):
         return unique
     unique = rows.wrapped(unique)
-    outer = dict(zip((value for _, value in outputs), unique.selected, strict=True))
+    outer = dict(zip(chosen, unique.selected, strict=True))
     if any(key.value not in outer for key in order):
         raise BadSql("with DISTINCT, ORDER BY can only use what is selected")
     return _paged(unique, node, [replace(key, value=outer[key.value]) for key in order])
@@ -191,7 +172,7 @@ def _group_keys(clause: exp.Expr | None, scope: Scope) -> list[Value]:
     return keys
 
 
-def _outputs(node: exp.Select, scope: Scope) -> Outputs | None:
+def _outputs(node: exp.Select, scope: Scope) -> tree.Outputs | None:
     """The select list, or None if `*` stands for the columns of a table that is unknown."""
     outputs: list[tuple[str, Value]] = []
     for item in node.expressions:
@@ -220,11 +201,11 @@ def _outputs(node: exp.Select, scope: Scope) -> Outputs | None:
 def _used_columns(scope: Scope) -> list[ColumnRef]:
     """The columns that were used, Lakefall's own last, as those depend on the order of loading."""
     values = [value for table in scope.tables.values() for _, value in table.outputs]
-    used = [value for value in nodes(ColumnRef, *values) if value in scope.used]
+    used = [value for value in tree.nodes(ColumnRef, *values) if value in scope.used]
     return sorted(used, key=lambda column: column.name.startswith("_"))
 
 
-def _sorting(node: exp.Expr, outputs: Outputs, scope: Scope | None) -> list[SortKey]:
+def _sorting(node: exp.Expr, outputs: tree.Outputs, scope: Scope | None) -> Order:
     """ORDER BY takes an output's name or position, or, given a scope, any expression."""
     keys = []
     for key in node.args["order"].expressions if node.args.get("order") else ():
@@ -237,11 +218,11 @@ def _sorting(node: exp.Expr, outputs: Outputs, scope: Scope | None) -> list[Sort
             found = [read_value(this, scope)]
         if not found:
             raise BadSql(f"ORDER BY {shown(this)} is not among the selected columns")
-        keys.append(SortKey(found[0], bool(key.args.get("desc"))))
+        keys.append(tree.SortKey(found[0], bool(key.args.get("desc"))))
     return keys
 
 
-def _paged(block: Block, node: exp.Expr, order: list[SortKey]) -> Block:
+def _paged(block: Block, node: exp.Expr, order: Order) -> Block:
     """A table has no order, so ORDER BY only counts with TOP or OFFSET."""
     limit, offset = node.args.get("limit"), node.args.get("offset")
     options = limit.args.get("limit_options") if limit else None
@@ -249,9 +230,7 @@ def _paged(block: Block, node: exp.Expr, order: list[SortKey]) -> Block:
         limit = None
     elif options and (options.args.get("percent") or options.args.get("with_ties")):
         raise BadSql("PERCENT and WITH TIES are not supported; use RANK or NTILE")
-    if not limit and not offset:
-        return block
-    return rows.paged(block, order, _count(limit), _count(offset))
+    return rows.paged(block, order, _count(limit), _count(offset)) if limit or offset else block
 
 
 def _count(clause: exp.Expr | None) -> int | None:
@@ -269,8 +248,96 @@ def _check_grouped(value: Value, keys: list[Value], scope: Scope) -> None:
         return
     if isinstance(value, ColumnRef) and value.table in scope.tables.values():
         raise BadSql(f"column {value.name!r} must be in GROUP BY, or inside an aggregate")
-    for each in operands(value):
+    for each in tree.operands(value):
         _check_grouped(each, keys, scope)
-    for block in blocks(value.query) if isinstance(value, Subquery) else ():
+    for block in tree.blocks(value.query) if isinstance(value, tree.Subquery) else ():
         for each in block.expressions:
             _check_grouped(each, [key for key in keys if isinstance(key, ColumnRef)], scope)
+
+
+def _from(node: exp.Select, scope: Scope) -> tuple[Joined, ...]:
+    if (first := node.args.get("from_")) is None:
+        if node.args.get("joins"):
+            raise BadSql("a JOIN needs a FROM")
+        return ()
+    table, nested = _operand(first.this, scope)
+    return (Joined("from", table), *nested, *_joins(node, scope))
+
+
+def _joins(node: exp.Expr, scope: Scope) -> tuple[Joined, ...]:
+    joins, after_comma = [], False
+    for join in node.args.get("joins") or ():
+        table, nested = _operand(join.this, scope)
+        on = read_condition(join.args["on"], scope) if join.args.get("on") else None
+        with scope.context.reporting(join):
+            how = _how(join)
+            if after_comma and how in ("right", "full"):
+                raise BadSql(f"write CROSS JOIN for the comma before a {how.upper()} JOIN")
+            after_comma |= how == "cross" and not join.kind
+            joins.append(Joined(how, table, on, nested))
+    return tuple(joins)
+
+
+def _operand(node: exp.Expr, scope: Scope) -> tuple[tree.FromItem, tuple[Joined, ...]]:
+    """A table, with the joins that are nested in it. Those see no table before it."""
+    inner = node.this if isinstance(node, exp.Subquery) and not node.alias else None
+    in_parentheses = isinstance(inner, exp.Table | exp.Subquery)
+    if not in_parentheses and not node.args.get("joins"):
+        return _table(node, scope), ()
+    if in_parentheses:
+        refuse_others(node, "this", "joins")
+    with scope.apart():
+        table, nested = _operand(node.this, scope) if in_parentheses else (_table(node, scope), ())
+        return table, (*nested, *_joins(node, scope))
+
+
+def open_table(name: str, scope: Scope) -> Opened:
+    """A CTE hides a table of its name."""
+    if name.lower() not in scope.ctes:
+        return scope.context.open(name)
+    cte = scope.ctes[name.lower()]
+    return (cte.columns, cte) if cte else ((), None)
+
+
+def _how(join: exp.Join) -> JoinKind:
+    refuse_others(join, "this", "on", "side", "kind", "hint")
+    if isinstance(join.this, exp.Lateral):
+        return "cross_apply" if join.this.args.get("cross_apply") else "outer_apply"
+    if join.kind not in ("", "INNER", "OUTER", "CROSS"):
+        raise BadSql(f"T-SQL has no {join.kind} JOIN")
+    has_on = bool(join.args.get("on"))
+    how = _SIDES.get(join.side, "inner" if has_on or join.kind == "INNER" else "cross")
+    if has_on == (how == "cross" or join.kind == "CROSS"):
+        raise BadSql("a JOIN needs ON, and a CROSS JOIN takes none")
+    return how
+
+
+def _table(node: exp.Expr, scope: Scope) -> tree.FromItem:
+    alias = node.alias or node.name
+    with scope.context.reporting(node):
+        if isinstance(node, exp.Table) and isinstance(node.this, exp.Identifier):
+            refuse_others(node, "this", "db", "alias", "hints", "joins")
+            if node.alias_column_names:
+                raise BadSql("only a subquery takes a list of column names")
+            return scope.add(alias, *open_table(".".join(p.name for p in node.parts), scope))
+        query = _derived(node, scope)
+        if not node.alias:
+            raise BadSql("a subquery in FROM needs an alias")
+        if query.columns:
+            query = rows.as_table(query, node.alias_column_names)
+            return scope.add(alias, query.columns, query)
+    return scope.tables.setdefault(alias.lower(), tree.FromItem(alias, (), None))
+
+
+def _derived(node: exp.Expr, scope: Scope) -> Query:
+    """A subquery or VALUES in FROM. Only APPLY sees the tables before it."""
+    seen = scope if isinstance(node, exp.Lateral) else Scope(scope.context, scope.outer, scope.ctes)
+    inner = node.this if isinstance(node, exp.Lateral) else node
+    if isinstance(inner.unnest(), exp.Values):
+        lists = (row.expressions for row in inner.unnest().expressions)
+        blocks = [Block(tuple(("", read_value(v, seen)) for v in row)) for row in lists]
+        return rows.combine("UNION ALL", blocks)
+    if isinstance(inner, exp.Subquery) and not isinstance(inner.this, exp.Table):
+        refuse_others(inner, "this", "alias", "joins")
+        return read_query(inner.this, seen)
+    raise BadSql(f"{shown(node)} is not supported in FROM")

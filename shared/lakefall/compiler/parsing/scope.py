@@ -8,7 +8,17 @@ from sqlglot import exp
 
 from lakefall.compiler.bound import Read
 from lakefall.compiler.parsing.parse import line_of
-from lakefall.compiler.tree import NULL, BadSql, ColumnRef, Cte, FromItem, Query, Value, nodes
+from lakefall.compiler.tree import (
+    NULL,
+    BadSql,
+    ColumnRef,
+    Cte,
+    FromItem,
+    Query,
+    RowSource,
+    Value,
+    nodes,
+)
 from lakefall.core.columns import Column
 from lakefall.core.errors import NotFound
 from lakefall.settings.document import suggest
@@ -92,9 +102,7 @@ class Scope:
         for alias in before.keys() & added.keys():
             raise _twice(alias)
 
-    def add(
-        self, alias: str, columns: tuple[Column, ...], source: Read | Cte | Query | None
-    ) -> FromItem:
+    def add(self, alias: str, columns: tuple[Column, ...], source: RowSource) -> FromItem:
         if alias.lower() in self.tables:
             raise _twice(alias)
         taken = {table.alias.lower() for scope in self.chain() for table in scope.tables.values()}

@@ -1,6 +1,7 @@
 """Reads an expression."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from inspect import signature
@@ -8,28 +9,16 @@ from math import inf, isfinite
 
 from sqlglot import exp
 
-from lakefall.compiler.parsing.casts import cast
+from lakefall.compiler import tree
 from lakefall.compiler.parsing.parse import refuse_others, shown
 from lakefall.compiler.parsing.scope import Scope
 from lakefall.compiler.semantics import operators
 from lakefall.compiler.semantics.aggregates import AGGREGATE_FUNCTIONS, Clauses, Over
-from lakefall.compiler.semantics.conversion import as_condition, as_value, literal
-from lakefall.compiler.semantics.functions import FUNCTIONS, PART_FUNCTIONS
+from lakefall.compiler.semantics.conversion import as_condition, as_value, literal, type_named
+from lakefall.compiler.semantics.functions import FUNCTIONS, PART_FUNCTIONS, cast
 from lakefall.compiler.semantics.operators import compare, logic
 from lakefall.compiler.semantics.rows import in_query, named, scalar_query
-from lakefall.compiler.tree import (
-    CONDITION,
-    NULL,
-    Aggregation,
-    BadSql,
-    Frame,
-    Query,
-    SortKey,
-    Subquery,
-    Value,
-    Windowed,
-    walk,
-)
+from lakefall.compiler.tree import CONDITION, NULL, BadSql, Frame, Query, SortKey, Subquery, Value
 from lakefall.compiler.tree.operations import VOLATILE, Fn, SubqueryFn
 from lakefall.settings.document import suggest
 
@@ -107,21 +96,21 @@ def _read(node: exp.Expr, scope: Scope) -> Value:
             return _case(node, scope)
         case exp.Cast():
             refuse_others(node, "this", "to", "safe")
-            return cast(value("this"), node.to, None, safe=isinstance(node, exp.TryCast))
+            return _cast(value("this"), node.to, None, isinstance(node, exp.TryCast))
         case exp.Convert():
             style = value("style") if node.args.get("style") else None
-            return cast(value("expression"), node.this, style, safe=bool(node.args.get("safe")))
+            return _cast(value("expression"), node.this, style, bool(node.args.get("safe")))
         case exp.Anonymous():
             return _function(node.name.upper(), node.expressions, scope)
         case exp.CurrentTimestamp():
             return _function("CURRENT_TIMESTAMP", [], scope)
         case exp.WithinGroup(this=exp.Anonymous() as call) if call.name.upper() == "STRING_AGG":
             order = _order(node.expression, scope)
-            return _aggregate("STRING_AGG", call.expressions, scope, order=order)
+            return _aggregate("STRING_AGG", call.expressions, scope, Clauses(order=order))
         case exp.Window(this=exp.Anonymous() as call) if call.name.upper() not in FUNCTIONS:
             return _aggregate(call.name.upper(), call.expressions, scope, _over(node, scope))
         case exp.Subquery():
-            return scalar_query(read_subquery(node, scope))
+            return scalar_query(_subquery(node, scope))
         case exp.And() | exp.Or():
             op = Fn.AND if isinstance(node, exp.And) else Fn.OR
             return logic(op, *(read_condition(n, scope) for n in node.flatten()))
@@ -133,11 +122,11 @@ def _read(node: exp.Expr, scope: Scope) -> Value:
             low, high = (compare(">=", value("this"), value("low")), value("high"))
             return logic(Fn.AND, low, compare("<=", value("this"), high))
         case exp.In() if node.args.get("query"):
-            return in_query(value("this"), read_subquery(node.args["query"], scope))
+            return in_query(value("this"), _subquery(node.args["query"], scope))
         case exp.In() if node.expressions:
             return operators.is_in(value("this"), [read_value(n, scope) for n in node.expressions])
         case exp.Exists():
-            return Subquery(SubqueryFn.EXISTS, CONDITION, named(read_subquery(node.this, scope)))
+            return Subquery(SubqueryFn.EXISTS, CONDITION, named(_subquery(node.this, scope)))
         case exp.Like():
             return _like(node, None, scope)
         case exp.Escape(this=exp.Like()):
@@ -145,6 +134,17 @@ def _read(node: exp.Expr, scope: Scope) -> Value:
         case exp.Collate():
             raise BadSql("COLLATE is not supported; to ignore letter case, compare with UPPER")
     raise BadSql(f"{shown(node)} is not supported")
+
+
+def _cast(value: Value, node: exp.Expr, style: Value | None, safe: bool) -> Value:
+    name = node.this.name if isinstance(node.this, exp.DType) else ""
+    sizes = [size.name for size in node.expressions]
+    if (to := type_named(name, sizes)) is None:
+        raise BadSql(f"the type {shown(node)} is not supported; for a timestamp, use datetime2")
+    value = cast(value, to, name, style, safe)
+    if name == "DATETIME2" and sizes and sizes[0] in "012345":
+        return tree.Call(Fn.ROUND_TIME, to, (value, literal(int(sizes[0]))))
+    return value
 
 
 def _negated(node: exp.Expr, condition: Value) -> Value:
@@ -181,7 +181,7 @@ def _case(node: exp.Case, scope: Scope) -> Value:
     return operators.choose(branches, read_value(default, scope) if default else NULL)
 
 
-def read_subquery(node: exp.Expr, scope: Scope) -> Query:
+def _subquery(node: exp.Expr, scope: Scope) -> Query:
     if scope.context.subquery is None:
         raise BadSql("a subquery is not allowed here")
     return scope.context.subquery(node, scope)
@@ -189,7 +189,7 @@ def read_subquery(node: exp.Expr, scope: Scope) -> Query:
 
 def _function(name: str, nodes: list[exp.Expr], scope: Scope) -> Value:
     if name not in FUNCTIONS:
-        return _aggregate(name, nodes, scope)
+        return _aggregate(name, nodes, scope, Clauses())
     parts = [literal(node.name.lower()) for node in nodes[:1] if name in PART_FUNCTIONS]
     args = [*parts, *(read_value(node, scope) for node in nodes[len(parts) :])]
     value = _invoke(name, FUNCTIONS[name], *args)
@@ -201,33 +201,26 @@ def _function(name: str, nodes: list[exp.Expr], scope: Scope) -> Value:
     return value
 
 
-def _aggregate(
-    name: str,
-    nodes: list[exp.Expr],
-    scope: Scope,
-    over: Over | None = None,
-    order: Sequence[SortKey] = (),
-) -> Value:
+def _aggregate(name: str, nodes: list[exp.Expr], scope: Scope, clauses: Clauses) -> Value:
     if name not in AGGREGATE_FUNCTIONS:
         raise BadSql(
             f"the function {name} is unknown, or would not give the same result on every engine; "
             + _instead_of(name)
         )
     distinct = bool(nodes) and isinstance(nodes[0], exp.Distinct)
-    if distinct and over:
+    if distinct and clauses.over:
         raise BadSql("DISTINCT is not allowed with OVER")
     nodes = nodes[0].expressions if distinct else nodes
     if name.startswith("COUNT") and not distinct and [type(node) for node in nodes] == [exp.Star]:
         nodes = []
     before = scope.aggregates
     args = [read_value(node, scope) for node in nodes]
-    inside = set(map(type, walk(*args)))
-    nests = scope.aggregates > before or inside & {Aggregation, Subquery}
-    if Windowed in inside or (nests and not over):
+    nests = scope.aggregates > before or tree.nodes((tree.Aggregation, Subquery), *args)
+    if tree.nodes(tree.Windowed, *args) or (nests and not clauses.over):
         raise BadSql(f"{name} cannot hold an aggregate, window or subquery; use a CTE")
-    if not over:
+    if not clauses.over:
         scope.note_aggregate(args)
-    return _invoke(name, AGGREGATE_FUNCTIONS[name], Clauses(over, distinct, order), *args)
+    return _invoke(name, AGGREGATE_FUNCTIONS[name], replace(clauses, distinct=distinct), *args)
 
 
 def _instead_of(name: str) -> str:
@@ -245,14 +238,14 @@ def _invoke(name: str, function: Callable[..., Value], *args: object) -> Value:
     return function(*args)
 
 
-def _over(node: exp.Window, scope: Scope) -> Over:
+def _over(node: exp.Window, scope: Scope) -> Clauses:
     refuse_others(node, "this", "partition_by", "order", "spec", "over")
     partition = [read_value(each, scope) for each in node.args.get("partition_by") or ()]
     order = _order(node.args.get("order"), scope)
     spec = node.args.get("spec")
     if spec and not order:
         raise BadSql("ROWS and RANGE need an ORDER BY")
-    return Over(partition, order, _frame(spec) if spec else None, scope.ties)
+    return Clauses(Over(partition, order, _frame(spec) if spec else None, scope.ties))
 
 
 def _frame(spec: exp.Expr) -> Frame:

@@ -1,6 +1,7 @@
 """A script as a row of words, and where in it one statement or clause ends."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NoReturn
 
@@ -9,7 +10,7 @@ from sqlglot.dialects.tsql import TSQL
 from sqlglot.tokenizer_core import TokenType
 
 from lakefall.compiler.parsing.parse import parse, tokenize
-from lakefall.compiler.tree import BadSql
+from lakefall.compiler.tree import BadSql, T
 from lakefall.core.tables import Name
 
 # T-SQL needs no semicolons, because it reserves the words that start a statement.
@@ -127,6 +128,14 @@ class Words:
     def table(self) -> Name:
         first = self.name()
         return Name(first, self.name()) if self.take(".") else Name("", first)
+
+    def listed(self, read: Callable[[], T], *closing: str) -> list[T]:
+        """Items with commas between them, and then any `closing` words."""
+        items = [read()]
+        while self.take(","):
+            items.append(read())
+        self.expect(*closing)
+        return items
 
     def until(self, *stops: str, select: bool = False) -> Span:
         """The words up to one of `stops` or the next statement, outside parentheses and CASE.

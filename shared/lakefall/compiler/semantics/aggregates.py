@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from math import inf
 
+from lakefall.compiler import tree
 from lakefall.compiler.semantics.conversion import (
     as_number,
     as_text,
@@ -16,25 +17,21 @@ from lakefall.compiler.semantics.conversion import (
     unify,
 )
 from lakefall.compiler.semantics.operators import arithmetic, orderable, sorting, varies
-from lakefall.compiler.tree import (
-    FLOAT,
-    NULL,
-    Aggregation,
-    BadSql,
-    Call,
-    Frame,
-    SortKey,
-    Value,
-    Windowed,
-)
-from lakefall.compiler.tree.operations import AggregateFn, Fn, WindowFn
+from lakefall.compiler.tree import FLOAT, NULL, Aggregation, BadSql, Call, Frame, SortKey, Value
+from lakefall.compiler.tree.operations import AggFn, Fn, WindowFn
 from lakefall.core.columns import INT, TEXT, ColumnType
 
-_STATISTICS = (AggregateFn.STDEV, AggregateFn.STDEVP, AggregateFn.VAR, AggregateFn.VARP)
+# Functions by their names in T-SQL. A call must fit the Python signature.
+Functions = dict[str, Callable[..., Value]]
 _RANKS = (WindowFn.ROW_NUMBER, WindowFn.RANK, WindowFn.DENSE_RANK)
 _EDGES = (WindowFn.FIRST_VALUE, WindowFn.LAST_VALUE)
 # What these give depends on the order of rows that tie.
 _BY_POSITION = (WindowFn.ROW_NUMBER, WindowFn.NTILE, WindowFn.LAG, WindowFn.LEAD)
+
+
+def each_of(function: Callable[..., Value], *operations: Fn | AggFn | WindowFn) -> Functions:
+    """The T-SQL functions that have these operations' names, which `function` takes first."""
+    return {op.name: partial(function, op) for op in operations}
 
 
 @dataclass(frozen=True)
@@ -46,11 +43,11 @@ class Over:
     frame: Frame | None = None
     ties: Sequence[Value] = ()
 
-    def apply(self, op: AggregateFn | WindowFn, to: ColumnType, *args: Value) -> Value:
+    def apply(self, op: AggFn | WindowFn, to: ColumnType, *args: Value) -> Value:
         by_position = op in _BY_POSITION or (self.frame and self.frame.unit == "ROWS")
         keys = (*self.order, *map(SortKey, self.ties if by_position else ()))
-        partition = tuple(filter(varies, self.partition))
-        return Windowed(op, to, args, partition, sorting(keys) if self.order else (), self.frame)
+        order = sorting(keys) if self.order else ()
+        return tree.Windowed(op, to, args, tuple(filter(varies, self.partition)), order, self.frame)
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ class Clauses:
     distinct: bool = False
     order: Sequence[SortKey] = ()
 
-    def apply(self, op: AggregateFn, to: ColumnType, *args: Value) -> Value:
+    def apply(self, op: AggFn, to: ColumnType, *args: Value) -> Value:
         if self.over:
             return self.over.apply(op, to, *args)
         return Aggregation(op, to, args, self.distinct)
@@ -76,26 +73,26 @@ class Clauses:
 
 def _count(clauses: Clauses, value: Value | None = None) -> Value:
     if value is None:
-        return clauses.apply(AggregateFn.COUNT_ROWS, INT)
-    return clauses.apply(AggregateFn.COUNT, INT, value)
+        return clauses.apply(AggFn.COUNT_ROWS, INT)
+    return clauses.apply(AggFn.COUNT, INT, value)
 
 
 def _sum(clauses: Clauses, number: Value) -> Value:
     number = typed(as_number(number))
     to = full_precision(number.type)
-    return Call(Fn.CAST, to, (clauses.apply(AggregateFn.SUM, to, number),))
+    return Call(Fn.CAST, to, (clauses.apply(AggFn.SUM, to, number),))
 
 
 def _average(clauses: Clauses, number: Value) -> Value:
     return arithmetic("/", _sum(clauses, number), _count(clauses, number))
 
 
-def _extreme(op: AggregateFn, clauses: Clauses, value: Value) -> Value:
+def _extreme(op: AggFn, clauses: Clauses, value: Value) -> Value:
     key = orderable(value)
     return convert(Clauses(clauses.over).apply(op, key.type, key), value.type)
 
 
-def _statistic(op: AggregateFn, clauses: Clauses, number: Value) -> Value:
+def _statistic(op: AggFn, clauses: Clauses, number: Value) -> Value:
     return clauses.apply(op, FLOAT, convert(as_number(number), FLOAT))
 
 
@@ -104,7 +101,7 @@ def _string_agg(clauses: Clauses, value: Value, separator: Value) -> Value:
         raise BadSql("STRING_AGG takes neither OVER nor DISTINCT")
     args, order = (as_text(value), separator), sorting((*clauses.order, SortKey(value)))
     constant(separator, str, "the separator")
-    return Aggregation(AggregateFn.STRING_AGG, TEXT, args, order=order)
+    return Aggregation(AggFn.STRING_AGG, TEXT, args, order=order)
 
 
 def _rank(op: WindowFn, clauses: Clauses) -> Value:
@@ -135,16 +132,16 @@ def _edge(op: WindowFn, clauses: Clauses, value: Value) -> Value:
     return replace(over, frame=replace(frame, unit="ROWS")).apply(op, value.type, typed(value))
 
 
-AGGREGATE_FUNCTIONS: dict[str, Callable[..., Value]] = {
+AGGREGATE_FUNCTIONS: Functions = {
     "COUNT": _count,
     "COUNT_BIG": _count,
     "SUM": _sum,
     "AVG": _average,
-    **{op.name: partial(_extreme, op) for op in (AggregateFn.MIN, AggregateFn.MAX)},
+    **each_of(_extreme, AggFn.MIN, AggFn.MAX),
     "STRING_AGG": _string_agg,
-    **{op.name: partial(_statistic, op) for op in _STATISTICS},
-    **{op.name: partial(_rank, op) for op in (*_RANKS, WindowFn.PERCENT_RANK, WindowFn.CUME_DIST)},
+    **each_of(_statistic, AggFn.STDEV, AggFn.STDEVP, AggFn.VAR, AggFn.VARP),
+    **each_of(_rank, *_RANKS, WindowFn.PERCENT_RANK, WindowFn.CUME_DIST),
     "NTILE": _ntile,
-    **{op.name: partial(_shift, op) for op in (WindowFn.LAG, WindowFn.LEAD)},
-    **{op.name: partial(_edge, op) for op in _EDGES},
+    **each_of(_shift, WindowFn.LAG, WindowFn.LEAD),
+    **each_of(_edge, *_EDGES),
 }

@@ -6,20 +6,8 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from uuid import UUID as Uuid
 
-from lakefall.compiler.tree import (
-    CONDITION,
-    FLOAT,
-    NULL,
-    UUID,
-    BadSql,
-    Call,
-    Constant,
-    PartCall,
-    PatternCall,
-    T,
-    Value,
-    known,
-)
+from lakefall.compiler import tree
+from lakefall.compiler.tree import CONDITION, FLOAT, NULL, UUID, BadSql, Call, Constant, T, Value
 from lakefall.compiler.tree.operations import DatePart, Fn, PartFn, PatternFn
 from lakefall.core.columns import (
     BOOL,
@@ -30,6 +18,7 @@ from lakefall.core.columns import (
     TEXT,
     TIMESTAMP,
     ColumnType,
+    parse_type,
 )
 
 NUMBERS = ("bool", "int", "decimal", "float")
@@ -40,6 +29,18 @@ MAX_TEXT = 4000
 DAY_ZERO = datetime(1900, 1, 1)
 ISO_DATE = "yyyy-MM-dd"
 ISO_TIMESTAMP = "yyyy-MM-dd HH:mm:ss.ffffff"
+# The types of CAST and CONVERT, as sqlglot names them.
+_TYPES = {
+    **dict.fromkeys(("BIGINT", "INT", "SMALLINT", "TINYINT", "UTINYINT"), INT),
+    **dict.fromkeys(("FLOAT", "DOUBLE"), FLOAT),
+    **dict.fromkeys(("BIT", "BOOLEAN"), BOOL),
+    **dict.fromkeys(("DATETIME", "DATETIME2"), TIMESTAMP),
+    "DATE": DATE,
+    "UUID": UUID,
+    "TEXT": TEXT,
+    "MONEY": ColumnType("decimal", 19, 4),
+    "SMALLMONEY": ColumnType("decimal", 10, 4),
+}
 
 
 def text_type(size: int | None) -> ColumnType:
@@ -51,6 +52,19 @@ def decimal_type(whole: int, scale: int) -> ColumnType:
     whole = min(whole, MAX_PRECISION)
     scale = min(scale, MAX_PRECISION - whole)
     return ColumnType("decimal", max(whole + scale, 1), scale)
+
+
+def type_named(name: str, sizes: list[str]) -> ColumnType | None:
+    """The type that CAST means by, say, `DECIMAL` with the sizes 9 and 2."""
+    if name in ("VARCHAR", "NVARCHAR", "CHAR", "NCHAR"):
+        size = sizes[0] if sizes else "30"
+        return ColumnType("text", int(size)) if size.isdigit() and int(size) else text_type(None)
+    if name == "DECIMAL":
+        try:
+            return parse_type(f"decimal({','.join(sizes) or 18})")
+        except ValueError as error:
+            raise BadSql(str(error)) from error
+    return _TYPES.get(name)
 
 
 def full_precision(to: ColumnType) -> ColumnType:
@@ -72,14 +86,14 @@ def literal(value: str | int | float | Decimal) -> Value:
 
 def constant(value: Value, kind: type[T], what: str) -> T:
     """What an argument holds that must be a literal `str` or `int`."""
-    if (found := known(value, kind)) is None:
+    if (found := tree.known(value, kind)) is None:
         raise BadSql(f"{what} must be a literal {'text' if kind is str else 'int'}")
     return found
 
 
 def typed(value: Value) -> Value:
     """A bare number cast to its type, as engines would give it the smallest that holds it."""
-    bare = known(value, int) is not None or known(value, Decimal) is not None
+    bare = tree.known(value, int) is not None or tree.known(value, Decimal) is not None
     return Call(Fn.CAST, value.type, (value,)) if bare else value
 
 
@@ -87,7 +101,9 @@ def digits(value: Value) -> tuple[int, int]:
     """How many digits an exact number has before and after the point."""
     if value.kind == "decimal":
         return (value.type.size or 0) - value.type.scale, value.type.scale
-    return len(str(abs(known(value, int) or 0))) if isinstance(value, Constant) else INT_DIGITS, 0
+    if isinstance(value, Constant):
+        return len(str(abs(tree.known(value, int) or 0))), 0
+    return INT_DIGITS, 0
 
 
 def as_value(value: Value) -> Value:
@@ -117,7 +133,7 @@ def as_text(value: Value) -> Value:
             return Call(Fn.TO_TEXT, text_type(1), (convert(value, INT),))
         case "date" | "timestamp":
             pattern = ISO_DATE if value.kind == "date" else ISO_TIMESTAMP
-            return PatternCall(PatternFn.FORMAT, text_type(len(pattern)), (value,), pattern)
+            return tree.PatternCall(PatternFn.FORMAT, text_type(len(pattern)), (value,), pattern)
     size = 36 if value.kind == "uuid" else sum(digits(value)) + 3
     return Call(Fn.TO_TEXT, text_type(size), (typed(value),))
 
@@ -131,10 +147,10 @@ def convert(value: Value, to: ColumnType, *, safe: bool = False) -> Value:
     if value.type == to or to.kind == "null":
         return value
     if value.kind == "text":
-        text = None if safe else known(value, str)
+        text = None if safe else tree.known(value, str)
         read = text is not None and _read_literal(text, to)
         return read or Call(Fn.TRY_PARSE if safe else Fn.PARSE, to, (value,))
-    if to.kind in TIMES and (days := known(value, int)) is not None:
+    if to.kind in TIMES and (days := tree.known(value, int)) is not None:
         if not (datetime.min - DAY_ZERO).days <= days <= (datetime.max - DAY_ZERO).days:
             raise BadSql(f"{days} is no {to.kind}; write it in quotes")
         return _read_literal(str(DAY_ZERO + timedelta(days=days)), to) or NULL
@@ -148,11 +164,11 @@ def convert(value: Value, to: ColumnType, *, safe: bool = False) -> Value:
 def small(value: Value) -> Value:
     """An argument that T-SQL takes as a 32-bit int."""
     value = convert(value, INT)
-    return value if known(value, int) else Call(Fn.INT32, INT, (value,))
+    return value if tree.known(value, int) else Call(Fn.INT32, INT, (value,))
 
 
 def add_time(part: DatePart, number: Value, moment: Value) -> Value:
-    return PartCall(PartFn.ADD, moment.type, (small(number), moment), part)
+    return tree.PartCall(PartFn.ADD, moment.type, (small(number), moment), part)
 
 
 def _read_literal(text: str, to: ColumnType) -> Value | None:

@@ -1,11 +1,12 @@
-"""The scalar functions that mean the same on every engine."""
+"""CAST, and the scalar functions that mean the same on every engine."""
 
 import re
-from collections.abc import Callable
 from functools import partial
 from math import ceil, pi
+from typing import get_args
 
 from lakefall.compiler.semantics import dates
+from lakefall.compiler.semantics.aggregates import Functions, each_of
 from lakefall.compiler.semantics.conversion import (
     TIMES,
     as_condition,
@@ -15,6 +16,7 @@ from lakefall.compiler.semantics.conversion import (
     convert,
     decimal_type,
     digits,
+    fit,
     full_precision,
     literal,
     small,
@@ -33,8 +35,27 @@ from lakefall.compiler.semantics.operators import (
     widened,
 )
 from lakefall.compiler.tree import FLOAT, NULL, UNTYPED, UUID, BadSql, Call, Value, known
-from lakefall.compiler.tree.operations import Fn
+from lakefall.compiler.tree.operations import Fn, Math
 from lakefall.core.columns import BOOL, INT, MAX_PRECISION, TEXT, TIMESTAMP, ColumnType
+
+
+def cast(value: Value, to: ColumnType, name: str, style: Value | None, safe: bool) -> Value:
+    """CAST or CONVERT. `name` is T-SQL's for the type, as CHAR pads and VARCHAR does not."""
+    number = constant(style, int, "the style") if style else 0
+    result = dates.styled(value, to, number, safe=safe) if number else convert(value, to, safe=safe)
+    if to.kind != "text" or to.size is None or to.holds(result.type):
+        sized = fit(result, to, "")
+    elif value.kind in ("text", "date", "timestamp"):
+        sized = take(Fn.LEFT, result, literal(to.size))
+    elif safe:
+        fits = compare("<=", Call(Fn.LENGTH, INT, (result,)), literal(to.size))
+        sized = choose([(fits, take(Fn.LEFT, result, literal(to.size)))], NULL)
+    else:
+        sized = fit(result, to, f"a {value.kind} cast to text")
+    if name in ("CHAR", "NCHAR") and to.size:
+        padded = arithmetic("+", as_text(sized), literal(" " * to.size))
+        return take(Fn.LEFT, padded, literal(to.size))
+    return sized
 
 
 def coalesce(first: Value, second: Value, *more: Value) -> Value:
@@ -190,7 +211,7 @@ def _same_type(op: Fn, number: Value) -> Value:
     return Call(Fn.CAST, number.type, (Call(op, number.type, (number,)),))
 
 
-def _of_float(op: Fn, number: Value) -> Value:
+def _of_float(op: Fn | Math, number: Value) -> Value:
     return finite(Call(op, FLOAT, (convert(number, FLOAT),)))
 
 
@@ -208,10 +229,9 @@ def _log(number: Value, base: Value | None = None) -> Value:
     return arithmetic("/", natural, _log(base)) if base else natural
 
 
-CLOCKS = ("GETDATE", "GETUTCDATE", "SYSDATETIME", "SYSUTCDATETIME", "CURRENT_TIMESTAMP")
-_OF_A_FLOAT = (Fn.SQRT, Fn.EXP, Fn.LOG10, Fn.SIN, Fn.COS, Fn.TAN, Fn.ASIN, Fn.ACOS, Fn.ATAN)
+_CLOCKS = ("GETDATE", "GETUTCDATE", "SYSDATETIME", "SYSUTCDATETIME", "CURRENT_TIMESTAMP")
 # These take the name of a date part first.
-PART_FUNCTIONS: dict[str, Callable[..., Value]] = {
+PART_FUNCTIONS: Functions = {
     "DATEADD": dates.dateadd,
     "DATEDIFF": dates.datediff,
     "DATEDIFF_BIG": dates.datediff,
@@ -219,19 +239,17 @@ PART_FUNCTIONS: dict[str, Callable[..., Value]] = {
     "DATEPART": dates.datepart,
     "DATETRUNC": dates.datetrunc,
 }
-# Each by its name in T-SQL. A call must fit the Python signature.
-FUNCTIONS: dict[str, Callable[..., Value]] = {
+FUNCTIONS: Functions = {
     "COALESCE": coalesce,
     "ISNULL": _isnull,
     "NULLIF": _nullif,
     "IIF": _iif,
     "CHOOSE": _choose,
-    **{op.name: partial(_extreme, op) for op in (Fn.GREATEST, Fn.LEAST)},
+    **each_of(_extreme, Fn.GREATEST, Fn.LEAST),
     "LEN": lambda text: Call(Fn.LENGTH, INT, (_of_text(Fn.RTRIM, text),)),
     "TRIM": trim,
-    **{op.name: partial(_of_text, op) for op in (Fn.LTRIM, Fn.RTRIM, Fn.REVERSE)},
-    **{op.name: partial(_of_text, op) for op in (Fn.UPPER, Fn.LOWER)},
-    **{op.name: partial(take, op) for op in (Fn.LEFT, Fn.RIGHT)},
+    **each_of(_of_text, Fn.LTRIM, Fn.RTRIM, Fn.REVERSE, Fn.UPPER, Fn.LOWER),
+    **each_of(take, Fn.LEFT, Fn.RIGHT),
     "SUBSTRING": _substring,
     "REPLACE": _replace,
     "REPLICATE": _replicate,
@@ -245,9 +263,9 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "NCHAR": _nchar,
     "UNICODE": lambda text: Call(Fn.CODE, INT, (as_text(text),)),
     "ROUND": _round,
-    **{op.name: partial(_to_whole, op) for op in (Fn.FLOOR, Fn.CEILING)},
-    **{op.name: partial(_same_type, op) for op in (Fn.ABS, Fn.SIGN)},
-    **{op.name: partial(_of_float, op) for op in _OF_A_FLOAT},
+    **each_of(_to_whole, Fn.FLOOR, Fn.CEILING),
+    **each_of(_same_type, Fn.ABS, Fn.SIGN),
+    **{name: partial(_of_float, name) for name in get_args(Math)},
     "POWER": _power,
     "SQUARE": lambda number: _raised(number, literal(2)),
     "LOG": _log,
@@ -259,7 +277,7 @@ FUNCTIONS: dict[str, Callable[..., Value]] = {
     "EOMONTH": dates.eomonth,
     "DATEFROMPARTS": dates.datefromparts,
     "FORMAT": _format,
-    **dict.fromkeys(CLOCKS, lambda: Call(Fn.NOW, TIMESTAMP)),
+    **dict.fromkeys(_CLOCKS, lambda: Call(Fn.NOW, TIMESTAMP)),
     "RAND": lambda: Call(Fn.RANDOM, FLOAT),
     "NEWID": lambda: Call(Fn.NEW_UUID, UUID),
 }

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
+from lakefall.compiler import tree
 from lakefall.compiler.semantics.conversion import (
     TIMES,
     add_time,
@@ -19,24 +20,7 @@ from lakefall.compiler.semantics.conversion import (
     typed,
     unify,
 )
-from lakefall.compiler.tree import (
-    CONDITION,
-    FLOAT,
-    NULL,
-    UNTYPED,
-    Aggregation,
-    BadSql,
-    Call,
-    ColumnRef,
-    Constant,
-    SortKey,
-    Subquery,
-    Value,
-    Windowed,
-    blocks,
-    known,
-    walk,
-)
+from lakefall.compiler.tree import FLOAT, NULL, UNTYPED, BadSql, Call, Constant, SortKey, Value
 from lakefall.compiler.tree.operations import VOLATILE, Arithmetic, Bitwise, Comparison, Fn
 from lakefall.core.columns import INT, MAX_PRECISION, TEXT, TIMESTAMP, ColumnType
 
@@ -128,11 +112,11 @@ def comparable(values: Sequence[Value]) -> tuple[Value, ...]:
 
 
 def compare(sign: Comparison, left: Value, right: Value) -> Value:
-    return Call(sign, CONDITION, comparable((left, right)))
+    return Call(sign, tree.CONDITION, comparable((left, right)))
 
 
 def logic(op: Fn, *args: Value) -> Value:
-    return Call(op, CONDITION, args)
+    return Call(op, tree.CONDITION, args)
 
 
 def is_in(value: Value, options: Sequence[Value]) -> Value:
@@ -148,7 +132,7 @@ def not_distinct(left: Value, right: Value) -> Value:
 def like(value: Value, pattern: Value, escape: Value | None) -> Value:
     """Brackets list characters in a literal pattern only, where they also do the escaping."""
     pattern = _folded(pattern)
-    pieces = (known(each, str) or "" for each in walk(pattern))
+    pieces = (tree.known(each, str) or "" for each in tree.walk(pattern))
     if not isinstance(pattern, Constant) and any("[" in piece for piece in pieces):
         raise BadSql("a LIKE pattern with `[` must be made of literals alone")
     if escape:
@@ -193,8 +177,8 @@ def sorting(keys: Iterable[SortKey]) -> tuple[SortKey, ...]:
 def varies(value: Value) -> bool:
     """Whether it may differ between rows. T-SQL neither sorts nor groups by a constant."""
     return any(
-        isinstance(each, ColumnRef | Windowed | Aggregation)
+        isinstance(each, tree.ColumnRef | tree.Windowed | tree.Aggregation)
         or each.op in VOLATILE
-        or (isinstance(each, Subquery) and any(block.joins for block in blocks(each.query)))
-        for each in walk(value, subqueries=True)
+        or (isinstance(each, tree.Subquery) and any(b.joins for b in tree.blocks(each.query)))
+        for each in tree.walk(value, subqueries=True)
     )

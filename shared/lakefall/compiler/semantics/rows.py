@@ -3,26 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
+from lakefall.compiler import tree
 from lakefall.compiler.semantics.conversion import common_type, convert, fit, literal, typed
 from lakefall.compiler.semantics.operators import comparable, sorting, varies
-from lakefall.compiler.tree import (
-    CONDITION,
-    NULL,
-    UNTYPED,
-    BadSql,
-    Block,
-    Call,
-    ColumnRef,
-    Combined,
-    Cte,
-    FromItem,
-    Joined,
-    Outputs,
-    Query,
-    SortKey,
-    Subquery,
-    Value,
-)
+from lakefall.compiler.tree import NULL, BadSql, Block, Call, Combined, Cte, Outputs, Query, Value
 from lakefall.compiler.tree.operations import Fn, SetOperator, SubqueryFn
 from lakefall.core.columns import INT, TEXT, Column, ColumnType
 
@@ -33,7 +17,7 @@ def finished(outputs: Iterable[tuple[str, Value]]) -> Outputs:
 
 
 def _as_column(value: Value) -> Value:
-    if value.kind != "text" or isinstance(value, ColumnRef) or value.op is Fn.AS_COLUMN:
+    if value.kind != "text" or isinstance(value, tree.ColumnRef) or value.op is Fn.AS_COLUMN:
         return typed(value)
     return Call(Fn.AS_COLUMN, value.type, (value,))
 
@@ -49,13 +33,8 @@ def named(query: Query) -> Query:
 def renamed(query: Query, names: Sequence[str]) -> Query:
     if len(names) != len(query.columns):
         raise BadSql(f"{len(names)} names are given for {len(query.columns)} columns")
-    if isinstance(query, Combined):
-        return replace(query, parts=tuple(_with_names(part, names) for part in query.parts))
-    return _with_names(query, names)
-
-
-def _with_names(block: Block, names: Sequence[str]) -> Block:
-    return replace(block, outputs=tuple(zip(names, block.selected, strict=True)))
+    parts = [replace(p, outputs=tuple(zip(names, p.selected, strict=True))) for p in query.parts]
+    return parts[0] if isinstance(query, Block) else replace(query, parts=tuple(parts))
 
 
 def as_table(query: Query, names: Sequence[str] = ()) -> Query:
@@ -74,9 +53,9 @@ def as_table(query: Query, names: Sequence[str] = ()) -> Query:
 def wrapped(query: Query) -> Block:
     """SELECT * FROM (query)."""
     inner = named(query)
-    table = FromItem("result", inner.columns, inner)
-    outputs = zip(query.columns, table.outputs, strict=True)
-    return Block(tuple((c.name, value) for c, (_, value) in outputs), (Joined("from", table),))
+    table = tree.FromItem("result", inner.columns, inner)
+    pairs = zip(query.columns, inner.columns, strict=True)
+    return Block(tuple((a.name, table.value(b)) for a, b in pairs), (tree.Joined("from", table),))
 
 
 def reshaped(query: Query, change: Callable[[Outputs], Iterable[tuple[str, Value]]]) -> Block:
@@ -103,9 +82,9 @@ def _simple(query: Query) -> Block:
     return query if isinstance(query, Block) and not query.order else wrapped(query)
 
 
-def paged(block: Block, order: Sequence[SortKey], limit: int | None, offset: int | None) -> Block:
+def paged(block: Block, order: list[tree.SortKey], limit: int | None, offset: int | None) -> Block:
     """TOP and OFFSET. Rows that tie in `order` go by their outputs, so that engines agree."""
-    ties = (SortKey(v.args[0] if v.op is Fn.AS_COLUMN else v) for v in block.selected)
+    ties = (tree.SortKey(v.args[0] if v.op is Fn.AS_COLUMN else v) for v in block.selected)
     return replace(block, order=sorting((*order, *ties)), limit=limit, offset=offset)
 
 
@@ -113,21 +92,18 @@ def combine(operator: SetOperator, queries: Sequence[Query]) -> Query:
     if len({len(query.columns) for query in queries}) > 1:
         counts = " and ".join(str(len(query.columns)) for query in queries)
         raise BadSql(f"the parts of {operator} have {counts} columns")
-    parts = [part for query in queries for part in _parts(query, operator)]
+    parts: list[Block] = []
+    for query in queries:
+        chained = isinstance(query, Combined) and query.operator == operator == "UNION ALL"
+        parts += query.parts if chained else [_simple(query)]
     types = [common_type(values) for values in zip(*(p.selected for p in parts), strict=True)]
 
-    def converted(outputs: Outputs) -> Iterable[tuple[str, Value]]:
-        pairs = zip(outputs, types, strict=True)
-        return ((name, fit(value, to, name)) for (name, value), to in pairs)
-
     names = [column.name for column in parts[0].columns]
-    return Combined(operator, tuple(_with_names(reshaped(p, converted), names) for p in parts))
 
+    def converted(outputs: Outputs) -> Iterable[tuple[str, Value]]:
+        return zip(names, map(fit, (value for _, value in outputs), types, names), strict=True)
 
-def _parts(query: Query, operator: SetOperator) -> tuple[Block, ...]:
-    if isinstance(query, Combined) and query.operator == operator == "UNION ALL":
-        return query.parts
-    return (_simple(query),)
+    return Combined(operator, tuple(reshaped(part, converted) for part in parts))
 
 
 def anchor(query: Query) -> Block:
@@ -170,11 +146,11 @@ def _only_column(query: Query) -> Block:
 def scalar_query(query: Query) -> Value:
     block = _only_column(named(query))
     to = block.columns[0].type
-    return NULL if to == UNTYPED else Subquery(SubqueryFn.SCALAR, to, block)
+    return NULL if to == tree.UNTYPED else tree.Subquery(SubqueryFn.SCALAR, to, block)
 
 
 def in_query(value: Value, query: Query) -> Value:
     block = _only_column(named(query))
     value, option = comparable((value, block.outputs[0][1]))
     block = reshaped(block, lambda old: [(old[0][0], convert(old[0][1], option.type))])
-    return Subquery(SubqueryFn.IN, CONDITION, block, (value,))
+    return tree.Subquery(SubqueryFn.IN, tree.CONDITION, block, (value,))

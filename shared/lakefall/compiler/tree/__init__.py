@@ -1,7 +1,7 @@
 """A query with its names resolved, its values typed, and nothing left to an engine's defaults."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
 from typing import Literal, TypeVar
@@ -83,7 +83,7 @@ class SortKey:
 
 @dataclass(frozen=True)
 class Aggregation(_Typed):
-    op: ops.AggregateFn
+    op: ops.AggFn
     type: ColumnType
     args: tuple["Value", ...] = ()
     distinct: bool = False
@@ -101,7 +101,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Windowed(_Typed):
-    op: ops.AggregateFn | ops.WindowFn
+    op: ops.AggFn | ops.WindowFn
     type: ColumnType
     args: tuple["Value", ...]
     partition: tuple["Value", ...]
@@ -119,6 +119,7 @@ class Subquery(_Typed):
 
 Value = Constant | ColumnRef | Call | PartCall | PatternCall | Aggregation | Windowed | Subquery
 NULL: Value = Constant(UNTYPED)
+Inputs = Callable[[Value], Iterable[Value]]
 Outputs = tuple[tuple[str, Value], ...]
 
 
@@ -128,7 +129,7 @@ class FromItem:
 
     alias: str
     columns: tuple[Column, ...]
-    source: "Read | Cte | Query | None"
+    source: "RowSource"
 
     def value(self, column: Column) -> Value:
         return NULL if column.type == UNTYPED else ColumnRef(column.type, self, column.name)
@@ -178,6 +179,9 @@ class Block:
     @property
     def selected(self) -> list[Value]:
         return [value for _, value in self.outputs]
+
+    def selecting(self, change: Callable[[Value], Value]) -> "Block":
+        return replace(self, outputs=tuple((name, change(value)) for name, value in self.outputs))
 
     @property
     def all_joins(self) -> list[Joined]:
@@ -229,6 +233,9 @@ class Cte:
         return self.query.columns[:-1] if self.recursive else self.query.columns
 
 
+RowSource = Read | Cte | Query | None
+
+
 def known(value: Value, kind: type[T]) -> T | None:
     """What a constant holds, if this is a constant of that kind."""
     return value.value if isinstance(value, Constant) and isinstance(value.value, kind) else None
@@ -250,8 +257,8 @@ def walk(*values: Value, subqueries: bool = False) -> Iterator[Value]:
             yield from walk(*block.expressions)
 
 
-def nodes(kind: type[T], *values: Value) -> list[T]:
-    """The nodes of one class in the values, short of subqueries."""
+def nodes(kind: type[T] | tuple[type[T], ...], *values: Value) -> list[T]:
+    """The nodes of a class in the values, short of subqueries."""
     return [each for each in walk(*values) if isinstance(each, kind)]
 
 
@@ -262,6 +269,24 @@ def position_of(query: Query, name: str) -> int:
 def values_at(query: Query, position: int) -> list[Value]:
     """What each part of the query selects for one column."""
     return [block.outputs[position][1] for block in query.parts]
+
+
+def origins(values: Iterable[Value], inputs: Inputs) -> set[tuple[Read, str]]:
+    """The columns of entities and models that the values come from, by way of their `inputs`."""
+    found, waiting, seen = set[tuple[Read, str]](), list(values), set[ColumnRef]()
+    while waiting:
+        waiting += inputs(value := waiting.pop())
+        if isinstance(value, Subquery):
+            waiting += values_at(value.query, 0)
+        elif isinstance(value, ColumnRef) and value not in seen:
+            seen.add(value)
+            source = value.table.source
+            source = source.model or source.query if isinstance(source, Cte) else source
+            if isinstance(source, Read):
+                found.add((source, value.name))
+            elif source:
+                waiting += values_at(source, position_of(source, value.name))
+    return found
 
 
 def blocks(query: Query) -> Iterator[Block]:

@@ -11,6 +11,8 @@ from typing import Literal
 Arithmetic = Literal["+", "-", "*", "/", "%"]
 Bitwise = Literal["&", "|", "^"]
 Comparison = Literal["=", "<>", "<", "<=", ">", ">="]
+# Of a float, as in mathematics. Angles are in radians.
+Math = Literal["SQRT", "EXP", "LOG10", "SIN", "COS", "TAN", "ASIN", "ACOS", "ATAN"]
 JoinKind = Literal["from", "cross", "inner", "left", "right", "full", "cross_apply", "outer_apply"]
 SetOperator = Literal["UNION ALL", "EXCEPT", "INTERSECT"]
 # As in T-SQL: `week` and `weekday` start on Sunday, and a `millisecond` is one of its second.
@@ -54,16 +56,7 @@ class Fn(Enum):
     ROUND = "a rounded to b places, a half away from 0"
     TRUNCATE = "a cut to b places"
     POWER = "a to the power b"
-    SQRT = "square root"
-    EXP = "e to the power a"
-    LN = "natural logarithm"
-    LOG10 = "common logarithm"
-    SIN = "sine"
-    COS = "cosine"
-    TAN = "tangent"
-    ASIN = "arcsine"
-    ACOS = "arccosine"
-    ATAN = "arctangent"
+    LN = "the natural logarithm of a"
 
     JOIN_TEXT = "a followed by b"
     CONCAT = "all that are not NULL, joined"
@@ -111,7 +104,7 @@ class PatternFn(Enum):
 
 
 @unique
-class AggregateFn(Enum):
+class AggFn(Enum):
     """These skip NULLs."""
 
     COUNT_ROWS = "the number of rows"
@@ -147,6 +140,6 @@ class SubqueryFn(Enum):
     IN = "a equals any of its values"
 
 
-Scalar = Fn | Arithmetic | Bitwise | Comparison
+Scalar = Fn | Arithmetic | Bitwise | Comparison | Math
 VOLATILE = (Fn.NOW, Fn.RANDOM, Fn.NEW_UUID)
-EXTREMES = (Fn.GREATEST, Fn.LEAST, AggregateFn.MIN, AggregateFn.MAX)
+EXTREMES = (Fn.GREATEST, Fn.LEAST, AggFn.MIN, AggFn.MAX)

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field, replace
 
 from lakefall.compiler import tree
-from lakefall.compiler.bound import Read
-from lakefall.compiler.tree import Block, Cte, FromItem, Joined, Query, SortKey, Value
+from lakefall.compiler.tree import Block, Cte, FromItem, Joined, Query, RowSource, SortKey, Value
 
-Sources = dict[FromItem, Read | Cte | Query]
+Sources = dict[FromItem, RowSource]
 
 
 @dataclass
@@ -26,8 +25,7 @@ class Rewriter:
         for table in (join.table for join in block.all_joins):
             self._tables[table] = replace(table, source=self.source(table))
         return replace(
-            block,
-            outputs=tuple((name, self.value(value)) for name, value in block.outputs),
+            block.selecting(self.value),
             joins=tuple(map(self._join, block.joins)),
             where=block.where and self.value(block.where),
             group=tuple(map(self.key, block.group)),
@@ -35,7 +33,7 @@ class Rewriter:
             order=self.order(block.order),
         )
 
-    def source(self, table: FromItem) -> Read | Cte | Query | None:
+    def source(self, table: FromItem) -> RowSource:
         source = table.source
         if not isinstance(source, Cte):
             return self.query(source) if isinstance(source, Query) else source
@@ -77,6 +75,6 @@ class Redirect(Rewriter):
 
     sources: Sources
 
-    def source(self, table: FromItem) -> Read | Cte | Query | None:
+    def source(self, table: FromItem) -> RowSource:
         source = self.sources.get(table, table.source)
         return self.query(source) if isinstance(source, Query) else source

@@ -1,4 +1,8 @@
-"""T-SQL, as Azure SQL takes it."""
+"""T-SQL, as Azure SQL takes it.
+
+The tree compares text exactly. T-SQL ignores trailing spaces, and letter case too unless a text
+has our collation, so each place that compares, groups or sorts text takes a detour here.
+"""
 
 import re
 from collections.abc import Callable
@@ -6,32 +10,14 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import get_args
 
-from lakefall.compiler.lowering.common import FORMS, JOINS, Form, Forms, Lowering, number
+from lakefall.compiler import tree
+from lakefall.compiler.lowering.common import FORMS, JOINS, Form, Forms, Lowering, by_name, number
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import as_text
 from lakefall.compiler.semantics.dates import STYLES
-from lakefall.compiler.tree import (
-    UNTYPED,
-    Block,
-    Call,
-    ColumnRef,
-    Constant,
-    Outputs,
-    PartCall,
-    PatternCall,
-    Query,
-    Value,
-    known,
-)
-from lakefall.compiler.tree.operations import (
-    EXTREMES,
-    AggregateFn,
-    Arithmetic,
-    Comparison,
-    Fn,
-    PartFn,
-    PatternFn,
-)
+from lakefall.compiler.tree import UNTYPED, Block, Call, ColumnRef, Constant, Outputs, Query, Value
+from lakefall.compiler.tree import operations as ops
+from lakefall.compiler.tree.operations import EXTREMES, AggFn, Arithmetic, Fn, PartFn, PatternFn
 from lakefall.compiler.tree.rewriting import Rewriter
 from lakefall.core.columns import INT, ColumnType
 from lakefall.engines.azure_sql.dialect import COLLATION, TSQL
@@ -46,7 +32,7 @@ _NAMES = {
     "day": "Sunday Monday Tuesday Wednesday Thursday Friday Saturday",
 }
 # Their text has our collation, whatever it was made of.
-_COLLATED = (Fn.AS_COLUMN, Fn.UPPER, Fn.LOWER, Fn.REPLACE, Fn.TRIM_OF, AggregateFn.STRING_AGG)
+_COLLATED = (Fn.AS_COLUMN, Fn.UPPER, Fn.LOWER, Fn.REPLACE, Fn.TRIM_OF, AggFn.STRING_AGG)
 _YEAR_FIRST = ("[0-9]" * 4 + "[-/.][0-9]%[-/.][0-9]%", "[0-9]" * 8, "[0-9]" * 8 + " %")
 
 
@@ -68,15 +54,17 @@ def _constant(constant: Constant) -> str:
         return _text(value)
     if isinstance(value, Decimal) or (isinstance(value, int) and abs(value) < 2**31):
         return number(constant)
-    shown = (
-        "NULL" if value is None else number(constant) if isinstance(value, int) else f"'{value}'"
-    )
-    return f"CAST({shown} AS {_type_name(constant.type)})"
+    shown = number(constant) if isinstance(value, int) else f"'{value}'"
+    return f"CAST({'NULL' if value is None else shown} AS {_type_name(constant.type)})"
+
+
+def _collate(sql: str) -> str:
+    """Text that compares by code point, as our columns do and literals do not."""
+    return f"({sql} COLLATE {COLLATION})"
 
 
 def _collated(value: Value, sql: str) -> str:
-    """Text that compares by code point, as our columns do and literals do not."""
-    return sql if _has_collation(value) else f"({sql} COLLATE {COLLATION})"
+    return sql if _has_collation(value) else _collate(sql)
 
 
 def _has_collation(value: Value) -> bool:
@@ -95,13 +83,13 @@ def _collating(form: str, position: int = 0) -> Form:
 
 
 def _ended(text: str) -> str:
-    """T-SQL takes 'a' and 'a ' for equal, unless a character follows that sorts before any."""
+    """With a last character that sorts before any other, so that trailing spaces count."""
     return f"({text} + NCHAR(1))"
 
 
 def _key(value: Value, sql: str) -> str:
     if value.kind == "uuid":  # T-SQL sorts these by their last bytes first.
-        return _collated(as_text(value), _to_text(as_text(value), [sql]))
+        return _collate(_to_text(as_text(value), [sql]))
     return _ended(_collated(value, sql)) if value.kind == "text" else sql
 
 
@@ -122,8 +110,51 @@ def _in(value: Value, args: list[str]) -> str:
     return f"{first} IN ({', '.join(options)})"
 
 
+def _like(value: Value, args: list[str]) -> str:
+    text, pattern = _collated(value.args[0], args[0]), args[1]
+    fixed = tree.known(value.args[1], str)
+    if fixed and fixed.endswith("%"):
+        return f"{text} LIKE {pattern}"
+    # The full stops make trailing spaces count.
+    ended = _text(f"{fixed}.") if fixed else f"(REPLACE({pattern}, N'[', N'[[]') + N'.')"
+    return f"({text} + N'.') LIKE {ended}"
+
+
 def _recased(value: Value, text: str) -> str:
     return f"{'UPPER' if value.op is Fn.UPPER else 'LOWER'}({text} COLLATE {_ANY_CASE})"
+
+
+class _WholeRows(Rewriter):
+    """Makes DISTINCT, EXCEPT and INTERSECT tell 'a' from 'a '."""
+
+    def block(self, block: Block) -> Block:
+        return rows.distinct_as_groups(super().block(block))
+
+    def query(self, query: Query) -> Query:
+        query = super().query(query)
+        texts = [n for n, column in enumerate(query.columns) if column.type.kind == "text"]
+        if isinstance(query, Block) or query.operator == "UNION ALL" or not texts:
+            return query
+
+        def with_lengths(outputs: Outputs) -> Outputs:
+            lengths = ((f"_length_{n}", Call(Fn.LENGTH, INT, (outputs[n][1],))) for n in texts)
+            return (*outputs, *lengths)
+
+        parts = tuple(rows.reshaped(part, with_lengths) for part in query.parts)
+        return rows.reshaped(replace(query, parts=parts), lambda outputs: outputs[: -len(texts)])
+
+
+def _from_key(value: Value, sql: str) -> str:
+    if value.kind == "uuid":
+        return _parse(value, [sql])
+    return f"LEFT({sql}, LEN({sql}) - 1)" if value.kind == "text" else sql
+
+
+def _group_keys(value: Value, write: Callable[[Value], str]) -> list[str]:
+    """A text as it is selected, with and without an outer COLLATE, and as it is compared."""
+    sql = write(value)
+    bare = [_recased(value, write(value.args[0]))] if value.op in (Fn.UPPER, Fn.LOWER) else []
+    return [*bare, sql, _key(value, sql)] if value.kind == "text" else [sql]
 
 
 def _arithmetic(value: Value, args: list[str]) -> str:
@@ -145,8 +176,8 @@ def _parse(value: Value, args: list[str]) -> str:
     text = f"TRIM({args[0]})"
     if value.kind in ("date", "timestamp"):
         # Any other form would be read by the session's language.
-        known = " OR ".join(f"{text} LIKE N'{form}'" for form in _YEAR_FIRST)
-        text = f"CASE WHEN {known} THEN {text} ELSE N'not YYYY-MM-DD: ' + {text} END"
+        readable = " OR ".join(f"{text} LIKE N'{form}'" for form in _YEAR_FIRST)
+        text = f"CASE WHEN {readable} THEN {text} ELSE N'not YYYY-MM-DD: ' + {text} END"
     elif value.kind in ("int", "float", "bool"):
         text = f"CASE WHEN {text} = N'' THEN N'0' ELSE {text} END"
     cast = "TRY_CAST" if value.op is Fn.TRY_PARSE else "CAST"
@@ -165,7 +196,7 @@ def _fit(value: Value, args: list[str]) -> str:
     return f"CASE WHEN {too_long} THEN {failure} ELSE {args[0]} END"
 
 
-def _part_call(call: PartCall, args: list[str]) -> str:
+def _part_call(call: tree.PartCall, args: list[str]) -> str:
     match call.op:
         case PartFn.EXTRACT:
             return f"CAST(DATEPART({call.part}, {args[0]}) AS bigint)"
@@ -175,7 +206,7 @@ def _part_call(call: PartCall, args: list[str]) -> str:
             return f"DATETRUNC({call.part}, {args[0]})"
 
 
-def _pattern_call(call: PatternCall, sql: str) -> str:
+def _pattern_call(call: tree.PatternCall, sql: str) -> str:
     """FORMAT is slow and DATENAME follows the session's language, so this joins the parts."""
     style = _STYLE_OF.get(call.pattern)
     if call.op is not PatternFn.FORMAT:
@@ -199,64 +230,15 @@ def _piece(token: str, moment: str) -> str:
     return digits if len(token) == 1 else f"RIGHT(N'00000' + {digits}, {len(token)})"
 
 
-def _like(value: Value, args: list[str]) -> str:
-    text, pattern = _collated(value.args[0], args[0]), args[1]
-    fixed = known(value.args[1], str)
-    if fixed and fixed.endswith("%"):
-        return f"{text} LIKE {pattern}"
-    # The full stops make trailing spaces count.
-    ended = _text(f"{fixed}.") if fixed else f"(REPLACE({pattern}, N'[', N'[[]') + N'.')"
-    return f"({text} + N'.') LIKE {ended}"
-
-
 def _paging(limit: int | None, offset: int | None) -> tuple[str, str]:
     if offset is None:
         return "" if limit is None else f" TOP ({limit})", ""
     return "", f"OFFSET {offset} ROWS" + ("" if limit is None else f" FETCH NEXT {limit} ROWS ONLY")
 
 
-class _WholeRows(Rewriter):
-    """Makes DISTINCT, EXCEPT and INTERSECT tell 'a' from 'a '."""
-
-    def block(self, block: Block) -> Block:
-        return rows.distinct_as_groups(super().block(block))
-
-    def query(self, query: Query) -> Query:
-        query = super().query(query)
-        texts = [n for n, column in enumerate(query.columns) if column.type.kind == "text"]
-        if isinstance(query, Block) or query.operator == "UNION ALL" or not texts:
-            return query
-
-        def with_lengths(outputs: Outputs) -> Outputs:
-            lengths = ((f"_length_{n}", Call(Fn.LENGTH, INT, (outputs[n][1],))) for n in texts)
-            return (*outputs, *lengths)
-
-        parts = tuple(rows.reshaped(part, with_lengths) for part in query.parts)
-        return rows.reshaped(replace(query, parts=parts), lambda outputs: outputs[: -len(texts)])
-
-
-class _ExactLowering(Lowering):
-    def adapted(self, query: Query) -> Query:
-        return _WholeRows().query(query)
-
-    def key(self, value: Value, sql: str) -> str:
-        return _key(value, sql)
-
-    def from_key(self, value: Value, sql: str) -> str:
-        if value.kind == "uuid":
-            return _parse(value, [sql])
-        return f"LEFT({sql}, LEN({sql}) - 1)" if value.kind == "text" else sql
-
-    def group_keys(self, value: Value, write: Callable[[Value], str]) -> list[str]:
-        """A text as it is selected, with and without an outer COLLATE, and as it is compared."""
-        sql = write(value)
-        bare = [_recased(value, write(value.args[0]))] if value.op in (Fn.UPPER, Fn.LOWER) else []
-        return [*bare, sql, _key(value, sql)] if value.kind == "text" else [sql]
-
-
 _FORMS: Forms = {
     **dict.fromkeys((*get_args(Arithmetic), "^"), _arithmetic),
-    **dict.fromkeys(get_args(Comparison), _compare),
+    **dict.fromkeys(get_args(ops.Comparison), _compare),
     Fn.IN: _in,
     Fn.LIKE: _like,
     Fn.AS_BOOL: "CAST(CASE WHEN {0} THEN 1 WHEN NOT ({0}) THEN 0 END AS bit)",
@@ -274,15 +256,12 @@ _FORMS: Forms = {
     Fn.TRUNCATE: "CAST(ROUND({0}, {1}, 1) AS {type})",
     Fn.LN: "LOG({0})",
     Fn.JOIN_TEXT: "({0} + {1})",
-    Fn.CONCAT_WS: "CONCAT_WS({all})",
     Fn.LENGTH: "CAST(LEN({0} + N'.') - 1 AS bigint)",
-    **{op: f"{op.name}({{all}})" for op in (Fn.TRIM, Fn.LTRIM, Fn.RTRIM, Fn.SUBSTRING)},
+    **by_name(Fn.TRIM, Fn.LTRIM, Fn.RTRIM, Fn.SUBSTRING, Fn.CONCAT_WS),
     Fn.TRIM_OF: _collating("TRIM({1} FROM {0})"),
-    **dict.fromkeys(
-        (Fn.UPPER, Fn.LOWER), lambda value, args: f"({_recased(value, *args)} COLLATE {COLLATION})"
-    ),
+    **dict.fromkeys((Fn.UPPER, Fn.LOWER), lambda value, args: _collate(_recased(value, *args))),
     Fn.REPLACE: _collating("REPLACE({0}, {1}, {2})"),
-    Fn.REPLACE_ANY_CASE: f"(REPLACE({{0}} COLLATE {_ANY_CASE}, {{1}}, {{2}}) COLLATE {COLLATION})",
+    Fn.REPLACE_ANY_CASE: _collate(f"REPLACE({{0}} COLLATE {_ANY_CASE}, {{1}}, {{2}})"),
     Fn.REPEAT: "REPLICATE({all})",
     Fn.FIND: _collating("CAST(CHARINDEX({0}, {1}, {2}) AS bigint)", 1),
     Fn.FIND_PATTERN: _collating("CAST(PATINDEX({0}, {1}) AS bigint)", 1),
@@ -295,18 +274,13 @@ _FORMS: Forms = {
     Fn.NOW: "CAST(SYSUTCDATETIME() AS datetime2(6))",
     Fn.RANDOM: "RAND()",
     Fn.NEW_UUID: "NEWID()",
-    AggregateFn.COUNT_ROWS: "COUNT_BIG(*)",
-    AggregateFn.COUNT: "COUNT_BIG({0})",
-    AggregateFn.STDEV: "STDEV({0})",
-    AggregateFn.STDEVP: "STDEVP({0})",
-    AggregateFn.VAR: "VAR({0})",
-    AggregateFn.VARP: "VARP({0})",
-    AggregateFn.STRING_AGG: _collating(
-        "STRING_AGG(CAST({0} AS nvarchar(max)), {1}) WITHIN GROUP ({2})"
-    ),
+    AggFn.COUNT_ROWS: "COUNT_BIG(*)",
+    AggFn.COUNT: "COUNT_BIG({0})",
+    **by_name(AggFn.STDEV, AggFn.STDEVP, AggFn.VAR, AggFn.VARP),
+    AggFn.STRING_AGG: _collating("STRING_AGG(CAST({0} AS nvarchar(max)), {1}) WITHIN GROUP ({2})"),
 }
 
-LOWERING = _ExactLowering(
+LOWERING = Lowering(
     sqlglot_dialect="tsql",
     quote=TSQL.quote,
     type_name=_type_name,
@@ -318,4 +292,8 @@ LOWERING = _ExactLowering(
     directions=("", " DESC"),
     paging=_paging,
     with_recursive="WITH",
+    adapt=lambda query: _WholeRows().query(query),
+    key=_key,
+    from_key=_from_key,
+    group_keys=_group_keys,
 )

@@ -5,7 +5,7 @@ from typing import get_args
 
 from lakefall.compiler.lowering.common import FORMS, JOINS, Forms, Lowering, number
 from lakefall.compiler.tree import UNTYPED, Constant, PartCall, PatternCall, Value, known
-from lakefall.compiler.tree.operations import AggregateFn, Arithmetic, Fn, PartFn, PatternFn
+from lakefall.compiler.tree.operations import AggFn, Arithmetic, Fn, PartFn, PatternFn
 from lakefall.core.columns import INT, ColumnType
 from lakefall.lake.workbench import literal, quote, sql_type
 
@@ -262,13 +262,13 @@ _FORMS: Forms = {
     Fn.NOW: "make_timestamp(epoch_us(now()))",
     Fn.RANDOM: "random()",
     Fn.NEW_UUID: "uuid()",
-    AggregateFn.COUNT_ROWS: "COUNT(*)",
-    AggregateFn.COUNT: "COUNT({0})",
-    AggregateFn.STDEV: "stddev_samp({0})",
-    AggregateFn.STDEVP: "stddev_pop({0})",
-    AggregateFn.VAR: "var_samp({0})",
-    AggregateFn.VARP: "var_pop({0})",
-    AggregateFn.STRING_AGG: "string_agg(CAST({0} AS VARCHAR), {1} {2})",
+    AggFn.COUNT_ROWS: "COUNT(*)",
+    AggFn.COUNT: "COUNT({0})",
+    AggFn.STDEV: "stddev_samp({0})",
+    AggFn.STDEVP: "stddev_pop({0})",
+    AggFn.VAR: "var_samp({0})",
+    AggFn.VARP: "var_pop({0})",
+    AggFn.STRING_AGG: "string_agg(CAST({0} AS VARCHAR), {1} {2})",
 }
 _JOINS = JOINS.copy()
 _JOINS |= {"cross_apply": "CROSS JOIN LATERAL {0}", "outer_apply": "LEFT JOIN LATERAL {0} ON true"}

@@ -1,17 +1,17 @@
-"""The tables and views that DuckDB has at this point of a script."""
+"""The tables that DuckDB has at this point of a script, with their columns as T-SQL has them."""
 
+import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import msgspec
+from msgspec import Struct, json, structs
 
 from lakefall.compiler.tree import FLOAT, UUID, BadSql
 from lakefall.core.columns import BOOL, DATE, INT, TIMESTAMP, ColumnType, parse_type
 from lakefall.core.tables import Name, Table
-from lakefall.engines.duckdb.scripts.columns import ColumnRules, Declared
-from lakefall.engines.duckdb.scripts.names import DEFAULT_SCHEMA, shown
-from lakefall.lake.workbench import literal, quote
+from lakefall.lake.workbench import literal, quote, sql_type
+from lakefall.lake.workbench.lowering import round_time
 from lakefall.settings.document import suggest
 
 Execute = Callable[..., list[tuple[Any, ...]]]
@@ -27,11 +27,92 @@ _TYPES = {
 }
 _RULES = "lakefall: "  # How a comment that holds a column's rules starts.
 _TEMPORARY = "after_load "  # Keeps a script's #tables apart from those of the load.
+_TICK = "(10000 / 3)"  # A datetime counts in steps of this many microseconds.
+DEFAULT_SCHEMA = ("", "dbo")
+
+
+class Identity(Struct, frozen=True):
+    seed: int
+    step: int
+    next: int
+
+
+class ColumnRules(Struct, frozen=True, omit_defaults=True):
+    """What DuckDB's types cannot say. The table keeps it in the column's comment."""
+
+    length: int | None = None
+    padded: bool = False
+    # As under Azure SQL's default collation. Lakefall's own columns have a binary one.
+    ignores_case: bool = False
+    second_digits: int | None = None
+    is_datetime: bool = False
+    identity: Identity | None = None
+
+
+@dataclass(frozen=True)
+class Declared:
+    """A column, with DuckDB's type and the rules that T-SQL's type adds to that."""
+
+    name: str
+    stored_as: str
+    rules: ColumnRules = field(default_factory=ColumnRules)
+    not_null: bool = False
+
+    @property
+    def type(self) -> ColumnType:
+        """What expressions see."""
+        if self.stored_as == "VARCHAR":
+            return ColumnType("text", self.rules.length)
+        return _TYPES.get(self.stored_as) or parse_type(self.stored_as)
+
+    @property
+    def reading(self) -> str:
+        """As an output, in the type that the compiler's SQL counts on."""
+        name = quote(self.name)
+        if self.type.kind == "text":
+            return f"{name} COLLATE NOCASE AS {name}" if self.rules.ignores_case else name
+        return f"CAST({name} AS {sql_type(self.type)}) AS {name}"
+
+    @property
+    def compared(self) -> str:
+        """SQL that is the same for two values if a key takes them for one."""
+        name = quote(self.name)
+        if self.type.kind != "text":
+            return name
+        return f"rtrim({f'lower({name})' if self.rules.ignores_case else name}, ' ')"
+
+    def with_rules(self, **changes: object) -> "Declared":
+        return replace(self, rules=structs.replace(self.rules, **changes))
+
+    def stored(self, value: str) -> str:
+        """SQL for what the column keeps of a value of its `type`."""
+        rules = self.rules
+        if rules.length:  # Only spaces are cut without an error.
+            too_long = literal(f"text would be cut to the {rules.length} characters of {self.name}")
+            kept = f"left({value}, {rules.length})"
+            kept = f"rpad({kept}, {rules.length}, ' ')" if rules.padded else kept
+            return (
+                f"CASE WHEN length(rtrim({value}, ' ')) > {rules.length} THEN error({too_long}) "
+                f"ELSE {kept} END"
+            )
+        if rules.is_datetime:
+            too_early = literal(f"{self.name} is a datetime, which holds no year before 1753")
+            milliseconds = f"round(round(microsecond({value}) / {_TICK}) * {_TICK} / 1000)"
+            return (
+                f"CASE WHEN year({value}) < 1753 THEN error({too_early}) "
+                f"ELSE date_trunc('minute', {value}) + to_milliseconds({milliseconds}) END"
+            )
+        return value if rules.second_digits is None else round_time(value, rules.second_digits)
+
+
+def of_type(name: str, column_type: ColumnType) -> Declared:
+    length = column_type.size if column_type.kind == "text" else None
+    return Declared(name, sql_type(column_type), ColumnRules(length))
 
 
 @dataclass(frozen=True)
 class StoredTable:
-    """`place` is DuckDB's schema and name."""
+    """A table or view, whose `place` is DuckDB's schema and name."""
 
     place: Name
     is_view: bool
@@ -39,7 +120,7 @@ class StoredTable:
 
     @property
     def sql(self) -> str:
-        return quoted_name(self.place)
+        return sql_name(self.place)
 
     def column(self, name: str) -> Declared:
         for column in self.columns:
@@ -48,7 +129,11 @@ class StoredTable:
         raise BadSql(f"unknown column {name!r}; {suggest(name, [c.name for c in self.columns])}")
 
 
-def quoted_name(place: Name) -> str:
+def shown(name: Name) -> str:
+    return ".".join(filter(None, name))
+
+
+def sql_name(place: Name) -> str:
     return ".".join(map(quote, place))
 
 
@@ -85,8 +170,7 @@ class ScriptCatalog:
         return Name(name.schema or "main", name.name)
 
     def find(self, name: Name) -> StoredTable:
-        located = self.locate(name)
-        if located is None:
+        if (located := self.locate(name)) is None:
             raise BadSql(f"there is no table or view {shown(name)!r}")
         place, is_view = located
         rows = self._execute(
@@ -101,28 +185,20 @@ class ScriptCatalog:
     ) -> Declared:
         rules = ColumnRules(self._lengths.get((str(place).lower(), name)))
         if comment and comment.startswith(_RULES):
-            rules = msgspec.json.decode(comment.removeprefix(_RULES), type=ColumnRules)
-        if stored_as == "VARCHAR":
-            seen = ColumnType("text", rules.length)
-        elif stored_as.startswith("DECIMAL") and stored_as.endswith(")"):
-            seen = parse_type(stored_as)
-        elif stored_as in _TYPES:
-            seen = _TYPES[stored_as]
-        else:
+            rules = json.decode(comment.removeprefix(_RULES), type=ColumnRules)
+        if stored_as not in _TYPES and not re.fullmatch(r"VARCHAR|DECIMAL.*\)", stored_as):
             raise BadSql(f"the type {stored_as} of column {name!r} in {place} is not supported")
-        return Declared(name, seen, stored_as, rules, not_null)
+        return Declared(name, stored_as, rules, not_null)
 
     def keep_rules(self, place: Name, column: Declared) -> None:
         if column.rules != ColumnRules():
-            comment = literal(_RULES + msgspec.json.encode(column.rules).decode())
-            self._execute(
-                f"COMMENT ON COLUMN {quoted_name(place)}.{quote(column.name)} IS {comment}"
-            )
+            comment = literal(_RULES + json.encode(column.rules).decode())
+            self._execute(f"COMMENT ON COLUMN {sql_name(place)}.{quote(column.name)} IS {comment}")
 
     def move_identity(self, place: Name, column: Declared, to: int) -> None:
         """Sets the number that the next row gets."""
         assert column.rules.identity
-        moved = msgspec.structs.replace(column.rules.identity, next=to)
+        moved = structs.replace(column.rules.identity, next=to)
         self.keep_rules(place, column.with_rules(identity=moved))
 
     def drop_temporary(self) -> None:

@@ -1,63 +1,44 @@
 """What is wrong with a script, as far as can be told without the warehouse."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from sqlglot import exp
 
 from lakefall.compiler.semantics.functions import PART_FUNCTIONS
 from lakefall.compiler.tree import BadSql
-from lakefall.engines.duckdb.scripts.grammar import read_script
+from lakefall.engines.duckdb.scripts import grammar
 from lakefall.engines.duckdb.scripts.selects import SelectCompiler
-from lakefall.engines.duckdb.scripts.statements import (
-    Create,
-    Delete,
-    Evaluate,
-    If,
-    Insert,
-    SelectInto,
-    Statement,
-    Update,
-)
 
 _GUESSES = ("int", "nvarchar(max)", "datetime2")
 _QUOTE = re.compile("`[^`]*`?")
 
 
 def script_problems(script: str) -> list[tuple[int, str]]:
-    """Each with its line."""
+    """The line and message of each mistake."""
     try:
-        statements = read_script(script)
+        statements = grammar.read_script(script)
     except BadSql as problem:
         return [(problem.line, str(problem))]
     except RecursionError:
         return [(1, "is nested too deeply")]
-    return sorted(
-        {
-            (max(line, start), message)
-            for start, select in _selects(statements)
-            for line, message in _whatever_the_types(select)
-        }
-    )
+    found = ((start, p) for start, select in _selects(statements) for p in _certain(select))
+    return sorted({(max(line, start), message) for start, (line, message) in found})
 
 
-def _whatever_the_types(select: exp.Expr) -> list[tuple[int, str]]:
+def _certain(select: exp.Expr) -> list[tuple[int, str]]:
     """The columns' types are unknown, so a problem counts only if no guess at them removes it."""
-    problems = _problems(select)
+    compiler = SelectCompiler(None)
+    _, problems = compiler.check(select)
     for guess in _GUESSES if problems else ():
-        remaining = {_QUOTE.sub("", message) for _, message in _problems(_typed(select, guess))}
+        _, typed = compiler.check(_typed(select, guess))
+        remaining = {_QUOTE.sub("", message) for _, message in typed}
         problems = [each for each in problems if _QUOTE.sub("", each[1]) in remaining]
     return problems
 
 
-def _problems(select: exp.Expr) -> list[tuple[int, str]]:
-    compiler = SelectCompiler(None)
-    compiler.check(select)
-    return compiler.problems
-
-
 def _typed(select: exp.Expr, guess: str) -> exp.Expr:
-    """With a value of this type for each column that is an operand."""
+    """The SELECT with a value of this type in place of each column that is an operand."""
     select = select.copy()
     for column in list(select.find_all(exp.Column)):
         parent = column.parent
@@ -67,12 +48,11 @@ def _typed(select: exp.Expr, guess: str) -> exp.Expr:
     return select
 
 
-def _selects(statements: list[Statement]) -> Iterator[tuple[int, exp.Expr]]:
-    for statement in statements:
-        action = statement.action
-        if isinstance(action, Evaluate | Insert | SelectInto | Update | Delete | If):
-            yield statement.line, action.select
-        if isinstance(action, If):
+def _selects(statements: Iterable[grammar.Statement]) -> Iterator[tuple[int, exp.Expr]]:
+    for line, action in statements:
+        if isinstance(action, grammar.Computing):
+            yield line, action.select
+        if isinstance(action, grammar.Evaluate):
             yield from _selects([*action.then, *action.otherwise])
-        if isinstance(action, Create):
-            yield from ((statement.line, each) for each in action.definition.defaults.values())
+        if isinstance(action, grammar.Create):
+            yield from ((line, each) for each in action.definition.defaults.values())

@@ -1,14 +1,31 @@
 """Reads what CREATE TABLE has in its parentheses."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+from sqlglot import exp
 
 from lakefall.compiler.parsing.words import Words
-from lakefall.core.columns import INT
-from lakefall.engines.duckdb.scripts.columns import Declared, Definition, Identity, read_column
+from lakefall.core.columns import INT, parse_type
+from lakefall.engines.duckdb.scripts.catalog import ColumnRules, Declared, Identity, of_type
 
+# DuckDB's type for each of T-SQL's that takes no size.
+_PLAIN = {name: name for name in ("BIGINT", "INTEGER", "SMALLINT", "DATE")} | {
+    **{"INT": "INTEGER", "TINYINT": "UTINYINT", "BIT": "BOOLEAN", "MONEY": "DECIMAL(19,4)"},
+    **{"FLOAT": "DOUBLE", "REAL": "FLOAT", "DATETIME": "TIMESTAMP", "UNIQUEIDENTIFIER": "UUID"},
+}
+_TEXTS = ("VARCHAR", "NVARCHAR", "CHAR", "NCHAR")
 _KEYS = ("PRIMARY KEY", "UNIQUE")
 _UNSUPPORTED = ("CHECK", "FOREIGN KEY", "INDEX", "PERIOD FOR")
 _AFTER_DEFAULT = (",", "NOT", "NULL", "CONSTRAINT", "IDENTITY", *_KEYS)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """What CREATE TABLE says. `defaults` holds a SELECT of one value for each column with one."""
+
+    columns: list[Declared]
+    defaults: dict[str, exp.Expr]
+    keys: list[tuple[str, list[str]]]
 
 
 def read_definition(words: Words) -> Definition:
@@ -34,7 +51,7 @@ def read_definition(words: Words) -> Definition:
 
 
 def _column(words: Words, definition: Definition) -> Declared:
-    column = read_column(words)
+    column = _name_and_type(words)
     if column.type.kind == "text":
         column = column.with_rules(ignores_case=_ignores_case(words))
     while words.peek() not in (",", ")"):
@@ -52,6 +69,27 @@ def _column(words: Words, definition: Definition) -> Declared:
         else:
             words.expect("NULL")
     return column
+
+
+def _name_and_type(words: Words) -> Declared:
+    name, written = words.name(), words.name().upper()
+    if written in ("VARCHAR", "NVARCHAR") and words.take("(", "MAX", ")"):
+        return Declared(name, "VARCHAR")
+    sizes = words.listed(words.number, ")") if words.take("(") else []
+    size = sizes[0] if len(sizes) == 1 else None
+    if written in _PLAIN and not sizes:
+        return Declared(name, _PLAIN[written], ColumnRules(is_datetime=written == "DATETIME"))
+    if written in _TEXTS and (not sizes or (size or 0) > 0):
+        return Declared(name, "VARCHAR", ColumnRules(size or 1, padded="VAR" not in written))
+    if written == "DATETIME2" and (not sizes or size in range(8)):
+        digits = size if size in range(6) else None
+        return Declared(name, "TIMESTAMP", ColumnRules(second_digits=digits))
+    if written in ("DECIMAL", "NUMERIC"):
+        try:
+            return of_type(name, parse_type(f"decimal({','.join(map(str, sizes)) or 18})"))
+        except ValueError as error:
+            words.refuse(str(error))
+    words.refuse(f"the type {written.lower()} of column {name!r} is not supported")
 
 
 def _ignores_case(words: Words) -> bool:
@@ -86,11 +124,11 @@ def _key_kind(words: Words) -> str:
 
 
 def _key_columns(words: Words) -> list[str]:
+    def column() -> str:
+        name = words.name()
+        if not words.take("ASC"):
+            words.take("DESC")
+        return name
+
     words.expect("(")
-    names: list[str] = []
-    while not names or words.take(","):
-        names.append(words.name())
-        if words.peek() in ("ASC", "DESC"):
-            words.next()
-    words.expect(")")
-    return names
+    return words.listed(column, ")")

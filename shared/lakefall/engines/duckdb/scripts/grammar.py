@@ -1,21 +1,19 @@
-"""Reads a script into statements. Every word is either understood or refused."""
+"""Reads a script into statements. Every word is either understood or refused.
 
+Whatever a statement computes is a SELECT, for the compiler.
+"""
+
+from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
-from lakefall.compiler.parsing.words import Words
-from lakefall.engines.duckdb.scripts.changes import CHANGES, read_change
-from lakefall.engines.duckdb.scripts.definitions import read_definition
-from lakefall.engines.duckdb.scripts.statements import (
-    Action,
-    Create,
-    Drop,
-    Evaluate,
-    If,
-    Return,
-    Statement,
-    Throw,
-    Truncate,
-)
+from sqlglot import exp
+
+from lakefall.compiler.parsing.words import Span, Words
+from lakefall.compiler.tree import BadSql
+from lakefall.core.tables import Name
+from lakefall.engines.duckdb.scripts.catalog import DEFAULT_SCHEMA
+from lakefall.engines.duckdb.scripts.definitions import Definition, read_definition
 
 # These change no result, or ask for what holds already.
 _HARMLESS_OPTIONS = (
@@ -25,14 +23,96 @@ _HARMLESS_OPTIONS = (
     ("ANSI_NULLS", "ON"),
     ("QUOTED_IDENTIFIER", "ON"),
 )
+_CHANGES = ("WITH", "SELECT", "INSERT", "UPDATE", "DELETE")
+_COMPOUND = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div, "%": exp.Mod}
+_LOCK_HINTS = ("HOLDLOCK", "PAGLOCK", "ROWLOCK", "SERIALIZABLE", "TABLOCK", "TABLOCKX", "UPDLOCK")
+_REFUSED = {
+    "GO": "a file is one batch, so take out GO",
+    "MERGE": "MERGE is not supported; write an UPDATE and an INSERT",
+    "DECLARE": "variables are not supported; use a subquery or a #table",
+}
 _TRANSACTIONS = ("TRAN", "TRANSACTION", "DISTRIBUTED")
 _LOWEST_ERROR_SEVERITY = 11
 _FIRST_USER_ERROR = 50000
+# UPDATE and DELETE read their table under this schema, where it has a column that names each row.
+TARGET = "#target"
+ROW = "#row"
+
+
+class Evaluate(NamedTuple):
+    """A SELECT, a PRINT, or an IF, whose condition holds if the `select` has a row."""
+
+    select: exp.Expr
+    then: "Sequence[Statement]" = ()
+    otherwise: "Sequence[Statement]" = ()
+
+
+class Insert(NamedTuple):
+    table: Name
+    columns: list[str] | None  # None stands for all but an identity.
+    select: exp.Expr
+    defaulted: frozenset[int] = frozenset()  # The positions of columns that `select` leaves out.
+
+
+class SelectInto(NamedTuple):
+    table: Name
+    select: exp.Expr
+
+
+class Update(NamedTuple):
+    table: Name
+    columns: list[str]
+    select: exp.Expr  # Each row's `ROW`, and a value for each column.
+
+
+class Delete(NamedTuple):
+    table: Name
+    select: exp.Expr  # Each row's `ROW`.
+
+
+class Truncate(NamedTuple):
+    table: Name
+
+
+class Create(NamedTuple):
+    table: Name
+    definition: Definition
+
+
+class Drop(NamedTuple):
+    table: Name
+    if_exists: bool
+
+
+class Stop(NamedTuple):
+    """RETURN, or THROW with its `error`."""
+
+    error: str | None = None
+
+
+Computing = Evaluate | Insert | SelectInto | Update | Delete
+Action = Computing | Truncate | Create | Drop | Stop
+
+
+class Statement(NamedTuple):
+    line: int
+    action: Action
+
+
+def text_of(identifier: exp.Expr) -> str:
+    """sqlglot takes the # off the name of a temporary table."""
+    if identifier.args.get("global_"):
+        return f"##{identifier.name}"
+    return f"#{identifier.name}" if identifier.args.get("temporary") else identifier.name
+
+
+def name_of(table: exp.Expr) -> Name:
+    return Name(table.text("db"), text_of(table.this))
 
 
 @lru_cache(maxsize=64)
 def read_script(script: str) -> list[Statement]:
-    """Raises `BadSql` at the first thing that is not supported."""
+    """The statements, or `BadSql` at the first thing that is not supported."""
     return _statements(Words(script), "")
 
 
@@ -55,46 +135,39 @@ def _statement(words: Words) -> list[Statement]:
         condition = words.parse("SELECT 1 WHERE (", words.until("THROW"), ")")
         then = _statement(words)
         has_else = words.take("ELSE") or words.take(";", "ELSE")
-        return [Statement(line, If(condition, then, _statement(words) if has_else else []))]
+        return [Statement(line, Evaluate(condition, then, _statement(words) if has_else else []))]
     actions = _simple(words)
     words.expect_end()
     return [Statement(line, action) for action in actions]
 
 
 def _refuse_known(words: Words) -> None:
-    """Those for which there is more to say than that they are not supported."""
+    """Refuse the statements for which there is a way on to suggest."""
     first, second = words.peek(), words.peek(1)
     if first in ("COMMIT", "ROLLBACK", "SAVE") or (first == "BEGIN" and second in _TRANSACTIONS):
         words.refuse("a script runs in the load's transaction, so take out its own; THROW fails it")
     if (first, second) == ("BEGIN", "TRY"):
         words.refuse("TRY and CATCH are not supported; any error fails the load")
-    if first == "GO":
-        words.refuse("a file is one batch, so take out GO")
-    if first == "MERGE":
-        words.refuse("MERGE is not supported; write an UPDATE and an INSERT")
-    if first == "DECLARE":
-        words.refuse("variables are not supported; use a subquery or a #table")
+    if first in _REFUSED:
+        words.refuse(_REFUSED[first])
 
 
 def _simple(words: Words) -> list[Action]:
-    if words.peek() in CHANGES:
-        return [read_change(words)]
+    if words.peek() in _CHANGES:
+        return [_change(words)]
     if any(words.take("SET", *option) for option in _HARMLESS_OPTIONS):
         return []
     if words.take("CREATE", "TABLE"):
         return [Create(words.table(), read_definition(words))]
     if words.take("DROP", "TABLE"):
         if_exists = words.take("IF", "EXISTS")
-        tables = [words.table()]
-        while words.take(","):
-            tables.append(words.table())
-        return [Drop(table, if_exists) for table in tables]
+        return [Drop(table, if_exists) for table in words.listed(words.table)]
     if words.take("TRUNCATE", "TABLE"):
         return [Truncate(words.table())]
     if words.take("PRINT"):
         return [Evaluate(words.parse("SELECT (", words.until(), ")"))]
     if words.take("RETURN"):
-        return [Return()]
+        return [Stop()]
     if words.take("THROW"):
         return [_throw(words)]
     if words.take("RAISERROR", "("):
@@ -104,16 +177,16 @@ def _simple(words: Words) -> list[Action]:
     words.unexpected()
 
 
-def _throw(words: Words) -> Throw:
+def _throw(words: Words) -> Stop:
     if words.number() < _FIRST_USER_ERROR:
         words.refuse(f"THROW takes a number from {_FIRST_USER_ERROR}")
     words.expect(",")
     message = _message(words)
     words.number()
-    return Throw(message)
+    return Stop(message)
 
 
-def _raise_error(words: Words) -> Throw:
+def _raise_error(words: Words) -> Stop:
     """T-SQL goes on after it, but the load fails all the same."""
     message = _message(words)
     if words.number() < _LOWEST_ERROR_SEVERITY:
@@ -121,10 +194,157 @@ def _raise_error(words: Words) -> Throw:
     words.expect(",")
     words.number()
     words.expect(")")
-    return Throw(message)
+    return Stop(message)
 
 
 def _message(words: Words) -> str:
     message = words.string().replace("%%", "%")
     words.expect(",")
     return message
+
+
+def _change(words: Words) -> Action:
+    """A SELECT, INSERT, UPDATE or DELETE, as the SELECT of the rows that it is about."""
+    ctes = words.until() if words.peek() == "WITH" else []
+    if words.take("INSERT"):
+        return _insert(words, ctes)
+    if words.take("UPDATE"):
+        return _update(words, ctes)
+    if words.take("DELETE"):
+        words.take("FROM")
+        line, target = words.line, _target(words)
+        select = words.parse(ctes, "SELECT 0", _from_and_where(words))
+        return Delete(_aim(select, target, line), select)
+    if words.peek() != "SELECT":
+        words.unexpected()
+    select = first = words.parse(ctes, words.until(select=True))
+    while isinstance(first, exp.SetOperation):
+        first = first.this
+    if into := first.args.get("into"):
+        named = isinstance(into.this.this, exp.Identifier) and not into.this.catalog
+        if not named or into.this.alias or name_of(into.this).name.startswith("##"):
+            words.refuse("INTO takes the name of a table in this database")
+        return SelectInto(name_of(into.pop().this), select)
+    return Evaluate(select)
+
+
+def _target(words: Words) -> Name:
+    """One connection has all of DuckDB to itself, so a hint about locks changes nothing."""
+    table = words.table()
+    if words.take("WITH", "("):
+        while words.peek() in (*_LOCK_HINTS, ","):
+            words.next()
+        words.expect(")")
+    return table
+
+
+def _insert(words: Words, ctes: Span) -> Insert:
+    words.take("INTO")
+    table, columns = _target(words), None
+    if words.peek(1) != "SELECT" and words.take("("):
+        columns = words.listed(words.name, ")")
+        _check_once_each(words, columns)
+    if columns is None and words.take("DEFAULT", "VALUES"):
+        return Insert(table, [], words.parse("SELECT 0"))
+    if words.take("VALUES"):
+        return _values(words, ctes, table, columns)
+    if words.peek() not in ("SELECT", "("):
+        words.unexpected()
+    return Insert(table, columns, words.parse(ctes, words.until(select=True)))
+
+
+def _values(words: Words, ctes: Span, table: Name, columns: list[str] | None) -> Insert:
+    """T-SQL gives the rows a common type, as UNION ALL does."""
+    pieces: list[str | Span] = []
+    patterns = set()
+    while not pieces or words.take(","):
+        words.expect("(")
+        row = words.listed(lambda: words.until(","), ")")
+        defaulted = frozenset(n for n, v in enumerate(row) if [w.key for w in v] == ["DEFAULT"])
+        patterns.add(defaulted)
+        if len(patterns) > 1:
+            words.refuse("DEFAULT must be in the same places in every row; use several INSERTs")
+        given = [value for n, value in enumerate(row) if n not in defaulted]
+        listed = [piece for value in given for piece in (",", "(", value, ")")]
+        pieces += ["UNION ALL", "SELECT", *(listed[1:] or ["0"])]
+    return Insert(table, columns, words.parse(ctes, *pieces[1:]), defaulted)
+
+
+def _update(words: Words, ctes: Span) -> Update:
+    line, target = words.line, _target(words)
+    words.expect("SET")
+    columns: list[str] = []
+    signs, values = [], list[str | Span]()
+    while not columns or words.take(","):
+        while words.peek(1) == ".":
+            if words.peek(3) != "." and words.peek().strip('[]"') != target.name.upper():
+                words.unexpected()
+            words.name()
+            words.expect(".")
+        columns.append(words.name())
+        signs.append(words.next().key if words.peek() in _COMPOUND else "")
+        words.expect("=")
+        if words.peek() == "DEFAULT":
+            words.unexpected()
+        values += [", (", words.until(",", "FROM", "WHERE"), ")"]
+    _check_once_each(words, columns)
+    select = words.parse(ctes, "SELECT 0", *values, _from_and_where(words))
+    table = _aim(select, target, line)
+    row, *outputs = select.expressions
+    for column, sign, output in zip(columns, signs, outputs, strict=True):
+        if sign:
+            old = exp.column(column, row.table)
+            output.replace(_COMPOUND[sign](this=old, expression=output.copy()))
+    return Update(table, columns, select)
+
+
+def _check_once_each(words: Words, columns: list[str]) -> None:
+    if len({column.lower() for column in columns}) < len(columns):
+        words.refuse("a column is given two values")
+
+
+def _from_and_where(words: Words) -> Span:
+    return words.until() if words.peek() in ("FROM", "WHERE") else []
+
+
+def _aim(select: exp.Expr, target: Name, line: int) -> Name:
+    """Makes the first output the `ROW` of the table that is to change, and gives that table."""
+    clauses = [name for name, arg in select.args.items() if arg]
+    if not {"with_", "expressions", "from_", "joins", "where"}.issuperset(clauses):
+        raise BadSql("UPDATE and DELETE take no clause but FROM and WHERE", line)
+    node = _find(select, target, line)
+    if node is None:
+        node = exp.table_(target.name, target.schema or None)
+        node.this.meta["line"] = line
+        if select.args.get("from_"):
+            select.append("joins", exp.Join(this=node, kind="CROSS"))
+        else:
+            select.set("from_", exp.From(this=node))
+    ctes = [cte.alias.lower() for cte in select.find_all(exp.CTE)]
+    is_cte = not node.text("db") and node.name.lower() in ctes
+    if is_cte or not isinstance(node.this, exp.Identifier):
+        raise BadSql("UPDATE and DELETE change a table, not a CTE or a subquery", line)
+    table = name_of(node)
+    node.meta[TARGET] = True
+    select.expressions[0].replace(exp.column(ROW, node.alias or table.name))
+    return table
+
+
+def _find(select: exp.Expr, target: Name, line: int) -> exp.Expr | None:
+    """The entry of FROM that the target means: by its alias, or else by its table."""
+    entries = select.find_all(exp.Table, exp.Subquery, exp.Lateral)
+    own = [each for each in entries if each.parent_select is select]
+    for each in own:
+        if not target.schema and each.alias.lower() == target.name.lower():
+            return each
+    same = [t for t in own if isinstance(t, exp.Table) and _same_table(name_of(t), target)]
+    found = [each for each in same if not each.alias] or same
+    if len(found) > 1:
+        raise BadSql(f"{target.name!r} is in FROM twice; name the alias to change", line)
+    return found[0] if found else None
+
+
+def _same_table(one: Name, other: Name) -> bool:
+    schemas = {one.schema.lower(), other.schema.lower()}
+    same_schema = len(schemas) == 1 or schemas.issubset(DEFAULT_SCHEMA)
+    return same_schema and one.name.lower() == other.name.lower()

@@ -5,41 +5,38 @@ from dataclasses import replace
 
 from sqlglot import exp
 
+from lakefall.compiler import tree
 from lakefall.compiler.bound import Read
 from lakefall.compiler.lowering.writer import write_value
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import convert
-from lakefall.compiler.tree import (
-    UNTYPED,
-    BadSql,
-    Block,
-    ColumnRef,
-    Query,
-    Subquery,
-    nodes,
-    values_at,
-)
+from lakefall.compiler.tree import UNTYPED, BadSql, Block, ColumnRef, Query, Subquery
 from lakefall.core.columns import INT
 from lakefall.core.errors import WarehouseError
 from lakefall.core.tables import Name, Table
-from lakefall.engines.duckdb.scripts import statements as kinds
-from lakefall.engines.duckdb.scripts.catalog import Execute, ScriptCatalog, StoredTable, quoted_name
-from lakefall.engines.duckdb.scripts.columns import Declared, Definition, of_type
-from lakefall.engines.duckdb.scripts.comparing import ReadTables, heeds_case
-from lakefall.engines.duckdb.scripts.grammar import read_script
-from lakefall.engines.duckdb.scripts.names import shown
-from lakefall.engines.duckdb.scripts.selects import SelectCompiler
+from lakefall.engines.duckdb.scripts import grammar
+from lakefall.engines.duckdb.scripts.catalog import (
+    Declared,
+    Execute,
+    ScriptCatalog,
+    StoredTable,
+    of_type,
+    shown,
+    sql_name,
+)
+from lakefall.engines.duckdb.scripts.definitions import Definition
+from lakefall.engines.duckdb.scripts.selects import ReadTables, SelectCompiler, heeds_case
 from lakefall.lake.workbench import quote
 from lakefall.lake.workbench.lowering import LOWERING
 
-_ROW = of_type(kinds.ROW, INT)
+_ROW = of_type(grammar.ROW, INT)
 
 
 def run_script(script: str, execute: Execute, described: Iterable[Table]) -> None:
-    """In the caller's transaction. A fault is a `WarehouseError` that names its line."""
+    """Run a script in the caller's transaction. A fault is a `WarehouseError` with its line."""
     catalog = ScriptCatalog(execute, described)
     try:
-        _Runner(execute, catalog).run(read_script(script))
+        _Runner(execute, catalog).run(grammar.read_script(script))
     except BadSql as problem:
         raise WarehouseError(f"line {problem.line}: {problem}") from problem
     catalog.drop_temporary()
@@ -51,65 +48,56 @@ class _Runner:
         self._catalog = catalog
         self._compiler = SelectCompiler(catalog)
 
-    def run(self, statements: Sequence[kinds.Statement]) -> None:
+    def run(self, statements: Sequence[grammar.Statement]) -> None:
         waiting = list(statements)
         while waiting:
-            statement = waiting.pop(0)
-            if isinstance(statement.action, kinds.Return):
+            line, action = waiting.pop(0)
+            if isinstance(action, grammar.Stop) and action.error is None:
                 return
             try:
-                waiting[:0] = self._do(statement.action)
+                waiting[:0] = self._do(action)
             except (BadSql, WarehouseError) as error:
-                line = error.line if isinstance(error, BadSql) else 0
-                raise BadSql(str(error), max(line, statement.line)) from error
+                line = max(line, error.line) if isinstance(error, BadSql) else line
+                raise BadSql(str(error), line) from error
 
-    def _do(self, action: kinds.Action) -> Sequence[kinds.Statement]:
-        """Gives the statements that an IF chose."""
+    def _do(self, action: grammar.Action) -> Sequence[grammar.Statement]:
+        """Run one statement, and return those that an IF chose."""
         match action:
-            case kinds.If():
-                return action.then if self._evaluate(action.select) else action.otherwise
-            case kinds.Evaluate():
-                self._evaluate(action.select)
-            case kinds.Insert():
+            case grammar.Evaluate():
+                sql = self._compiler.write(self._compiler.read(action.select))
+                return action.then if self._execute(sql) else action.otherwise
+            case grammar.Insert():
                 self._insert(action)
-            case kinds.SelectInto():
+            case grammar.SelectInto():
                 self._select_into(action)
-            case kinds.Update():
+            case grammar.Update():
                 self._update(action)
-            case kinds.Delete():
-                table = self._with_row_numbers(action.table)
+            case grammar.Delete():
+                table = self._to_change(action.table, by_row=True)
                 chosen = self._assigned(self._compiler.read(action.select), [_ROW])
                 self._execute(f"DELETE FROM {table.sql} WHERE rowid IN ({chosen})")
-            case kinds.Truncate():
+            case grammar.Truncate():
                 table = self._to_change(action.table)
                 self._execute(f"DELETE FROM {table.sql}")
                 for column in table.columns:
                     if identity := column.rules.identity:
                         self._catalog.move_identity(table.place, column, identity.seed)
-            case kinds.Create():
+            case grammar.Create():
                 self._create(action.table, action.definition)
-            case kinds.Drop():
+            case grammar.Drop():
                 if located := self._catalog.locate(action.table):
-                    self._execute(f"DROP TABLE {quoted_name(located[0])}")
+                    self._execute(f"DROP TABLE {sql_name(located[0])}")
                 elif not action.if_exists:
                     raise BadSql(f"there is no table {shown(action.table)!r} to drop")
-            case kinds.Throw():
-                raise BadSql(action.message)
+            case grammar.Stop(str(error)):
+                raise BadSql(error)
         return ()
 
-    def _evaluate(self, select: exp.Expr) -> bool:
-        """Whether it has a row."""
-        return bool(self._execute(self._compiler.write(rows.named(self._compiler.read(select)))))
-
-    def _to_change(self, name: Name) -> StoredTable:
+    def _to_change(self, name: Name, *, by_row: bool = False) -> StoredTable:
         table = self._catalog.find(name)
         if table.is_view:
             raise BadSql(f"{shown(name)!r} is a view; change the table behind it")
-        return table
-
-    def _with_row_numbers(self, name: Name) -> StoredTable:
-        table = self._to_change(name)
-        if any(column.name.lower() == "rowid" for column in table.columns):
+        if by_row and any(column.name.lower() == "rowid" for column in table.columns):
             raise BadSql(f"DuckDB needs the name rowid itself; rename that column of {name.name}")
         return table
 
@@ -118,14 +106,12 @@ class _Runner:
         if len(query.columns) != len(columns):
             raise BadSql(f"{len(query.columns)} values are given for {len(columns)} columns")
         block = rows.wrapped(query)
-        pairs = zip(columns, block.outputs, strict=True)
-        outputs = tuple((column.name, convert(value, column.type)) for column, (_, value) in pairs)
-        kept = ", ".join(
-            f"{each.stored(quote(each.name))} AS {quote(each.name)}" for each in columns
-        )
+        pairs = zip(columns, block.selected, strict=True)
+        outputs = tuple((column.name, convert(value, column.type)) for column, value in pairs)
+        kept = ", ".join(f"{c.stored(quote(c.name))} AS {quote(c.name)}" for c in columns)
         return f"SELECT {kept} FROM ({self._compiler.write(replace(block, outputs=outputs))})"
 
-    def _insert(self, action: kinds.Insert) -> None:
+    def _insert(self, action: grammar.Insert) -> None:
         table, select = self._to_change(action.table), action.select
         numbered = next((column for column in table.columns if column.rules.identity), None)
         if action.columns is None:
@@ -139,12 +125,9 @@ class _Runner:
             select = select.copy()  # The compiler keeps an ORDER BY only for paging.
             select.set("offset", exp.Offset(expression=exp.Literal.number(0)))
         query = self._compiler.read(select)
-        source = (
-            self._assigned(query, columns) if columns else self._compiler.write(rows.named(query))
-        )
+        source = self._assigned(query, columns) if columns else self._compiler.write(query)
         values = {quote(column.name): quote(column.name) for column in columns}
-        identity = numbered.rules.identity if numbered else None
-        if numbered and identity:
+        if numbered and (identity := numbered.rules.identity):
             number = f"{identity.next} + (row_number() OVER () - 1) * {identity.step}"
             values[quote(numbered.name)] = number
         if not values:
@@ -156,13 +139,12 @@ class _Runner:
             f"SELECT {', '.join(values.values())} FROM ({source})"
         )
         if numbered and identity:
-            self._catalog.move_identity(
-                table.place, numbered, identity.next + count * identity.step
-            )
+            following = identity.next + count * identity.step
+            self._catalog.move_identity(table.place, numbered, following)
 
-    def _update(self, action: kinds.Update) -> None:
+    def _update(self, action: grammar.Update) -> None:
         """Of several matches for one row, T-SQL takes any one."""
-        table = self._with_row_numbers(action.table)
+        table = self._to_change(action.table, by_row=True)
         columns = _settable(table, action.columns)
         source = self._assigned(self._compiler.read(action.select), [_ROW, *columns])
         row, names = quote(_ROW.name), [quote(column.name) for column in columns]
@@ -172,16 +154,16 @@ class _Runner:
             f"WHERE changed.rowid = given.{row}"
         )
 
-    def _select_into(self, action: kinds.SelectInto) -> None:
+    def _select_into(self, action: grammar.SelectInto) -> None:
         query = rows.as_table(self._compiler.read(action.select))
         columns = _columns_for(query, self._compiler.tables)
         source = self._assigned(query, columns)
         place = self._create(action.table, Definition(columns, {}, []))
-        self._execute(f"INSERT INTO {quoted_name(place)} {source}")
+        self._execute(f"INSERT INTO {sql_name(place)} {source}")
         for column in columns:
             if identity := column.rules.identity:
                 furthest = f"{'max' if identity.step > 0 else 'min'}({quote(column.name)})"
-                [(last,)] = self._execute(f"SELECT {furthest} FROM {quoted_name(place)}")
+                [(last,)] = self._execute(f"SELECT {furthest} FROM {sql_name(place)}")
                 following = identity.seed if last is None else last + identity.step
                 self._catalog.move_identity(place, column, following)
 
@@ -193,11 +175,8 @@ class _Runner:
             self._execute("CREATE SCHEMA IF NOT EXISTS dbo")
         parts = [self._definition(column, definition) for column in definition.columns]
         parts += [f"{kind} ({', '.join(map(quote, names))})" for kind, names in definition.keys]
-        table = (
-            f"TEMP TABLE {quote(place.name)}"
-            if name.name.startswith("#")
-            else f"TABLE {quoted_name(place)}"
-        )
+        temporary = name.name.startswith("#")
+        table = f"TEMP TABLE {quote(place.name)}" if temporary else f"TABLE {sql_name(place)}"
         self._execute(f"CREATE {table} ({', '.join(parts)})")
         for column in definition.columns:
             self._catalog.keep_rules(place, column)
@@ -213,10 +192,8 @@ class _Runner:
     def _definition(self, column: Declared, definition: Definition) -> str:
         text = f"{quote(column.name)} {column.stored_as}{' NOT NULL' if column.not_null else ''}"
         if select := definition.defaults.get(column.name):
-            query = self._compiler.read(select)
-            assert isinstance(query, Block)
-            value = convert(query.outputs[0][1], column.type)
-            if nodes(Subquery, value):
+            value = convert(tree.values_at(self._compiler.read(select), 0)[0], column.type)
+            if tree.nodes(Subquery, value):
                 raise BadSql("a DEFAULT cannot hold a subquery")
             text += f" DEFAULT ({column.stored(write_value(value, LOWERING))})"
         return text
@@ -240,7 +217,8 @@ def _columns_for(query: Query, tables: ReadTables) -> list[Declared]:
             if len(query.joins) > 1 or query.group or query.selected.count(value) > 1:
                 column = replace(column.with_rules(identity=None), not_null=False)
         else:
-            any_case = value.kind == "text" and not heeds_case(values_at(query, position), tables)
+            values = tree.values_at(query, position)
+            any_case = value.kind == "text" and not heeds_case(values, tables)
             to = INT if value.type == UNTYPED else value.type
             column = of_type(name, to).with_rules(ignores_case=any_case)
         columns.append(column)

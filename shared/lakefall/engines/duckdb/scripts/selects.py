@@ -1,21 +1,30 @@
-"""Gives a script's SELECT to the model compiler, over the warehouse's tables or unknown ones."""
+"""Gives a script's SELECT to the model compiler, and makes it compare text as T-SQL does.
+
+Azure SQL runs a script as it stands: trailing spaces never count, and letter case counts only
+where a column's collation says so. DuckDB itself heeds a collation when it groups and sorts.
+"""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import get_args
 
 from sqlglot import exp
 
+from lakefall.compiler import tree
 from lakefall.compiler.bound import Read
 from lakefall.compiler.lowering.writer import write_query
 from lakefall.compiler.parsing.queries import UNREADABLE, read_query
 from lakefall.compiler.parsing.scope import Context, Opened, Scope
-from lakefall.compiler.tree import BadSql, Query
+from lakefall.compiler.semantics import rows
+from lakefall.compiler.semantics.conversion import literal
+from lakefall.compiler.tree import BadSql, Block, Call, Query, Value
+from lakefall.compiler.tree.operations import AggFn, Comparison, Fn, SubqueryFn
+from lakefall.compiler.tree.rewriting import Rewriter
 from lakefall.core.columns import INT, Column
 from lakefall.core.tables import Name
-from lakefall.engines.duckdb.scripts.catalog import ScriptCatalog
-from lakefall.engines.duckdb.scripts.comparing import AsTSql, ReadTables
-from lakefall.engines.duckdb.scripts.names import name_of, text_of
-from lakefall.engines.duckdb.scripts.statements import ROW, TARGET
+from lakefall.engines.duckdb.scripts.catalog import ScriptCatalog, StoredTable
+from lakefall.engines.duckdb.scripts.grammar import ROW, TARGET, name_of, text_of
 from lakefall.lake.workbench import quote
 from lakefall.lake.workbench.lowering import LOWERING
 
@@ -26,39 +35,39 @@ _PART = r"\w+|\[[^\]#]+\]"
 _OBJECT_NAME = re.compile(
     rf"(?i)tempdb\.(dbo)?\.(?P<temporary>#\w+)|((?P<schema>{_PART})\.)?(?P<name>{_PART})"
 )
+ReadTables = dict[Read, StoredTable]
+_UNPADDED = (*get_args(Comparison), Fn.IN)
+_BY_COLLATION = (*_UNPADDED, Fn.LIKE, Fn.FIND, Fn.FIND_PATTERN)
 
 
 @dataclass
 class SelectCompiler:
-    """For one statement. Without a `catalog`, it finds only the mistakes that need no table."""
+    """Compiles SELECTs. Without a `catalog`, it finds only the mistakes that need no table."""
 
     catalog: ScriptCatalog | None
-    problems: list[tuple[int, str]] = field(default_factory=list)
     tables: ReadTables = field(default_factory=dict)
     _names: dict[str, Name] = field(default_factory=dict)
 
-    def check(self, select: exp.Expr) -> Query:
-        """Adds to `problems`."""
-        context = Context(None, self._open, read_query)
+    def check(self, select: exp.Expr) -> tuple[Query, list[tuple[int, str]]]:
+        """The SELECT's tree, and the line and message of each mistake."""
         query: Query = UNREADABLE
         # The compiler is lenient about unknown columns once it has reported their table.
         unknown = [] if self.catalog else [(0, "the tables are unknown")]
-        context.problems += unknown
+        context = Context(None, self._open, read_query, problems=unknown.copy())
         with context.reporting(select):
             query = read_query(self._prepared(select, context), Scope(context))
-        for line, message in context.problems[len(unknown) :]:
-            self.problems.append((line, message.replace(" in a model", "")))
-        return query
+        found = context.problems[len(unknown) :]
+        return query, [(line, message.replace(" in a model", "")) for line, message in found]
 
     def read(self, select: exp.Expr) -> Query:
-        query = self.check(select)
-        if self.problems:
-            line, message = min(self.problems)
+        query, problems = self.check(select)
+        if problems:
+            line, message = min(problems)
             raise BadSql(message, line)
         return query
 
     def write(self, query: Query) -> str:
-        select = write_query(AsTSql(self.tables).query(query), LOWERING, self._source)
+        select = write_query(_AsTSql(self.tables).query(rows.named(query)), LOWERING, self._source)
         return f"{select.ctes}\n{select.body}"
 
     def _prepared(self, select: exp.Expr, context: Context) -> exp.Expr:
@@ -94,7 +103,7 @@ class SelectCompiler:
             return (), None
         read = Read(TARGET if dotted.startswith(f"{TARGET}.") else name.schema, name.name)
         found = self.tables[read] = self.catalog.find(name)
-        columns = tuple(each.column for each in found.columns)
+        columns = tuple(Column(each.name, each.type) for each in found.columns)
         return ((*columns, Column(ROW, INT)) if read.pipeline == TARGET else columns), read
 
     def _source(self, read: Read) -> str:
@@ -115,3 +124,70 @@ def _object_of(call: exp.Anonymous) -> tuple[Name, bool | None]:
             schema, name = (found["schema"] or ""), found["name"] or found["temporary"]
             return Name(schema.strip("[]"), name.strip("[]")), _OBJECT_KINDS[kind]
     raise BadSql("OBJECT_ID takes 'schema.name' or 'tempdb..#name', and then 'U' or 'V'")
+
+
+def heeds_case(values: Iterable[Value], tables: ReadTables) -> bool:
+    """Whether any is a text that comes from a column with a binary collation."""
+
+    def texts(values: Iterable[Value]) -> list[Value]:
+        return [value for value in values if value.kind == "text"]
+
+    found = tree.origins(texts(values), lambda value: texts(value.args))
+    return any(not tables[read].column(name).rules.ignores_case for read, name in found)
+
+
+def _trimmed(value: Value) -> Value:
+    return Call(Fn.RTRIM, value.type, (value,)) if value.kind == "text" else value
+
+
+def _lowered(value: Value) -> Value:
+    if text := tree.known(value, str):  # A pattern with brackets must stay a literal.
+        return literal(text.lower())
+    return Call(Fn.LOWER, value.type, (value,)) if value.kind == "text" else value
+
+
+@dataclass
+class _AsTSql(Rewriter):
+    tables: ReadTables
+
+    def query(self, query: Query) -> Query:
+        query = super().query(query)
+        if isinstance(query, Block) or query.operator == "UNION ALL":
+            return query
+        return replace(query, parts=tuple(part.selecting(_trimmed) for part in query.parts))
+
+    def block(self, block: Block) -> Block:
+        block = super().block(rows.distinct_as_groups(block))
+        grouped = _AnyOfGroup({key.args[0] for key in block.group if key.kind == "text"})
+        having, order = block.having and grouped.value(block.having), grouped.order(block.order)
+        return replace(block.selecting(grouped.value), having=having, order=order)
+
+    def key(self, value: Value) -> Value:
+        return _trimmed(self.value(value))
+
+    def value(self, value: Value) -> Value:
+        match copy := super().value(value):
+            case tree.Aggregation(distinct=True):
+                return replace(copy, args=tuple(map(_trimmed, copy.args)))
+            case tree.Subquery(SubqueryFn.IN, query=Block() as options):
+                sought = (_trimmed(*copy.args),)
+                return replace(copy, query=options.selecting(_trimmed), args=sought)
+            case Call(Fn.REPLACE) if not heeds_case(value.args, self.tables):
+                return replace(copy, op=Fn.REPLACE_ANY_CASE)
+            case Call(op, args=args) if op in _BY_COLLATION:
+                args = tuple(map(_trimmed, args)) if op in _UNPADDED else args
+                exact = heeds_case(value.args, self.tables)
+                return replace(copy, args=args if exact else tuple(map(_lowered, args)))
+        return copy
+
+
+@dataclass
+class _AnyOfGroup(Rewriter):
+    """Rows are grouped by trimmed `keys`, so a key that is selected is one of its group's."""
+
+    keys: set[Value]
+
+    def value(self, value: Value) -> Value:
+        if value in self.keys:
+            return tree.Aggregation(AggFn.MIN, value.type, (value,))
+        return value if isinstance(value, tree.Aggregation) else super().value(value)
