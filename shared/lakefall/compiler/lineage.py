@@ -87,18 +87,9 @@ def lineage(project: Project) -> Lineage:
 
 def downstream(graph: Lineage, ids: Iterable[str]) -> list[Node]:
     """The tables that are built, at any distance, from any of these."""
-    return _reached(graph, ids, [(edge.source, edge.target) for edge in graph.edges])
-
-
-def upstream(graph: Lineage, ids: Iterable[str]) -> list[Node]:
-    """The tables that any of these is built from, at any distance."""
-    return _reached(graph, ids, [(edge.target, edge.source) for edge in graph.edges])
-
-
-def _reached(graph: Lineage, ids: Iterable[str], steps: list[tuple[str, str]]) -> list[Node]:
     reached: set[str] = set()
     front = set(ids)
-    while front := {end for start, end in steps if start in front} - reached:
+    while front := {edge.target for edge in graph.edges if edge.source in front} - reached:
         reached |= front
     return [node for node in graph.nodes if node.id in reached]
 

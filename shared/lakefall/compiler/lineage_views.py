@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lakefall.compiler.lineage import Lineage, Node, NodeColumn, Origin, downstream, upstream
+from lakefall.compiler.lineage import Edge, Lineage, Node, NodeColumn, Origin, downstream
 from lakefall.core.errors import NotFound
 from lakefall.settings.document import suggest
 
@@ -11,7 +11,8 @@ from lakefall.settings.document import suggest
 def around(graph: Lineage, name: str) -> Lineage:
     """What a table, or `table.column`, is built from and what is built from it."""
     if ids := _tables(graph, name):
-        related = {node.id for node in (*upstream(graph, ids), *downstream(graph, ids))}
+        backwards = replace(graph, edges=tuple(Edge(e.target, e.source, "") for e in graph.edges))
+        related = {node.id for each in (graph, backwards) for node in downstream(each, ids)}
         return _with_nodes(graph, [node for node in graph.nodes if node.id in {*ids, *related}])
     table, _, column = name.rpartition(".")
     if not (ids := _tables(graph, table)):

@@ -155,7 +155,7 @@ class KeyJoins:
     def _through(self, query: Query, position: int) -> Sources:
         found: Sources = {}
         for block in query.parts:
-            value = block.outputs[position][1]
+            value = block.selected[position]
             if (key := self._plain_key(value)) and _compares_rows(block, value):
                 raise _unclear(key, "passes `_sk` to a join through TOP, a window, MIN or MAX")
             found |= self._every_version(value)

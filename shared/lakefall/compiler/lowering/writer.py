@@ -100,8 +100,8 @@ class _SqlWriter:
         return _clause("ORDER BY", (self._key(k.value) + directions[k.descending] for k in keys))
 
     def _window(self, window: Windowed) -> str:
-        clauses = [_clause("PARTITION BY", map(self._key, window.partition))]
-        clauses.append(self._order(window.order))
+        partition = _clause("PARTITION BY", map(self._key, window.partition))
+        clauses = [partition, self._order(window.order)]
         if frame := window.frame:
             clauses.append(f"{frame.unit} BETWEEN {_bound(frame.start)} AND {_bound(frame.end)}")
         return " ".join(filter(None, clauses))

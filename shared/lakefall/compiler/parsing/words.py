@@ -104,10 +104,6 @@ class Words:
             if not self.take(key):
                 self.unexpected()
 
-    def expect_end(self) -> None:
-        if self.peek() and not STARTS.fullmatch(self.peek()):
-            self.unexpected()
-
     def number(self) -> int:
         sign = -1 if self.take("-") else 1
         if not self.peek().isdecimal():

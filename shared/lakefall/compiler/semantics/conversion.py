@@ -9,17 +9,8 @@ from uuid import UUID as Uuid
 from lakefall.compiler import tree
 from lakefall.compiler.tree import CONDITION, FLOAT, NULL, UUID, BadSql, Call, Constant, T, Value
 from lakefall.compiler.tree.operations import DatePart, Fn, PartFn, PatternFn
-from lakefall.core.columns import (
-    BOOL,
-    DATE,
-    INT,
-    INT_DIGITS,
-    MAX_PRECISION,
-    TEXT,
-    TIMESTAMP,
-    ColumnType,
-    parse_type,
-)
+from lakefall.core import columns
+from lakefall.core.columns import BOOL, DATE, INT, MAX_PRECISION, TEXT, TIMESTAMP, ColumnType
 
 NUMBERS = ("bool", "int", "decimal", "float")
 TIMES = ("date", "timestamp")
@@ -61,7 +52,7 @@ def type_named(name: str, sizes: list[str]) -> ColumnType | None:
         return ColumnType("text", int(size)) if size.isdigit() and int(size) else text_type(None)
     if name == "DECIMAL":
         try:
-            return parse_type(f"decimal({','.join(sizes) or 18})")
+            return columns.parse_type(f"decimal({','.join(sizes) or 18})")
         except ValueError as error:
             raise BadSql(str(error)) from error
     return _TYPES.get(name)
@@ -103,7 +94,7 @@ def digits(value: Value) -> tuple[int, int]:
         return (value.type.size or 0) - value.type.scale, value.type.scale
     if isinstance(value, Constant):
         return len(str(abs(tree.known(value, int) or 0))), 0
-    return INT_DIGITS, 0
+    return columns.INT_DIGITS, 0
 
 
 def as_value(value: Value) -> Value:

@@ -243,18 +243,21 @@ def known(value: Value, kind: type[T]) -> T | None:
 
 def operands(value: Value) -> tuple[Value, ...]:
     """Its arguments, and then the keys that it partitions and sorts by."""
-    partition = value.partition if isinstance(value, Windowed) else ()
-    order = value.order if isinstance(value, Windowed | Aggregation) else ()
-    return (*value.args, *partition, *(key.value for key in order))
+    if isinstance(value, Windowed):
+        return (*value.args, *value.partition, *(key.value for key in value.order))
+    if isinstance(value, Aggregation):
+        return (*value.args, *(key.value for key in value.order))
+    return value.args
 
 
 def walk(*values: Value, subqueries: bool = False) -> Iterator[Value]:
-    """The values and all that is inside them."""
-    for value in values:
-        yield value
-        yield from walk(*operands(value), subqueries=subqueries)
-        for block in blocks(value.query) if subqueries and isinstance(value, Subquery) else ():
-            yield from walk(*block.expressions)
+    """The values and all that is inside them, each before its operands."""
+    waiting = list(values[::-1])
+    while waiting:
+        yield (value := waiting.pop())
+        waiting += operands(value)[::-1]
+        if subqueries and isinstance(value, Subquery):
+            waiting += (each for block in blocks(value.query) for each in block.expressions)
 
 
 def nodes(kind: type[T] | tuple[type[T], ...], *values: Value) -> list[T]:

@@ -9,20 +9,14 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from lakefall.compiler.parsing.words import Span, Words
+from lakefall.compiler.parsing.words import STARTS, Span, Words
 from lakefall.compiler.tree import BadSql
 from lakefall.core.tables import Name
 from lakefall.engines.duckdb.scripts.catalog import DEFAULT_SCHEMA
 from lakefall.engines.duckdb.scripts.definitions import Definition, read_definition
 
-# These change no result, or ask for what holds already.
-_HARMLESS_OPTIONS = (
-    ("NOCOUNT", "ON"),
-    ("NOCOUNT", "OFF"),
-    ("XACT_ABORT", "ON"),
-    ("ANSI_NULLS", "ON"),
-    ("QUOTED_IDENTIFIER", "ON"),
-)
+# These options change no result, or ask for what holds already.
+_HARMLESS = ("NOCOUNT ON", "NOCOUNT OFF", "XACT_ABORT ON", "ANSI_NULLS ON", "QUOTED_IDENTIFIER ON")
 _CHANGES = ("WITH", "SELECT", "INSERT", "UPDATE", "DELETE")
 _COMPOUND = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div, "%": exp.Mod}
 _LOCK_HINTS = ("HOLDLOCK", "PAGLOCK", "ROWLOCK", "SERIALIZABLE", "TABLOCK", "TABLOCKX", "UPDLOCK")
@@ -137,7 +131,8 @@ def _statement(words: Words) -> list[Statement]:
         has_else = words.take("ELSE") or words.take(";", "ELSE")
         return [Statement(line, Evaluate(condition, then, _statement(words) if has_else else []))]
     actions = _simple(words)
-    words.expect_end()
+    if words.peek() and not STARTS.fullmatch(words.peek()):
+        words.unexpected()
     return [Statement(line, action) for action in actions]
 
 
@@ -155,7 +150,7 @@ def _refuse_known(words: Words) -> None:
 def _simple(words: Words) -> list[Action]:
     if words.peek() in _CHANGES:
         return [_change(words)]
-    if any(words.take("SET", *option) for option in _HARMLESS_OPTIONS):
+    if any(words.take("SET", *option.split()) for option in _HARMLESS):
         return []
     if words.take("CREATE", "TABLE"):
         return [Create(words.table(), read_definition(words))]
