@@ -24,6 +24,7 @@ from lakefall.operations.query import run_query
 from lakefall.operations.status import Status, read_status
 from lakefall.operations.verify import verify
 from lakefall.settings.load import load_project
+from lakefall.steps.prepare.blueprint import bind_models
 from lakefall.steps.register import list_landing
 from lakefall.steps.run.after_load import check_after_load
 from lakefall.steps.session import Progress, Session, no_progress, open_session, open_storage
@@ -92,7 +93,8 @@ class Lakefall:
         """Takes in new landing files and runs what is due. A named pipeline runs whatever its
         trigger. `force` first completes that date by hand."""
         name = pipeline and self.project.pipeline(pipeline).name
-        forcing = loading.dates_to_force(self.project, name, force)
+        names = loading.forcible(self.project, name, force)
+        forcing = [(new_id(), each, str(force)) for each in names]  # The same ids at each retry.
         return self._write(
             lambda s: loading.load(s, lambda: list_landing(s.project, s.landing), name, forcing)
         )
@@ -130,8 +132,6 @@ class Lakefall:
 
     def validate(self) -> None:
         """Raises `SettingsError` with every problem in the models. Needs no data or database."""
-        from lakefall.steps.prepare.blueprint import bind_models
-
         bind_models(self.project)
         check_after_load(self.project, engine_for(self.env))
 

@@ -51,7 +51,7 @@ class App:
         return open_session(self.project, self.env, storage, Report(), writes=True)
 
     def note_activity(self) -> None:
-        """Asks the timer to look at the ledger. Done before a write, it outlasts a crash."""
+        """Asks the timer to look at the ledger. It comes before a write, in case of a crash."""
         if time.monotonic() - self._noted_at > _ACTIVITY_SECONDS:
             with self.lake.write(ACTIVITY):
                 pass

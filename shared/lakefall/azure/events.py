@@ -32,7 +32,7 @@ class MalformedEvent(UsageError):
 
 @dataclass(frozen=True)
 class Event:
-    """What the Event Grid schema and the CloudEvents schema have in common, not yet checked."""
+    """An unchecked storage event, in the fields that Event Grid's schema and CloudEvents share."""
 
     id: object
     type: object
@@ -53,7 +53,7 @@ class _Data(msgspec.Struct):
 
 
 def announced(event: Event, container: str, landing: Storage) -> list[Blob]:
-    """A version that is already overwritten is included, so that it gets reported as missed."""
+    """The finished files that an event names. An overwritten one too, to be told of as missed."""
     if not isinstance(event.type, str):
         raise MalformedEvent("it has no type")
     if event.type not in COMPLETE_WRITES:

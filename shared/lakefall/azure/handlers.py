@@ -35,7 +35,7 @@ def on_event(app: App, event: Event) -> None:
 
 
 def on_files(app: App, blobs: Iterable[Blob]) -> None:
-    """Under superseded settings it raises, and Event Grid or the sweep brings the files again."""
+    """Registers files. If it raises, Event Grid or the sweep brings them again."""
     app.note_activity()
     with app.session() as session:
         loading.receive(session, app.dispatcher, blobs)
@@ -93,7 +93,7 @@ def _take_step(app: App, message: Message) -> None:
 
 
 def _extract(app: App, message: Extract) -> None:
-    """It needs no database, and so wakes none."""
+    """Extracts a source, without waking the database."""
     from lakefall.steps.extract import extract
 
     if (entity := app.project.entities.get(message.entity)) and entity.source:

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping
 from datetime import datetime
-from functools import cache
 from typing import ClassVar, NamedTuple, Self
 
 import msgspec
@@ -88,7 +87,12 @@ def poison_queue(kind: type[Message]) -> str:
 
 class Queues:
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._account = _account(env.get(CONNECTION), env.get(f"{CONNECTION}__queueServiceUri"))
+        if text := env.get(CONNECTION):
+            self._account = QueueServiceClient.from_connection_string(text, **STORAGE_RETRIES)
+        elif url := env.get(f"{CONNECTION}__queueServiceUri"):
+            self._account = QueueServiceClient(url, azure_identity.credential(), **STORAGE_RETRIES)
+        else:
+            raise UsageError(f"set {CONNECTION} or {CONNECTION}__queueServiceUri")
 
     def client(self, name: str) -> QueueClient:
         return self._account.get_queue_client(name)
@@ -104,12 +108,3 @@ class Queues:
         """A message that is being worked on, or waits for its next attempt, still counts."""
         with azure_faults(f"queue {kind.queue}"):
             return not self.client(kind.queue).get_queue_properties().approximate_message_count
-
-
-@cache
-def _account(connection_string: str | None, url: str | None) -> QueueServiceClient:
-    if connection_string:
-        return QueueServiceClient.from_connection_string(connection_string, **STORAGE_RETRIES)
-    if url:
-        return QueueServiceClient(url, azure_identity.credential(), **STORAGE_RETRIES)
-    raise UsageError(f"set {CONNECTION} or {CONNECTION}__queueServiceUri")

@@ -1,4 +1,4 @@
-"""The timer. It remembers in the lake what it has done, and opens the database only for cause."""
+"""The timer. It remembers in the lake what it has done, and opens the database only for work."""
 
 import logging
 from datetime import datetime, timedelta
@@ -56,7 +56,7 @@ Saved = TypeVar("Saved", TimerMemory, LandingScan)
 
 
 def on_timer(app: App, now: datetime) -> None:
-    """A job that fails holds up no other, and the next tick takes it up again."""
+    """Runs the timer's jobs. One that fails holds up no other, and runs again at the next tick."""
     memory = _load(app, TIMER_MEMORY, TimerMemory(now, now - SWEEP_EVERY, now))
     overdue = now - min(memory.extracts_at, memory.storage_at, memory.schedules_at) > PATIENCE
     for job in (_send_messages, _sweep_storage, _attend_ledger):

@@ -17,7 +17,7 @@ from lakefall.core.tables import TableId
 from lakefall.ledger.work import Reload
 from lakefall.operations.decisions import decide
 from lakefall.operations.dispatch import Dispatcher
-from lakefall.operations.loading import dates_to_force
+from lakefall.operations.loading import forcible
 from lakefall.operations.preparing import LOCAL_RUN_REQUEST, REQUEST, STEER, begin
 from lakefall.operations.reloads import find_tables, request_reloads
 from lakefall.operations.window import PipelineWindow, read_pending, read_window
@@ -39,7 +39,7 @@ WAITS_SHOWN = 5
 
 
 class AffectedFile(Struct, frozen=True):
-    """`read` is a file that is not read yet, and `stay` one that the action keeps waiting."""
+    """A file in a preview. `read` marks one that is new, and `stay` one that must wait."""
 
     effect: Effect
     pipeline: str
@@ -50,7 +50,7 @@ class AffectedFile(Struct, frozen=True):
 
 
 class Preview(Struct, frozen=True):
-    """`files` are the first of `file_count`. `tables` are those whose rows may change."""
+    """What an action would do: the first of its files, and the tables whose rows may change."""
 
     files: list[AffectedFile]
     file_count: int
@@ -85,7 +85,7 @@ class RequestRun(OperatorAction[Run], frozen=True):
 
     def perform(self, session: Session, dispatcher: Dispatcher, decision_id: str) -> Run:
         name = session.project.pipeline(self.pipeline).name
-        forcing = dates_to_force(session.project, name, self.force)
+        forcing = forcible(session.project, name, self.force)
         begin(session, LOCAL_RUN_REQUEST if dispatcher.local else REQUEST)
         if forcing:
             decide(session, decision_id, "force", name, [str(self.force)])
@@ -99,8 +99,9 @@ class RequestRun(OperatorAction[Run], frozen=True):
         """What a manual run would load."""
         project, pipeline = session.project, session.project.pipeline(self.pipeline)
         window = read_pending(session, pipeline)
-        forcing = dates_to_force(project, pipeline.name, self.force).values()
-        forced = {*window.situation.forced, *(day for _, day in forcing)}
+        forced = set(window.situation.forced)
+        if self.force and forcible(project, pipeline.name, self.force):
+            forced.add(self.force)
         planned = plan(pipeline, replace(window.situation, forced=forced), not window.paused)
         files = planned_files(pipeline, planned)
         if dispatcher.local:
@@ -179,9 +180,8 @@ class Pause(OperatorAction[Decided], frozen=True):
         project, pipeline = session.project, session.project.pipeline(self.pipeline)
         files = _files_of("stay", pipeline, read_pending(session, pipeline).plan.added)
         after = project.downstream(pipeline.name)
-        return preview_of(
-            project, files, [f"{p.name} runs after it, and waits too." for p in after]
-        )
+        notes = [f"{each.name} runs after it, and waits too." for each in after]
+        return Preview(files[:MAX_FILES], len(files), [], notes)
 
 
 class Resume(OperatorAction[Decided], frozen=True):
@@ -208,17 +208,18 @@ class Resume(OperatorAction[Decided], frozen=True):
 def preview_of(
     project: Project, files: list[AffectedFile], notes: list[str], tables: Collection[TableId] = ()
 ) -> Preview:
-    """Names the given tables, those of the files that move, and all that are built on them."""
+    """Names the given tables, those of the files, and all that are built on them."""
     from lakefall.compiler.lineage import downstream
 
     graph = lineage_of(project)
-    direct = {*tables, *(TableId(f.pipeline, f.entity) for f in files if f.effect != "stay")}
+    direct = {*tables, *(TableId(file.pipeline, file.entity) for file in files)}
     ids = [node.id for node in graph.nodes if (node.pipeline, node.name) in direct]
     ids += [node.id for node in downstream(graph, ids)]
     return Preview(files[:MAX_FILES], len(files), list(dict.fromkeys(ids)), notes)
 
 
 def plan_after_decision(window: PipelineWindow, after: Situation, dispatcher: Dispatcher) -> Plan:
+    """The plan of the turn that the dispatcher would start for a decision."""
     cause = Cause.DECISION if dispatcher.local else Cause.TRIGGER
     return plan(window.pipeline, after, not window.blocked and cause.may_advance(window.pipeline))
 

@@ -52,9 +52,9 @@ class Grid(Struct, frozen=True):
 
 
 class Cell(Struct, frozen=True):
-    """`files` are newest first. `incomplete` says that the date could be forced.
+    """One entity's date: its files, newest first, and the entities that they await.
 
-    `awaits` has the entities that the date's files wait for.
+    `incomplete` says that the date could be forced.
     """
 
     state: CellState

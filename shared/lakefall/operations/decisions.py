@@ -19,7 +19,7 @@ def decide(
     detail: Sequence[str] = (),
     key: tuple[Column, ...] = (),
 ) -> None:
-    """After a fault it may be called again with the same id, and still counts once."""
+    """Records a decision and applies it to the ledger. One id counts once, however often given."""
     if session.ledger.decisions.has(decision_id):
         return
     decision = Decision(

@@ -1,14 +1,14 @@
 """The use cases that take files to the tables.
 
-`load` goes the whole way in one call. The Function App goes a step per event or message, by
-`receive`, `read_file` and `take_turn`, and its timer calls `sweep` for work whose message was lost.
+`load` goes the whole way. The Function App takes one step per event or message (`receive`,
+`read_file`, `take_turn`), and its timer calls `sweep` for work whose message was lost.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date, datetime
 
 from lakefall.core.assets import Asset
-from lakefall.core.clock import new_id, now
+from lakefall.core.clock import now
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import TableId
 from lakefall.operations import preparing
@@ -26,33 +26,29 @@ from lakefall.steps.run.pipeline import Cause, obstacle_to, run_pipeline
 from lakefall.steps.session import Session
 from lakefall.storage.port import Blob
 
-# Pipelines and dates, by the ids of the decisions to force them, so that a retry adds none.
-Forcing = Mapping[str, tuple[str, date]]
-
 
 def load(
     session: Session,
     list_files: Callable[[], Collection[Blob]],
     pipeline: str | None = None,
-    forcing: Forcing | None = None,
+    forcing: Iterable[tuple[str, str, str]] = (),
 ) -> None:
     """Takes in the listed files, and runs the named pipeline, or else all that have work."""
     preparing.begin(session, preparing.LOAD)
-    for decision_id, (name, day) in (forcing or {}).items():
-        decide(session, decision_id, "force", name, [str(day)])
+    for decision_id, name, day in forcing:
+        decide(session, decision_id, "force", name, [day])
     register_listing(session, list_files())
     sweep(session, INLINE, now, pipeline)
 
 
-def dates_to_force(project: Project, name: str | None, day: date | None) -> Forcing:
-    """The date for the named pipeline, or else for each that waits for mandatory files."""
-    if day is None:
-        return {}
-    waiting = [each for each in project.pipelines.values() if each.mandatory]
-    chosen = [project.pipeline(name)] if name else waiting
-    if forcing := {new_id(): (each.name, day) for each in chosen if takes(each, day)}:
-        return forcing
-    raise UsageError(f"{name or 'each pipeline'} has no date {day} to wait for")
+def forcible(project: Project, name: str | None, day: date | None) -> list[str]:
+    """The pipelines in which to force a date: the named one, or all that have mandatory files."""
+    every = project.pipelines.values()
+    chosen = [project.pipeline(name)] if name else [each for each in every if each.mandatory]
+    names = [each.name for each in chosen if day and takes(each, day)]
+    if day and not names:
+        raise UsageError(f"{name or 'each pipeline'} has no date {day} to wait for")
+    return names
 
 
 def sweep(
@@ -79,7 +75,7 @@ def receive(session: Session, dispatcher: Dispatcher, blobs: Iterable[Blob]) -> 
 
 
 def read_file(session: Session, dispatcher: Dispatcher, lake_key: str) -> None:
-    """Takes one file in. Then come a marker's parts, and the pipelines that run on arrival."""
+    """Takes one file in, and dispatches a marker's parts and the pipelines that run on arrival."""
     preparing.begin(session, preparing.WORKER)
     for asset in _with_strays(session, lambda: session.ledger.assets.get([lake_key])):
         dispatcher.read(session, take_in(session, lake_key))
@@ -88,7 +84,7 @@ def read_file(session: Session, dispatcher: Dispatcher, lake_key: str) -> None:
 
 
 def take_turn(session: Session, dispatcher: Dispatcher, name: str, cause: Cause) -> None:
-    """Gives one pipeline a turn, unless it has left the settings. Then come those after it."""
+    """Gives a pipeline a turn, if the settings still have it, and dispatches those after it."""
     opening = preparing.LOAD if dispatcher.local else preparing.WORKER_TURN
     preparing.begin(session, opening, wait=dispatcher.lock_wait)
     if pipeline := session.project.pipelines.get(name):
@@ -132,7 +128,7 @@ def worth_a_turn(
 
 
 def _with_strays(session: Session, find: Callable[[], list[Asset]]) -> list[Asset]:
-    """The found assets of today's entities, with any that a rename left under the old name."""
+    """What `find` gives, after adopting any file that was registered under a former entity name."""
     assets, entities = find(), session.project.entities
     if any(asset.entity not in entities for asset in assets):
         adopt_strays(session)

@@ -20,7 +20,7 @@ from lakefall.steps.session import Session
 
 
 class Opening(NamedTuple):
-    """`asker` decides whether changed settings are applied. Catching up finishes purges too."""
+    """How a use case begins. `asker` decides whether changed settings are applied."""
 
     asker: Asker
     catches_up: Literal["always", "if behind", "if upgraded", "never"]
@@ -49,7 +49,7 @@ def begin(
     rereading: Collection[str] = (),
     wait: float = LOCK_WAIT_SECONDS,
 ) -> bool:
-    """Returns whether it found a lost warehouse: one that was behind, with nothing loaded."""
+    """Prepares and catches up. Returns whether the warehouse was lost: behind, and empty."""
     behind, upgraded = prepare(session, opening.asker, reloading, rereading)
     was_lost = behind and not session.ledger.loads.pipelines()
     conditions = {"always": True, "if behind": behind, "if upgraded": upgraded, "never": False}

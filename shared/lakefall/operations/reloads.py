@@ -16,19 +16,19 @@ LOCK_WAIT_SECONDS = 5
 
 
 def find_tables(project: Project, names: Sequence[str]) -> list[TableId]:
-    """A name is an entity's or model's, `<pipeline>.<name>` or `<schema>.<table>`. None is all."""
-    spellings: dict[str, list[TableId]] = {}
+    """The tables called `<name>`, `<pipeline>.<name>` or `<schema>.<table>`. No names mean all."""
+    by_name: dict[str, list[TableId]] = {}
     everything = []
     for pipeline in project.pipelines.values():
         for name in (*pipeline.entities, *pipeline.models):
             everything.append(TableId(pipeline.name, name))
             stored = ".".join(table_name(project, Read(pipeline.name, name)))
-            for spelling in {name.lower(), f"{pipeline.name}.{name}".lower(), stored.lower()}:
-                spellings.setdefault(spelling, []).append(everything[-1])
+            for alias in {name.lower(), f"{pipeline.name}.{name}".lower(), stored.lower()}:
+                by_name.setdefault(alias, []).append(everything[-1])
     for name in names:
-        if name.lower() not in spellings:
-            raise NotFound(f"unknown table {name!r}; {suggest(name, spellings)}")
-    return list(dict.fromkeys(t for name in names for t in spellings[name.lower()])) or everything
+        if name.lower() not in by_name:
+            raise NotFound(f"unknown table {name!r}; {suggest(name, by_name)}")
+    return list(dict.fromkeys(t for name in names for t in by_name[name.lower()])) or everything
 
 
 def request_reloads(

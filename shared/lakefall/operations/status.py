@@ -25,7 +25,7 @@ class Awaited:
 
 @dataclass(frozen=True)
 class PipelineStatus:
-    """`blocked` says what keeps it from running. `ready` has the dates that a run would load."""
+    """Where a pipeline stands: what keeps it from running, and the dates that are `ready`."""
 
     name: str
     paused: bool
@@ -52,7 +52,7 @@ class Status:
     reloads: list[Reload]
     poison: list[PoisonMessage]
     passed_over: list[PassedOver]
-    # Whether the warehouse is prepared for other settings, so that all this is seen through these.
+    # Whether the warehouse is prepared for other settings than those that this status is based on.
     other_settings: bool
 
 

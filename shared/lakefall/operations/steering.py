@@ -1,9 +1,9 @@
 """The actions on a landing path: withdraw, reject and release, and which versions each means."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date, datetime
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from msgspec import Meta, structs
 
@@ -32,8 +32,7 @@ from lakefall.steps.run.situation import as_facts
 from lakefall.steps.session import Session
 
 
-@dataclass(frozen=True)
-class PathVersions:
+class PathVersions(NamedTuple):
     """One entity's versions of a path, oldest first. `news` leaves out the repeats, and `held` has
     the reason for each that is held, by its id."""
 
@@ -145,7 +144,7 @@ class Withdraw(PathAction, frozen=True):
             return "withdraw", [each for each in self._named(session, found) if not each.withdrawn]
         if self.correction:
             return "withdraw", [_correction(versions, self.path) for versions in found]
-        return "withdraw", [head for versions in found for head in _whole(versions)]
+        return "withdraw", [head for versions in found for head in _by_default(versions)]
 
 
 class Reject(PathAction, frozen=True):
@@ -202,12 +201,11 @@ def _versions(session: Session, entity: Entity, assets: Sequence[Asset]) -> Path
         for pipeline in session.project.fed_by(entity.name):
             held |= as_facts(session.project, pipeline, (), (), chosen, ()).held
     heads = {each.head.id for each in deliveries({entity.name: entity}, own)}
-    return PathVersions(
-        every, paths.news(every), [each for each in every if each.id in heads], held
-    )
+    deliverable = [each for each in every if each.id in heads]
+    return PathVersions(every, paths.news(every), deliverable, held)
 
 
-def _whole(versions: PathVersions) -> list[Asset]:
+def _by_default(versions: PathVersions) -> list[Asset]:
     if versions.every[0].dated:
         return [asset for asset in versions.every if not asset.withdrawn]
     # A file that grew after it was taken goes together with its partial versions.
@@ -216,9 +214,7 @@ def _whole(versions: PathVersions) -> list[Asset]:
 
 
 def _correction(versions: PathVersions, path: str) -> Asset:
-    loadable = [
-        each for each in versions.deliverable if each.id not in versions.held or each.released
-    ]
+    loadable = [a for a in versions.deliverable if a.id not in versions.held or a.released]
     if len(loadable) < 2 or not loadable[-1].dated:
         raise UsageError(
             f"{path} has no correction in force with an earlier version to return to; "

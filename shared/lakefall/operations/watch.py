@@ -16,9 +16,7 @@ from lakefall.storage.port import Blob, Storage
 
 class Watched(Protocol):
     project: Project
-
-    @property
-    def storage(self) -> tuple[Storage, Storage]: ...
+    storage: tuple[Storage, Storage]
 
     def load(self, blobs: Collection[Blob]) -> Report: ...
 

@@ -1,8 +1,8 @@
 """Pipelines as they stand in a range of dates, at a cost that the other dates do not add to."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date
+from typing import NamedTuple
 
 from lakefall.core.report import Run
 from lakefall.readiness.plan import Plan, Situation, plan
@@ -15,8 +15,7 @@ from lakefall.steps.session import Session
 EVER: Days = (date.min, date.max)
 
 
-@dataclass(frozen=True)
-class PipelineWindow:
+class PipelineWindow(NamedTuple):
     """A pipeline between two of its settled dates. `blocked` says why it does not run."""
 
     pipeline: Pipeline

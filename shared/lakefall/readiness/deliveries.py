@@ -7,7 +7,7 @@ from lakefall.settings.project import Entity
 
 
 class Paths:
-    """Assets by entity and path. A marker's parts must be among them, for it to have any."""
+    """Assets by entity and path. A marker has parts only if they are among the assets."""
 
     def __init__(self, assets: Iterable[Asset]) -> None:
         # Each path's versions, oldest first.

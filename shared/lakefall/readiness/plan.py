@@ -11,7 +11,7 @@ from lakefall.settings.project import Pipeline
 
 @dataclass(frozen=True)
 class Situation:
-    """What the ledger knows, from some settled date on. `delivered` is in order."""
+    """What the ledger knows of a pipeline, from a settled date on. `delivered` is in order."""
 
     delivered: Sequence[Delivery]
     loaded: Sequence[Delivery] = ()
@@ -57,7 +57,7 @@ class Wait:
 
 @dataclass(frozen=True)
 class Plan:
-    """`repair` changes dates that are already loaded. Each of `backlog` adds one later date."""
+    """What a run should do: `repair` the loaded dates, then add the `backlog` date by date."""
 
     repair: Step
     backlog: tuple[Step, ...]
@@ -76,21 +76,21 @@ class Plan:
 
 
 def plan(pipeline: Pipeline, situation: Situation, advance: bool = True) -> Plan:
-    """Without `advance`, it loads what the pipeline has taken before, and acts on decisions."""
-    standing = in_force(pipeline, situation)
+    """Plans a run. Without `advance`, it only acts on decisions and loads what it took before."""
+    current = in_force(pipeline, situation)
     by_day: dict[date, list[Delivery]] = {}
-    for delivery in standing:
+    for delivery in current:
         by_day.setdefault(delivery.day, []).append(delivery)
     missing = {day: missing_from(pipeline, day, arrived) for day, arrived in by_day.items()}
     # A forced date beyond all files would let every date before it load, as soon as it had any.
     forced = {day for day in situation.forced if by_day and day <= max(by_day)}
     complete = frozenset(day for day in by_day if not missing[day]) | forced
 
-    ready = _ready(pipeline, standing, complete)
+    ready = _ready(pipeline, current, complete)
     if advance:
-        wanted = _next(pipeline, situation, ready)
+        wanted = _after_next_run(pipeline, situation, ready)
     else:
-        wanted = _ready(pipeline, _decided(pipeline, situation, ready), complete)
+        wanted = _ready(pipeline, _without_trigger(pipeline, situation, ready), complete)
     wanted_days = {delivery.day for delivery in wanted}
     last_wanted = max(wanted_days, default=date.min)
     repair, backlog = _steps(situation.loaded, wanted)
@@ -115,11 +115,12 @@ def missing_from(pipeline: Pipeline, day: date, arrived: Iterable[Delivery]) -> 
 
 
 def takes(pipeline: Pipeline, day: date) -> bool:
+    """Whether the date is within the pipeline's `valid_from` and `valid_until`."""
     return (pipeline.valid_from or date.min) <= day <= (pipeline.valid_until or date.max)
 
 
 def in_force(pipeline: Pipeline, situation: Situation) -> list[Delivery]:
-    """For each place, its newest delivery that is not held."""
+    """Of each group of deliveries that correct each other, the newest that is not held."""
     newest = {
         delivery.place: delivery
         for delivery in situation.delivered
@@ -130,15 +131,17 @@ def in_force(pipeline: Pipeline, situation: Situation) -> list[Delivery]:
 
 
 def _ready(
-    pipeline: Pipeline, standing: Iterable[Delivery], complete: frozenset[date]
+    pipeline: Pipeline, current: Iterable[Delivery], complete: frozenset[date]
 ) -> list[Delivery]:
     if pipeline.sync in ("pending_up_to_valid_date", "ignored"):
         horizon = max(complete, default=date.min)
-        return [delivery for delivery in standing if delivery.day <= horizon]
-    return [delivery for delivery in standing if delivery.day in complete]
+        return [delivery for delivery in current if delivery.day <= horizon]
+    return [delivery for delivery in current if delivery.day in complete]
 
 
-def _next(pipeline: Pipeline, situation: Situation, ready: list[Delivery]) -> list[Delivery]:
+def _after_next_run(
+    pipeline: Pipeline, situation: Situation, ready: list[Delivery]
+) -> list[Delivery]:
     """What is loaded after one more run. A correction loads wherever its predecessor did."""
     if pipeline.sync in ("pending_up_to_valid_date", "all_new_dates"):
         return ready
@@ -156,9 +159,11 @@ def _next(pipeline: Pipeline, situation: Situation, ready: list[Delivery]) -> li
     return [delivery for delivery in ready if delivery.place in places or delivery.day in days]
 
 
-def _decided(pipeline: Pipeline, situation: Situation, ready: list[Delivery]) -> list[Delivery]:
-    """What is in force among the deliveries that need no turn of the pipeline's: those it has
-    taken, those that a loaded one corrected, and the dates of those that were just released."""
+def _without_trigger(
+    pipeline: Pipeline, situation: Situation, ready: list[Delivery]
+) -> list[Delivery]:
+    """What is in force among the deliveries that need no trigger: those that the pipeline took
+    before, those that a loaded one corrected, and those on the date of a just released one."""
     loaded = {delivery.place: delivery for delivery in situation.loaded}
     days = _released_days(pipeline, situation, ready)
     admitted = [

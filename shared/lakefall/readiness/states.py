@@ -31,8 +31,8 @@ def verdicts(
     pipeline: Pipeline, situation: Situation, plan: Plan, blocked: str | None
 ) -> dict[int, Verdict]:
     """The state in one pipeline, and its reason, of each asset that is part of a delivery."""
-    standing = {delivery.identity for delivery in in_force(pipeline, situation)}
-    due = {delivery.identity for delivery in plan.added}
+    current = {delivery.identity for delivery in in_force(pipeline, situation)}
+    to_load = {delivery.identity for delivery in plan.added}
     waits = {wait.day: str(wait) for wait in plan.waiting}
 
     def verdict(delivery: Delivery) -> Verdict:
@@ -41,11 +41,11 @@ def verdicts(
             return ("replaced", None) if superseded else ("held", situation.held[delivery.head.id])
         if not takes(pipeline, delivery.day):
             return "stored", f"{pipeline.name} does not take this date"
-        if delivery.identity not in standing:
+        if delivery.identity not in current:
             return "replaced", None
         if delivery.day in waits:
             return "stored", waits[delivery.day]
-        if blocked or delivery.identity in due:
+        if blocked or delivery.identity in to_load:
             return "stored", f"{pipeline.name}: {blocked or 'ready for its next run'}"
         return "stored", f"{pipeline.name}: passed over for now by `sync: {pipeline.sync}`"
 
@@ -61,7 +61,7 @@ def asset_statuses(
     assets: Sequence[Asset],
     by_pipeline: Mapping[str, Mapping[int, Verdict]],
 ) -> list[AssetStatus]:
-    """Oldest first. A version that only repeats the one before it is left out."""
+    """Each asset's state, oldest first, without versions that only repeat the one before."""
     paths = Paths(assets)
     outside = _outside_deliveries(entities, assets, paths)
     per_asset: dict[int, dict[str, Verdict]] = {}
@@ -79,9 +79,9 @@ def asset_statuses(
         else:
             state, reason = outside[asset.id]
         pipelines = {name: verdict[0] for name, verdict in seen.items()}
-        situation = (asset.id, asset.path, asset.entity, asset.day)
+        known = (asset.id, asset.path, asset.entity, asset.day)
         statuses.append(
-            AssetStatus(*situation, state, reason, asset.modified_at, asset.row_count, pipelines)
+            AssetStatus(*known, state, reason, asset.modified_at, asset.row_count, pipelines)
         )
     return statuses
 

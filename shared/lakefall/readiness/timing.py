@@ -3,6 +3,8 @@
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
+from cronsim import CronSim
+
 from lakefall.readiness.plan import takes
 from lakefall.settings.project import Pipeline, Project
 
@@ -12,8 +14,6 @@ def next_tick(cron: str, zone: str, after: datetime) -> datetime:
 
     A set time of day ticks once when the clocks go back, and just after the gap when they skip it.
     """
-    from cronsim import CronSim
-
     ticks = map(_to_utc, CronSim(cron, _to_local(after, zone)))
     # From within the second pass of a repeated hour, cronsim offers a tick of the first pass.
     return next((tick for tick in ticks if tick > after), datetime.max)

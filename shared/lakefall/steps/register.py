@@ -17,7 +17,7 @@ _MANY = 1000
 
 
 def assets_for(project: Project, blob: Blob, known: Container[Version] = ()) -> list[Asset]:
-    """The assets that a blob is, one for each entity whose path it matches, unless `known`."""
+    """An asset for each entity whose path the blob matches, unless that version is `known`."""
     assets = []
     for entity in project.entities.values():
         if (entity.name, blob.path, blob.version) in known:
@@ -61,7 +61,7 @@ def list_landing(project: Project, landing: Storage, pipeline: str | None = None
 
 
 def _add(session: Session, assets: list[Asset]) -> list[Asset]:
-    """A file that came before its entity was renamed is known by a key of the old name."""
+    """Adds new assets. A file that came before its entity was renamed keeps its old lake key."""
     former = session.ledger.decisions.former_names() if assets else {}
     named = {
         lake_key(name, asset.path, asset.version): asset

@@ -71,7 +71,7 @@ def choose_token(env: Mapping[str, str]) -> str:
 
 
 def require_token(request: Request, token: str) -> None:
-    """It is never taken from a cookie, which a browser sends to every port of the machine."""
+    """Checks the header or the URL. A cookie would be sent to every port of the machine."""
     scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
     given = bearer.strip() if scheme.lower() == "bearer" else request.args.get("token", "")
     if secrets.compare_digest(given.encode(), token.encode()):
@@ -84,7 +84,7 @@ def require_token(request: Request, token: str) -> None:
 
 
 def refuse_other_sites(request: Request) -> None:
-    """A browser says which site made it send a request."""
+    """Refuses a request that, as the browser says, another site made it send."""
     origin_fits = request.origin in (None, f"http://{request.host}", f"https://{request.host}")
     site = request.headers.get("Sec-Fetch-Site", "none")
     if not origin_fits or site not in ("same-origin", "none"):

@@ -45,7 +45,7 @@ def handle_console(
 def _respond(
     request: HttpRequest, answer: Callable[[Request], Response], sees_values: bool = False
 ) -> HttpResponse:
-    """The SDK's `WsgiMiddleware` would turn each 5xx answer into an exception."""
+    """Translates to and from werkzeug. The SDK's `WsgiMiddleware` raises on any 5xx answer."""
 
     def translated() -> Response:
         url = urlsplit(request.url)

@@ -15,7 +15,6 @@ from lakefall.ledger.messages import PoisonMessage
 from lakefall.ledger.overview import SetAside
 from lakefall.ledger.work import Reload
 from lakefall.operations import actions, steering
-from lakefall.operations.actions import Preview, lineage_of
 from lakefall.operations.arrivals import Cell, Grid, read_cell, read_grid
 from lakefall.operations.background import Activity, ThreadDispatcher
 from lakefall.operations.health import Health, check_health
@@ -54,7 +53,7 @@ def health(backend: Backend, ask: Ask) -> Health:
 
 def lineage(backend: Backend, ask: Ask) -> dict[str, Any]:
     """The tables as `nodes`, what each is built from as `edges`, and their `relationships`."""
-    graph: dict[str, Any] = msgspec.to_builtins(lineage_of(backend.lakefall.project))
+    graph: dict[str, Any] = msgspec.to_builtins(actions.lineage_of(backend.lakefall.project))
     return graph
 
 
@@ -174,7 +173,7 @@ def _action(path: str, action: type[actions.OperatorAction[Any]], status: int = 
 
 def _preview(path: str, action: type[actions.OperatorAction[Any]]) -> Route:
     name, summary = f"preview_{path.removesuffix('s')}", action.preview.__doc__
-    return Route("GET", f"previews/{path}", name, summary, action, Preview, Backend.preview)
+    return Route("GET", f"previews/{path}", name, summary, action, actions.Preview, Backend.preview)
 
 
 ROUTES = (

@@ -58,7 +58,7 @@ class Route(Struct, frozen=True):
 
 
 class Page(Struct, Generic[T]):
-    """`next` is the `offset` of the next page, and null on the last."""
+    """Part of a list. `next` is the `offset` of the next page, and null on the last."""
 
     items: list[T]
     next: int | None
@@ -129,7 +129,7 @@ class PipelineOutline(Struct, frozen=True):
 
 
 class Outline(Struct, frozen=True):
-    """`keys` has the key columns of each entity that has a history to look up."""
+    """The project in brief. `keys` has the key columns of each entity with a history."""
 
     name: str
     visitor: Visitor

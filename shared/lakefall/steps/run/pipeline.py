@@ -42,7 +42,7 @@ def run_pipeline(
     a place under `max_parallel`, is not to be had in `wait` seconds, and `Superseded` if other
     settings have been prepared meanwhile.
     """
-    with session.ledger.lock_pipeline(pipeline.name, wait), _parallel_place(session, wait):
+    with session.ledger.lock_pipeline(pipeline.name, wait), _parallel_slot(session, wait):
         require_stamp(session)
         unfinished = session.ledger.runs.unfinished(pipeline.name)
         if cause is Cause.CATCH_UP:  # A run that was asked for still gets its own turn.
@@ -82,7 +82,7 @@ def obstacle_to(
 
 
 @contextmanager
-def _parallel_place(session: Session, wait: float) -> Iterator[None]:
+def _parallel_slot(session: Session, wait: float) -> Iterator[None]:
     """Takes any free one of the `max_parallel` places, or else waits for the first."""
     places = session.project.settings.max_parallel or 0
     with ExitStack() as held:
