@@ -16,7 +16,9 @@ from lakefall.storage.port import Blob, Storage
 
 class Watched(Protocol):
     project: Project
-    storage: tuple[Storage, Storage]
+
+    @property
+    def storage(self) -> tuple[Storage, Storage]: ...
 
     def load(self, blobs: Collection[Blob]) -> Report: ...
 
