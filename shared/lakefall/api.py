@@ -24,7 +24,6 @@ from lakefall.operations.query import run_query
 from lakefall.operations.status import Status, read_status
 from lakefall.operations.verify import verify
 from lakefall.settings.load import load_project
-from lakefall.steps.prepare.blueprint import bind_models
 from lakefall.steps.register import list_landing
 from lakefall.steps.run.after_load import check_after_load
 from lakefall.steps.session import Progress, Session, no_progress, open_session, open_storage
@@ -132,6 +131,8 @@ class Lakefall:
 
     def validate(self) -> None:
         """Raises `SettingsError` with every problem in the models. Needs no data or database."""
+        from lakefall.steps.prepare.blueprint import bind_models
+
         bind_models(self.project)
         check_after_load(self.project, engine_for(self.env))
 

@@ -20,8 +20,7 @@ from lakefall.readiness.plan import takes
 from lakefall.settings.project import Project
 from lakefall.settings.shape import Trigger
 from lakefall.steps.intake.step import take_in
-from lakefall.steps.prepare.renames import adopt_strays
-from lakefall.steps.register import register, register_listing
+from lakefall.steps.register import adopt_strays, register, register_listing
 from lakefall.steps.run.pipeline import Cause, obstacle_to, run_pipeline
 from lakefall.steps.session import Session
 from lakefall.storage.port import Blob

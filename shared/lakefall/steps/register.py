@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from lakefall.core.assets import Asset, lake_key
 from lakefall.core.clock import now
-from lakefall.ledger.assets import Version
+from lakefall.ledger.assets import Version, rename_script
 from lakefall.settings.paths import outermost
 from lakefall.settings.project import Entity, Project
 from lakefall.steps.session import Session
@@ -51,6 +51,14 @@ def register_listing(session: Session, blobs: Collection[Blob]) -> None:
     """As `register`, for blobs of which most may be known already."""
     known = session.ledger.assets.versions() if len(blobs) > _MANY else set()
     _add(session, [new for blob in blobs for new in assets_for(session.project, blob, known)])
+
+
+def adopt_strays(session: Session) -> None:
+    """Gives their entity's new name to files that a worker registered during its rename."""
+    database = session.ledger.database
+    for name, former in session.ledger.decisions.former_names().items():
+        for old in set(former) - session.project.entities.keys():
+            database.execute(rename_script(database.dialect, old, name))
 
 
 def list_landing(project: Project, landing: Storage, pipeline: str | None = None) -> list[Blob]:
