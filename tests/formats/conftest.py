@@ -10,7 +10,8 @@ import yaml
 from lakefall.core.errors import Refusal
 from lakefall.formats import read_file
 from lakefall.formats.erasure import as_purged, holds_key, scrub
-from lakefall.formats.tally import tally_path
+from lakefall.formats.raw.containers import row_counts_path
+from lakefall.formats.registry import identify
 from lakefall.settings.load import load_project
 from lakefall.storage.folder import Folder
 
@@ -32,6 +33,10 @@ class Files:
         with self.lake.write("original") as stream:
             stream.write(content.encode() if isinstance(content, str) else content)
 
+    def original(self, name):
+        """What was put, as the file that landed under this name."""
+        return identify(name, self.lake, "original")
+
     def get(self, path="original"):
         with self.lake.read(path) as stream:
             return stream.read()
@@ -45,13 +50,13 @@ class Files:
     def scrub(self, content, name="a.csv", gone=("GONE",), **settings):
         """Purges a key from the content, which must then be clean for good, and returns that."""
         self.put(content)
-        self.lake.delete(tally_path("original"))
+        self.lake.delete(row_counts_path("original"))
         entity = self.entity(**settings)
         purged = as_purged(entity, gone)
-        assert scrub(entity, name, self.lake, "original", (purged,))
+        assert scrub(entity, self.original(name), (purged,))
         assert not holds_key(entity, name, self.lake, "original", purged)
         scrubbed = self.lake.stat("original")
-        assert scrub(entity, name, self.lake, "original", (purged,))
+        assert scrub(entity, self.original(name), (purged,))
         assert self.lake.stat("original") == scrubbed
         return self.get()
 

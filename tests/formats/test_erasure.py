@@ -26,7 +26,7 @@ def test_scrubbing_takes_out_the_key_and_keeps_all_else(files, name):
     assert files.rows(SAVED[name](files), name, purged=[digest]) == [("A", "x"), ("B", "y")]
     assert holds_key(entity, name, files.lake, "original", digest)
 
-    assert scrub(entity, name, files.lake, "original", frozenset([digest]))
+    assert scrub(entity, files.original(name), frozenset([digest]))
 
     assert not holds_key(entity, name, files.lake, "original", digest)
     assert b"secret" not in files.get()
@@ -42,7 +42,7 @@ def test_a_purged_key_leaves_no_finding_and_no_refusal(files):
 def test_a_refused_file_is_scrubbed_and_keeps_its_encoding_and_lines(files):
     entity = files.entity(v="int", csv={"encoding": "utf-16"})
     files.put("k,other\nGONE,1,2\né,x,y\n".encode("utf-16"))
-    assert scrub(entity, "a.csv", files.lake, "original", {as_purged(entity, ["GONE"])})
+    assert scrub(entity, files.original("a.csv"), {as_purged(entity, ["GONE"])})
     assert files.get().decode("utf-16") == "k,other\n\né,x,y\n"
 
 
@@ -53,13 +53,13 @@ def test_a_refused_file_is_scrubbed_and_keeps_its_encoding_and_lines(files):
 def test_a_file_that_may_hide_the_key_is_not_called_clean(files, name, content):
     entity = files.entity()
     files.put(content)
-    assert not scrub(entity, name, files.lake, "original", {as_purged(entity, ["GONE"])})
+    assert not scrub(entity, files.original(name), {as_purged(entity, ["GONE"])})
 
 
 def test_a_scrubbed_snapshot_stays_one(files):
     entity = files.entity()
     files.put(files.parquet({"lakefall.snapshot": "true"}, k=["GONE"], v=["x"]))
-    assert scrub(entity, "a.parquet", files.lake, "original", {as_purged(entity, ["GONE"])})
+    assert scrub(entity, files.original("a.parquet"), {as_purged(entity, ["GONE"])})
     reading = files.read(files.get(), "a.parquet")
     assert (reading.rows, reading.snapshot) == (0, True)
 
@@ -92,7 +92,7 @@ def test_a_key_must_fit_its_columns(files):
 def test_a_json_column_that_only_the_purged_key_had_is_not_missing(files, name):
     entity = files.entity()
     files.put('{"k": "GONE", "V": "secret", "GONE": 1}\n {"k": "A"}\n{"k": "B"}\n')
-    assert scrub(entity, name, files.lake, "original", {as_purged(entity, ["GONE"])})
+    assert scrub(entity, files.original(name), {as_purged(entity, ["GONE"])})
     assert b"GONE" not in files.get()
     assert files.rows(files.get(), name) == [("A", None), ("B", None)]
 
@@ -100,7 +100,7 @@ def test_a_json_column_that_only_the_purged_key_had_is_not_missing(files, name):
 def test_a_formula_without_a_result_stays_a_bad_row(files):
     entity = files.entity()
     files.put(files.workbook([["k", "v"], ["GONE", "x"], ["A", '="GONE"'], ["B", None]]))
-    assert scrub(entity, "a.xlsx", files.lake, "original", {as_purged(entity, ["GONE"])})
+    assert scrub(entity, files.original("a.xlsx"), {as_purged(entity, ["GONE"])})
     reading = files.read(files.get(), "a.xlsx", bad_rows="50%")
     assert [(f.line, "formula" in f.reason) for f in reading.findings] == [(3, True)]
     assert files.typed() == [("A", None, 2), ("B", None, 0)]
@@ -111,5 +111,5 @@ def test_rows_that_are_erased_again_count_once(files):
     digests = {as_purged(entity, ["GONE"])}
     for _ in range(2):
         files.put("k,v\nGONE,1\nA,x\nB,2\n")
-        assert scrub(entity, "a.csv", files.lake, "original", digests)
+        assert scrub(entity, files.original("a.csv"), digests)
     assert "1 of 3 rows are bad" in files.refusal(files.get(), v="int", bad_rows="30%")

@@ -13,7 +13,7 @@ import pytest
 from openpyxl.comments import Comment
 from openpyxl.workbook.defined_name import DefinedName
 
-from lakefall.formats.erasure import as_purged, holds_key, scrub, scrub_unread
+from lakefall.formats.erasure import as_purged, holds_key, scrub, scrub_other_tables
 
 NUMBERED = {"columns": {"k": "int", "v": "text"}, "gone": ["7"]}
 MEMBERS = [["k", "v"], ["A", "x"]]
@@ -75,9 +75,7 @@ def test_a_key_of_two_columns_needs_both_in_one_row(files):
     settings = {"columns": {"k": "text(5)", "v": "date"}}
     files.put("North\n2031-01-31\nNorth as of 31 Jan 2031\nk,v\nNorth,2031-02-01\n")
     entity = files.entity(key=["k", "v"], **settings)
-    assert scrub(
-        entity, "a.csv", files.lake, "original", (as_purged(entity, ["North", "2031-01-31"]),)
-    )
+    assert scrub(entity, files.original("a.csv"), (as_purged(entity, ["North", "2031-01-31"]),))
     assert files.get() == b"North\n2031-01-31\n\nk,v\nNorth,2031-02-01\n"
 
 
@@ -105,8 +103,8 @@ def test_a_key_that_its_own_delimiter_tore_apart_is_a_ragged_row(files):
     entity = files.entity(columns={"k": "text", "v": "text"})
     purged = (as_purged(entity, ["Lee, Ann"]),)
     files.put("k,v\nLee, Ann,secret\nLee, Bo,x\n")
-    assert not scrub(entity, "a.csv", files.lake, "original", purged)
-    assert scrub(entity, "a.csv", files.lake, "original", purged, ragged=True)
+    assert not scrub(entity, files.original("a.csv"), purged)
+    assert scrub(entity, files.original("a.csv"), purged, ragged=True)
     assert files.get() == b"k,v\n\nLee, Bo,x\n"
 
 
@@ -194,7 +192,7 @@ def test_another_entitys_copy_loses_the_key_but_none_of_its_own_rows(files):
     files.put(files.workbook([*MEMBERS, ["GONE", "secret"]], [["Sales to GONE"], *sales]))
     owner, reader = files.entity(), files.entity(columns={"n": "int", "k": "text"}, key=["n"])
     purged = (as_purged(owner, ["GONE"]),)
-    assert scrub_unread(owner, reader, "a.xlsx", files.lake, "original", purged)
+    assert scrub_other_tables(owner, reader, files.original("a.xlsx"), purged)
     assert sheets(files.get()) == {"Sheet": MEMBERS, "Sheet1": sales}
 
 

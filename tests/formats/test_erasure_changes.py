@@ -12,7 +12,7 @@ UUID = "0a1b2c3d-0000-4000-8000-00000000000f"
 def erased(files, content, purged, **settings):
     """The rows that are read, which must be those that are read once the file is scrubbed."""
     rows = files.rows(content, purged=purged, **settings)
-    assert scrub(files.entity(**settings), "a.csv", files.lake, "original", tuple(purged))
+    assert scrub(files.entity(**settings), files.original("a.csv"), tuple(purged))
     assert files.rows(files.get(), **settings) == rows
     return rows
 
@@ -92,4 +92,4 @@ def test_another_keys_ragged_row_stays_in_a_snapshot(files):
     left = erased(files, "k,v\nA,x,y\nB,GONE\nC,z\n", [purged], **settings)
     assert left == [("A", None), ("C", "z")]
     files.put("k,v\nA,x,GONE\n")
-    assert not scrub(files.entity(**settings), "a.csv", files.lake, "original", (purged,))
+    assert not scrub(files.entity(**settings), files.original("a.csv"), (purged,))

@@ -1,17 +1,19 @@
-"""Room for the files that reading needs on its way: on disk, or in the lake if they are large."""
+"""A workbench, and room for temporary files, while one delivered file is worked on."""
 
-import os
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 
+from lakefall.core.clock import new_id
 from lakefall.core.errors import WorkbenchError
 from lakefall.formats.limits import MB
-from lakefall.formats.original import Original
+from lakefall.formats.raw.containers import Original
+from lakefall.lake.typed_copies import parquet_at
 from lakefall.lake.workbench import Workbench, literal, open_workbench
 from lakefall.storage.folder import Folder
 from lakefall.storage.port import Storage
@@ -19,7 +21,7 @@ from lakefall.storage.port import Storage
 # What a crash leaves in the lake lies under this prefix.
 SCRATCH = "scratch/"
 
-# A worker in Azure has little disk and memory. Packed formats grow as they are read.
+# A worker in Azure has little disk and memory. Packed and binary files grow as they are read.
 _ON_DISK_BYTES = 16 * MB
 _GROWTH = 20
 # Building dictionaries for columns with many values takes a third of the time.
@@ -28,76 +30,90 @@ _PARQUET = (
 )
 
 
+@dataclass(frozen=True)
 class Scratch:
-    def __init__(self, bench: Workbench, storage: Storage, cleanup: ExitStack) -> None:
-        self.bench = bench
-        self._storage = storage
-        self._cleanup = cleanup
+    file: Original
+    bench: Workbench
+    storage: Storage
+    cleanup: ExitStack
 
     def new_path(self) -> str:
-        path = SCRATCH + os.urandom(8).hex()
-        self._cleanup.callback(self._storage.delete, path)
+        path = SCRATCH + new_id()
+        self.cleanup.callback(self.storage.delete, path)
         return path
 
     def location(self, path: str) -> str:
-        """The name by which SQL reads the file."""
-        return literal(self.bench.location(self._storage, path))
+        """The name by which SQL reads a temporary file."""
+        return literal(self.bench.location(self.storage, path))
 
-    def location_of(self, original: Original) -> str | None:
-        """The original's name in SQL, if it can be read as fast as a copy."""
-        near = original.storage.local_path(original.path) or original.storage is self._storage
-        if original.packed or not near:
-            return None
-        return literal(self.bench.location(original.storage, original.path))
+    def location_of_file(self) -> str:
+        """The name by which SQL reads the delivered file. A packed one is unpacked for it."""
+        if not self.file.is_packed:
+            return literal(self.bench.location(self.file.storage, self.file.path))
+        path = self.new_path()
+        with self.file.read() as stream, self.write(path) as copy:
+            shutil.copyfileobj(stream, copy, MB)
+        return self.location(path)
+
+    def parquet(self, path: str) -> str:
+        return parquet_at(self.bench, self.storage, path)
+
+    def count(self, rows: str) -> int:
+        return int(self.bench.rows(f"SELECT count(*) FROM {rows}")[0][0])
 
     @contextmanager
     def write(self, path: str) -> Iterator[BinaryIO]:
-        local = self._storage.local_path(path)
-        with local.open("wb") if local else self._storage.write(path) as stream:
+        local = self.storage.local_path(path)
+        with local.open("wb") if local else self.storage.write(path) as stream:
             yield stream
 
     def export(self, query: str) -> str:
-        """Write the query's result as Parquet, and return its path."""
+        """Writes the query's result as Parquet, and returns its path."""
         path = self.new_path()
-        if local := self._storage.local_path(path):
+        if local := self.storage.local_path(path):
             self.bench.execute(f"COPY ({query}) TO {literal(local)} ({_PARQUET})")
             return path
         from lakefall.formats.sink import sink
 
-        with self._storage.write(path) as stream, sink(self.bench, stream) as name:
+        with self.storage.write(path) as stream, sink(self.bench, stream) as name:
             self.bench.execute(f"COPY ({query}) TO {literal(name)} ({_PARQUET})")
         return path
 
-    def publish(self, path: str, lake: Storage, target: str) -> None:
-        with self._storage.read(path) as source, lake.write(target) as copy:
-            shutil.copyfileobj(source, copy, 4 * MB)
-
-
-def parquet(location: str) -> str:
-    return f"read_parquet({location}, hive_partitioning = false)"
-
 
 @contextmanager
-def open_scratch(original: Original, lake: Storage | None) -> Iterator[Scratch]:
-    """Without a `lake`, everything goes to disk. What the engine cannot read is refused."""
-    remote = lake is not None and lake.local_path(original.path) is None
-    grows = original.packed or original.unit == "row"
-    large = original.size * (_GROWTH if grows else 1) > _ON_DISK_BYTES
+def open_scratch(file: Original, lake: Storage | None = None) -> Iterator[Scratch]:
+    """The room is on disk, or in a remote `lake` if the file is large.
+
+    What the workbench cannot read within the block refuses the file.
+    """
+    remote = lake is not None and lake.local_path(file.path) is None
+    large = file.size * (_GROWTH if file.is_packed or not file.is_text else 1) > _ON_DISK_BYTES
     with TemporaryDirectory(prefix="lakefall-") as folder, ExitStack() as cleanup:
         Path(folder, SCRATCH).mkdir()
         storage = lake if lake and remote and large else Folder(Path(folder))
         with open_workbench(frugal=remote) as bench:
             try:
-                yield Scratch(bench, storage, cleanup)
+                yield Scratch(file, bench, storage, cleanup)
             except WorkbenchError as error:
-                if not lies_in_file(error):
+                if not _is_about_data(error):
                     raise
                 reason = str(error).partition("\n")[0].rpartition("Error: ")[2]
                 reason = re.sub(r"""(['"])[^'"]*/[^'"]*/[^'"]*\1""", "here", reason)
-                raise original.refusal(f"cannot be read: {reason[:300]}") from None
+                raise file.refusal(f"cannot be read: {reason[:300]}") from None
 
 
-def lies_in_file(error: WorkbenchError) -> bool:
+@contextmanager
+def suppress_data_errors(*others: type[Exception]) -> Iterator[None]:
+    """Suppresses `others`, and the workbench's errors that the file's content causes."""
+    try:
+        with suppress(*others):
+            yield
+    except WorkbenchError as error:
+        if not _is_about_data(error):
+            raise
+
+
+def _is_about_data(error: WorkbenchError) -> bool:
     """As opposed to the machine, which may be short of memory or disk."""
     import duckdb
 

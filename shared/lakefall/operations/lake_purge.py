@@ -1,25 +1,23 @@
 """Takes an entity's purged keys out of all that the lake keeps of its files."""
 
 import re
-from contextlib import suppress
 
 from msgspec.structs import replace
 
 from lakefall.core.assets import Asset
-from lakefall.core.errors import Damaged, Refusal
+from lakefall.core.errors import Damaged
+from lakefall.formats.raw.containers import row_counts_path
 from lakefall.formats.scratch import SCRATCH
-from lakefall.formats.tally import tally_path
 from lakefall.lake.records import Outcome
 from lakefall.settings.project import Entity
-from lakefall.steps.intake.originals import require_original
+from lakefall.steps.intake import originals
 from lakefall.steps.intake.outcomes import read, unmatched
-from lakefall.steps.intake.purged import DELETED, clean_original, delete_original, erasures
 from lakefall.steps.intake.step import asset_lock, record, take_in_all
 from lakefall.steps.session import Session
 
 
 def purge_lake(session: Session, owner: Entity, quoted: re.Pattern[str]) -> None:
-    """Reaches the owner's files, and the copies of them that are kept for other entities.
+    """Purges the owner's files, and the copies of them that are kept for other entities.
 
     `quoted` finds the key in the reason that a file is refused.
     """
@@ -38,9 +36,9 @@ def purge_lake(session: Session, owner: Entity, quoted: re.Pattern[str]) -> None
             if asset.state == "registered" and entity.name == asset.entity:
                 continue
             had_original = storage.stat(session.lake.original(asset))
-            outcome = _told(session, _without_keys(session, entity, asset), quoted)
+            outcome = _redacted(session, _without_keys(session, entity, asset), quoted)
             if had_original and not storage.stat(session.lake.original(asset)):
-                session.report.warnings.append(f"{asset.path}: {DELETED}")
+                session.report.warnings.append(f"{asset.path}: {originals.DELETED}")
             _record(session, asset, outcome)
             _delete_others(session, entity, outcome.asset)
     for blob in list(storage.list(SCRATCH)):
@@ -48,34 +46,34 @@ def purge_lake(session: Session, owner: Entity, quoted: re.Pattern[str]) -> None
 
 
 def _without_keys(session: Session, entity: Entity, asset: Asset) -> Outcome:
-    """A key cannot be told in a damaged original, so that goes. Its typed copy stays."""
+    """Purges one file. A damaged original cannot be searched, so it goes; its typed copy stays."""
     if asset.state == "missed":
         return Outcome(asset=asset)
     try:
         return _read_or_clean(session, entity, asset)
     except Damaged:
-        delete_original(session.lake, asset)
+        originals.delete_original(session.lake, asset)
         return _read_or_clean(session, entity, asset)
 
 
 def _read_or_clean(session: Session, entity: Entity, asset: Asset) -> Outcome:
-    """A file that no entity takes today may be taken again, so its original is kept clean."""
+    """Reading cleans an original. One that no entity reads today is cleaned all the same."""
     if asset.entity == entity.name and asset.state != "unmatched":
         return read(session, entity, asset)
     if asset.digest:
-        require_original(session, asset)
-        purged = session.ledger.decisions.purged(entity)
-        with suppress(Refusal):
-            clean_original(session, entity.on(asset.day), asset, purged)
+        originals.require_original(session, asset)
+        originals.clean_or_delete(session, entity, asset)
     return unmatched(asset)
 
 
-def _told(session: Session, outcome: Outcome, quoted: re.Pattern[str]) -> Outcome:
-    """The reason for deleting an original is the refusal of a file that still had the key."""
+def _redacted(session: Session, outcome: Outcome, quoted: re.Pattern[str]) -> Outcome:
+    """Shortens the reason for deleting an original, if that reason quotes the key."""
     asset = outcome.asset
     reason = (asset.reason or "").removeprefix(asset.path)
-    if DELETED in reason and quoted.search(reason):
-        outcome = replace(outcome, asset=replace(asset, reason=f"{asset.path}: {DELETED}"))
+    if originals.DELETED in reason and quoted.search(reason):
+        outcome = replace(
+            outcome, asset=replace(asset, reason=f"{asset.path}: {originals.DELETED}")
+        )
         session.lake.write_outcome(outcome)
     return outcome
 
@@ -90,14 +88,14 @@ def _record(session: Session, before: Asset, outcome: Outcome) -> None:
 
 
 def _delete_others(session: Session, entity: Entity, asset: Asset) -> None:
-    """What earlier settings made of the file, and whatever a crash left half written."""
+    """Deletes what earlier settings made of the file, and whatever a crash left half written."""
     lake = session.lake
     kept = {lake.manifest_path(asset), lake.outcome_path(asset, asset.reading)}
     if asset.state != "missed":
         original, purged = lake.original(asset), session.ledger.decisions.purged(entity)
-        kept |= {original, tally_path(original)}
-        due = erasures(session, entity, asset, purged)
-        kept |= {lake.scrub_receipt(asset, erasure.purged) for erasure in due}
+        kept |= {original, row_counts_path(original)}
+        erasures = originals.erasures(session, entity, asset, purged)
+        kept |= {lake.scrub_receipt(asset, erasure.purged) for erasure in erasures}
     if asset.state == "stored":
         kept.add(lake.typed_copy(asset))
     for blob in list(lake.storage.list(lake.folder(asset))):

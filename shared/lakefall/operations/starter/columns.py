@@ -1,5 +1,6 @@
-"""Chooses for a column of text the narrowest type that loses nothing, with room to grow."""
+"""Guesses from a column's values which mean NULL, and the narrowest type that loses nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from lakefall.core.columns import (
@@ -12,10 +13,10 @@ from lakefall.core.columns import (
     ColumnType,
     parse_type,
 )
-from lakefall.formats import values
-from lakefall.formats.sql import matches
-from lakefall.formats.values import Spelling
-from lakefall.lake.workbench import Workbench
+from lakefall.formats.typed import values
+from lakefall.formats.typed.expressions import matches
+from lakefall.formats.typed.values import Notation
+from lakefall.lake.workbench import Workbench, literal
 from lakefall.operations.starter import names
 
 FLOAT, UUID = ColumnType("float"), ColumnType("uuid")
@@ -26,65 +27,65 @@ _FLOAT_DIGITS = 17
 _DAY_ORDERS = ("%d{0}%m{0}%Y", "%m{0}%d{0}%Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _NATIVE = {"BOOLEAN": BOOL, "FLOAT": FLOAT, "DOUBLE": FLOAT, "DATE": DATE, "UUID": UUID}
+# Not NA or None, which are also a country and an answer.
+_NULL_SIGNS = ("\\N", "#N/A")
+# These are also a surname and a number in German, so they need more than to occur.
+NULL_WORDS = ("NULL", "null")
+_OFTEN = 10
 
 
 @dataclass(frozen=True)
-class Guess:
-    """`mark` is the decimal mark that the type relies on, and `note` what a user should know.
-
-    `unsure` is a sign in its numbers that may be the decimal mark, or may separate thousands.
-    """
-
+class TypeGuess:
     type: ColumnType
     format: str | None = None
-    mark: str | None = None
-    note: str | None = None
-    unsure: str | None = None
+    mark: str | None = None  # The decimal mark that the type relies on.
+    note: str | None = None  # What the user should know.
+    unsure: str | None = None  # A sign that may be the decimal mark, or may separate thousands.
 
 
-def of_native(engine_type: str) -> Guess | None:
-    if engine_type.startswith("DECIMAL"):
-        return Guess(parse_type(engine_type))
-    if engine_type.startswith("TIMESTAMP"):
-        return Guess(TIMESTAMP)
-    return Guess(_NATIVE[engine_type]) if engine_type in _NATIVE else None
+def of_native(native_type: str) -> TypeGuess | None:
+    if native_type.startswith("DECIMAL"):
+        return TypeGuess(parse_type(native_type))
+    if native_type.startswith("TIMESTAMP"):
+        return TypeGuess(TIMESTAMP)
+    return TypeGuess(_NATIVE[native_type]) if native_type in _NATIVE else None
 
 
-class Profile:
-    """The distinct values of one column, which `texts` selects as `v`."""
+class ColumnProfile:
+    """The distinct values of `text` in the table `sample`: `v` as written, and `bare` unpadded."""
 
-    def __init__(self, bench: Workbench, name: str, texts: str) -> None:
+    def __init__(self, bench: Workbench, name: str, text: str) -> None:
         self._bench, self._name = bench, name
         bench.execute(
-            f"CREATE OR REPLACE TEMP TABLE profile AS SELECT DISTINCT v, "
-            f"{values.unpadded('v')} AS bare FROM ({texts}) WHERE v IS NOT NULL"
+            f"CREATE OR REPLACE TEMP TABLE profile AS SELECT DISTINCT {text} AS v, "
+            f"{values.unpadded('v')} AS bare FROM sample WHERE v IS NOT NULL"
         )
 
-    def guess(self, marks: str) -> Guess:
-        """`marks` are the decimal marks that the file may use. One alone is known to be it."""
+    def guess(self, marks: str) -> TypeGuess:
+        """The column's type, in a file whose decimal mark is one of the `marks`."""
         if not self._any("true"):
-            return Guess(ColumnType("text", _TEXT_SIZES[2]), note="empty in the samples")
+            return TypeGuess(ColumnType("text", _TEXT_SIZES[2]), note="empty in the samples")
         if self._all("lower(bare) IN ('true', 'false')"):
-            return Guess(BOOL)
+            return TypeGuess(BOOL)
         if self._all(matches("bare", values.UUID)):
-            return Guess(UUID)
+            return TypeGuess(UUID)
         if names.is_label(self._name) and self._any("contains(bare, '.')"):
             return self.text()
         return self._number(marks) or self._time() or self.text()
 
-    def text(self, note: str | None = None) -> Guess:
+    def text(self, note: str | None = None) -> TypeGuess:
         longest = self._most("length(v)")
         size = next((size for size in _TEXT_SIZES if size >= 2 * longest), None)
-        return Guess(ColumnType("text", size) if size else TEXT, note=note)
+        return TypeGuess(ColumnType("text", size) if size else TEXT, note=note)
 
-    def _number(self, marks: str) -> Guess | None:
+    def _number(self, marks: str) -> TypeGuess | None:
         if self._all(matches("bare", r"\d+")) and self._any(matches("bare", r"0\d+")):
             return self.text("text, to keep its leading zeros")
         if self._all(matches("bare", _WHOLE)):
             if names.is_code(self._name) or not self._fits(INT):
                 return self.text("a code, so text")
             if not names.is_money(self._name):
-                return Guess(INT)
+                return TypeGuess(INT)
         for mark in marks:
             if not self._all(matches("bare", rf"{_WHOLE}([{mark}]\d+)?|-?[{mark}]\d+")):
                 continue
@@ -94,7 +95,7 @@ class Profile:
             return self._decimal(mark)
         if self._all(matches("bare", rf"{_WHOLE}(\.\d+)?([eE][+-]\d+)?")) and self._fits(FLOAT):
             digits = r"length(trim(regexp_replace(bare, '[eE].*|\D', '', 'g'), '0'))"
-            return Guess(FLOAT, mark=".") if self._most(digits) <= _FLOAT_DIGITS else None
+            return TypeGuess(FLOAT, mark=".") if self._most(digits) <= _FLOAT_DIGITS else None
         return None
 
     def _may_separate_thousands(self, mark: str) -> bool:
@@ -102,7 +103,7 @@ class Profile:
         either = matches("bare", f"{_WHOLE}|{grouped}")
         return self._any(matches("bare", grouped)) and self._all(either)
 
-    def _decimal(self, mark: str) -> Guess:
+    def _decimal(self, mark: str) -> TypeGuess:
         fraction = f"length(split_part(bare, '{mark}', 2))"
         places = self._most(fraction)
         whole = self._most(f"length(split_part(bare, '{mark}', 1))")
@@ -110,15 +111,15 @@ class Profile:
         if places > _MOST_PLACES and not names.is_money(self._name):
             number = "replace(bare, ',', '.')"
             if self._all(f"printf('%.' || {fraction} || 'f', {number}::DOUBLE) = {number}"):
-                return Guess(FLOAT, mark=used)
+                return TypeGuess(FLOAT, mark=used)
         scale = max(places, 2)
         if whole + scale > MAX_PRECISION:
             return self.text()
         roomy = whole + scale + 3 <= _USUAL_PRECISION
         precision = _USUAL_PRECISION if roomy else MAX_PRECISION
-        return Guess(ColumnType("decimal", precision, scale), mark=used)
+        return TypeGuess(ColumnType("decimal", precision, scale), mark=used)
 
-    def _time(self) -> Guess | None:
+    def _time(self) -> TypeGuess | None:
         kind = TIMESTAMP if self._any("contains(bare, ':')") else DATE
         if not self._all(matches("bare", r"\d\d?([-/.])\d\d?[-/.]\d{4}.*")):
             if not (self._any(matches("bare", r".*\D.*")) and self._fits(kind)):
@@ -128,7 +129,7 @@ class Profile:
                 return self.text(
                     "only some have an offset; set `timezone`, and make it a timestamp"
                 )
-            return Guess(kind)
+            return TypeGuess(kind)
         formats = [
             order.format(separator) + clock
             for order in _DAY_ORDERS
@@ -137,14 +138,14 @@ class Profile:
         ]
         fitting = [each for each in formats if self._fits(kind, each)]
         if len(fitting) == 1:
-            return Guess(kind, fitting[0])
+            return TypeGuess(kind, fitting[0])
         if not fitting:
             return None
         choices = " or ".join(f'"{each}"' for each in fitting)
         return self.text(f"day or month first? Make it a {kind} with the format {choices}")
 
     def _fits(self, to: ColumnType, pattern: str | None = None) -> bool:
-        return self._all(f"{values.convert('bare', to, Spelling(format=pattern))} IS NOT NULL")
+        return self._all(values.convert("bare", to, Notation(format=pattern)) + " IS NOT NULL")
 
     def _any(self, condition: str) -> bool:
         found = f"FROM profile WHERE bare IS NOT NULL AND ({condition}) LIMIT 1"
@@ -155,3 +156,33 @@ class Profile:
 
     def _most(self, number: str) -> int:
         return int(self._bench.rows(f"SELECT coalesce(max({number}), 0) FROM profile")[0][0])
+
+
+def find_null_marks(cells: Sequence[str], bench: Workbench) -> list[str]:
+    """The texts that mean NULL in these columns of the table `sample`."""
+    return [
+        mark
+        for mark in (*NULL_WORDS, *_NULL_SIGNS)
+        if any(_means_null(mark, cell, bench) for cell in cells_with(mark, cells, bench))
+    ]
+
+
+def cells_with(mark: str, cells: Sequence[str], bench: Workbench) -> list[str]:
+    tests = ", ".join(f"bool_or({cell} = {literal(mark)})" for cell in cells)
+    [found] = bench.rows(f"SELECT {tests} FROM sample")
+    return [cell for cell, holds in zip(cells, found, strict=True) if holds]
+
+
+def with_nulls(text: str, marks: Sequence[str]) -> str:
+    for mark in marks:
+        text = f"nullif({text}, {literal(mark)})"
+    return text
+
+
+def _means_null(word: str, cell: str, bench: Workbench) -> bool:
+    """A word does if it stands among numbers or dates, or is more common than any name is."""
+    often = f"count(*) FILTER ({cell} = {literal(word)}) >= greatest({_OFTEN}, count(*) / 100)"
+    if word in _NULL_SIGNS or bench.rows(f"SELECT 1 FROM sample HAVING {often}"):
+        return True
+    others = ColumnProfile(bench, "", with_nulls(cell, (*NULL_WORDS, *_NULL_SIGNS)))
+    return others.guess(".,").type.kind != "text"

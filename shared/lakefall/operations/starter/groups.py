@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from lakefall.formats.original import FORMATS
+from lakefall.formats.registry import CONTAINERS, FORMATS
 from lakefall.settings.paths import PathPattern, is_temporary
 from lakefall.settings.validation import MAX_NAME_LENGTH
 
-_EXTENSIONS = "|".join([*FORMATS, "csv", "tsv", "psv", "tab", "txt", "dat"])
-_ENDING = re.compile(rf"(\.snappy)?\.({_EXTENSIONS})(\.gz)?$", re.IGNORECASE)
+_EXTENSIONS = "|".join(extension for each in FORMATS for extension in each.extensions)
+_CONTAINERS = "|".join(re.escape(each.suffix) for each in CONTAINERS)
+_ENDING = re.compile(rf"(\.snappy)?\.({_EXTENSIONS})({_CONTAINERS})$", re.IGNORECASE)
 _YEAR = r"(?:19|20)\d\d"
 _DATES = (
     (
@@ -24,8 +25,8 @@ _PART = re.compile(r"(?<![^/])part-\d[^/]*?(?=(\.[a-z]+)+$)")
 
 
 @dataclass(frozen=True)
-class Group:
-    """`files` are paths under the folder of samples, and later under landing."""
+class SampleGroup:
+    """The samples of one entity. `files` are paths under their folder, and later under landing."""
 
     name: str
     pattern: str
@@ -36,18 +37,18 @@ def is_data(path: str) -> bool:
     return bool(_ENDING.search(path)) and not is_temporary(path) and not re.search(r"(^|/)\.", path)
 
 
-def group(paths: Iterable[str], fallback_name: str) -> list[Group]:
+def group(paths: Iterable[str], fallback_name: str) -> list[SampleGroup]:
     files: dict[str, list[str]] = {}
     for path in sorted(paths):
         files.setdefault(pattern_of(path), []).append(path)
-    groups: dict[str, Group] = {}
+    groups: dict[str, SampleGroup] = {}
     for pattern, members in files.items():
         name = wanted = _name_of(pattern) or _name_of(fallback_name) or "data"
         number = 1
         while name in groups:
             number += 1
             name = f"{wanted}_{number}"
-        groups[name] = Group(name, pattern, members)
+        groups[name] = SampleGroup(name, pattern, members)
     return list(groups.values())
 
 

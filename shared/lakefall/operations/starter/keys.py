@@ -6,6 +6,7 @@ it likely too, and a value that comes back in another delivery has to stand for 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from lakefall.lake.workbench import Workbench
 from lakefall.operations.starter import names
@@ -18,7 +19,7 @@ _HARDLY, _STEADY, _VERY_STEADY = 0.2, 0.5, 0.8
 
 @dataclass(frozen=True)
 class KeyColumn:
-    """`value` is SQL for what the column would hold as part of a key, or None if it cannot be."""
+    """A column, with SQL for its `value` as part of a key, or None if it cannot be one."""
 
     name: str
     value: str | None
@@ -26,8 +27,8 @@ class KeyColumn:
 
 
 @dataclass(frozen=True)
-class Key:
-    """With an `objection`, the columns are the likeliest key and were not taken."""
+class KeyGuess:
+    """The likeliest key, which is not taken if there is an `objection`."""
 
     columns: tuple[str, ...] = ()
     objection: str | None = None
@@ -38,7 +39,7 @@ class Key:
 
 
 class KeyFinder:
-    """Column n is `c<n>` in the table `sample`, beside the number of each row's `delivery`."""
+    """Seeks a key in the table `sample`, which has each row's `delivery` and column n as `c<n>`."""
 
     def __init__(self, entity: str, columns: Sequence[KeyColumn], bench: Workbench) -> None:
         self._entity, self._columns, self._bench = entity, columns, bench
@@ -47,15 +48,15 @@ class KeyFinder:
         largest = "SELECT count(*) FROM sample GROUP BY delivery ORDER BY 1 DESC LIMIT 1"
         self._is_large = any(rows >= ENOUGH_ROWS for (rows,) in bench.rows(largest))
 
-    def find(self) -> Key:
+    def find(self) -> KeyGuess:
         likeliest = None
         for numbers, is_own in self._candidates():
             columns = tuple(self._names[n] for n in numbers)
-            key = Key(columns, self._objection(numbers, is_own))
+            key = KeyGuess(columns, self._objection(numbers, is_own))
             if key.is_taken:
                 return key
             likeliest = likeliest or key
-        return likeliest or Key()
+        return likeliest or KeyGuess()
 
     def _candidates(self) -> Iterator[tuple[list[int], bool]]:
         """Likely keys, best first, and whether each is named as that of the entity's own rows."""
@@ -65,11 +66,9 @@ class KeyFinder:
             if names.identifies_event(fit[n]) and n + 1 in fit and names.is_row_number(fit[n + 1]):
                 yield [n, n + 1], True
         subjects = [names.subject(name) or "" for name in self._names[:2]]
-        if (
-            named[:2] == [0, 1]
-            and all(subjects)
-            and names.is_about("".join(subjects), self._entity)
-        ):
+        # Such as OrderID and ProductID in `order_products`.
+        are_ids = named[:2] == [0, 1] and all(subjects)
+        if are_ids and names.is_about("".join(subjects), self._entity):
             yield [0, 1], True
         guids = [n for n in fit if names.is_row_guid(fit[n])]
         single = [n for n in fit if n not in guids and not names.is_row_number(fit[n])]
@@ -77,9 +76,7 @@ class KeyFinder:
             is_plain = names.is_row_id(fit[n]) or (n == 0 and names.subject(fit[n]) == "")
             if is_plain or names.identifies(fit[n], self._entity):
                 yield [n], True
-        leading = self._shortest_unique(
-            [n for n in range(3) if all(k in fit for k in range(n + 1))]
-        )
+        leading = self._shortest_unique(list(takewhile(fit.__contains__, range(3))))
         is_named = set(leading) <= set(named)
         if leading and is_named and leading[0] in single:
             yield leading, False
@@ -89,7 +86,7 @@ class KeyFinder:
             yield leading, False
 
     def _shortest_unique(self, numbers: list[int]) -> list[int]:
-        """More columns than that would be unique only because these are."""
+        """The fewest leading columns that are unique together, if any are."""
         starts = (numbers[:size] for size in range(1, len(numbers) + 1))
         return next((start for start in starts if not self._repeats(start)), [])
 
@@ -122,7 +119,7 @@ class KeyFinder:
         return f"SELECT *, row({', '.join(parts)}) AS k, {missing} AS missing FROM sample"
 
     def _repeats(self, key: list[int]) -> bool:
-        """Identical rows count too, for they may be two sales."""
+        """Whether the key repeats in a delivery. Identical rows count, as they may be two sales."""
         repeated = f"SELECT 1 FROM ({self._keyed(key)}) GROUP BY delivery, k HAVING count(*) > 1"
         return bool(self._bench.rows(f"{repeated} LIMIT 1"))
 

@@ -43,12 +43,12 @@ def is_row_number(name: str) -> bool:
 
 
 def is_code(name: str) -> bool:
-    """Its digits are never a quantity."""
+    """Whether its digits are never a quantity, as in a postcode."""
     return bool(_CODE.search(words(name)))
 
 
 def is_label(name: str) -> bool:
-    """In such a column, 1.1 and 1.10 are two things."""
+    """Whether 1.1 and 1.10 are two things in such a column, as versions are."""
     is_named_so = subject(name) is not None or is_code(name) or _LABEL.search(words(name))
     return bool(is_named_so) and not is_money(name)
 
@@ -58,7 +58,7 @@ def is_money(name: str) -> bool:
 
 
 def is_summed(name: str) -> bool:
-    """An amount that is added up over rows, so that two equal rows count twice."""
+    """Whether it is added up over rows, so that two equal rows count twice."""
     return subject(name) is None and bool(_SUMMED.search(words(name)))
 
 

@@ -1,26 +1,26 @@
-"""Reads a sample file with nothing declared: every column that it has, as text."""
+"""Reads an entity's sample files with nothing declared: every column that they have, as text."""
 
 import codecs
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
+import msgspec
 
 from lakefall.core.columns import TEXT
 from lakefall.core.errors import Refusal
-from lakefall.formats import limits, values
-from lakefall.formats.delimited import read_head
-from lakefall.formats.headers import filled_width
-from lakefall.formats.json_text import batches
-from lakefall.formats.original import Original
-from lakefall.formats.parquet import describe, locate
+from lakefall.formats import limits
+from lakefall.formats.raw.containers import Original
+from lakefall.formats.raw.headers import listed
+from lakefall.formats.raw.rows import RawRow, filled_width
+from lakefall.formats.reading import copy_typed
+from lakefall.formats.registry import format_of
 from lakefall.formats.scratch import open_scratch
-from lakefall.formats.source import Record
-from lakefall.formats.typed_copy import copy_typed
+from lakefall.formats.typed import values
 from lakefall.settings.entities import MAX_COLUMNS, header_form
 from lakefall.settings.project import Entity, Field, Output
 from lakefall.settings.shape import Csv
@@ -34,34 +34,72 @@ _FOOTERS = (r"(?i)\W*((grand|sub)\W?)?(tota\w+|sum|summe|gesamt)\b.*", "none")
 
 
 @dataclass(frozen=True)
-class Header:
-    """`native` has the engine's type of each column, for a format that has types.
+class Sample:
+    """A sample file, and what is guessed of its columns."""
 
-    Of a workbook, `sheets` are those that have this header, and `other_sheets` have another.
-    """
-
-    names: Sequence[str]
-    present: bool = True
-    native: dict[str, str] = field(default_factory=dict)
-    sheets: tuple[str, ...] = ()
+    file: Original
+    encoding: str
+    names: Sequence[str] = ()
+    has_header: bool = True
+    native_types: Mapping[str, str] = field(default_factory=dict)
+    sheets: tuple[str, ...] = ()  # Those that have these columns.
     other_sheets: tuple[str, ...] = ()
 
+    def as_entity(self) -> Entity:
+        """An entity that takes any row, as the text columns `c0`, `c1` and so on."""
+        return Entity(
+            name="sample",
+            path=("*",),
+            columns={},
+            fields=tuple(Field(name, TEXT) for name in self.names),
+            outputs=tuple(Output(f"c{n}", TEXT, name) for n, name in enumerate(self.names)),
+            history="append",
+            bad_rows="100%",
+            csv=Csv(encoding=self.encoding, header=self.has_header),
+            sheet=self.sheets,
+        )
 
-@dataclass(frozen=True)
-class Sample:
-    """`rows` is a Parquet file, whose column `c0` is the header's first, and so on."""
 
-    original: Original
-    header: Header
-    rows: Path
-    encoding: str
+def read_samples(
+    files: Sequence[Original], encoding: str, folder: Path, notes: list[str]
+) -> dict[Path, Sample]:
+    """Each readable sample, by the Parquet file in `folder` that has its rows.
+
+    What is left out is added to `notes`.
+    """
+    encoded = [file for file in files if file.is_text and format_of(file).is_grid]
+    advice = "set --encoding"
+    if encoding != "utf-8" and (not encoded or any(map(_is_plainly_utf8, encoded))):
+        encoding, advice = "utf-8", "others like it are UTF-8, so use `earlier` to set its encoding"
+
+    @contextmanager
+    def skipping() -> Iterator[None]:
+        try:
+            yield
+        except Refusal as refusal:
+            notes.append(f"Skipped {refusal}".replace("set `csv.encoding`", advice))
+
+    samples, read = [], {}
+    for file in files:
+        with skipping():
+            samples.append(_with_columns(Sample(file, encoding)))
+    are_grids = all(format_of(file).is_grid for file in files)
+    for number, sample in enumerate(_agreed(samples, are_grids, notes)):
+        with skipping():
+            _copy_rows(sample, rows := folder / f"{number}.parquet")
+            read[rows] = sample
+        if others := listed(sample.other_sheets):
+            notes.append(
+                f"{sample.file.name}: left out the sheet {others}, which has other columns"
+            )
+    return read
 
 
-def is_plainly_utf8(original: Original) -> bool:
+def _is_plainly_utf8(file: Original) -> bool:
     """Text in another encoding is next to never valid UTF-8, once it goes beyond ASCII."""
     decoder, is_ascii = codecs.getincrementaldecoder("utf-8")(), True
     try:
-        with original.unpacked() as stream:
+        with file.read() as stream:
             for block in iter(partial(stream.read, limits.MB), b""):
                 is_ascii = decoder.decode(block).isascii() and is_ascii
     except (UnicodeError, Refusal):
@@ -69,87 +107,66 @@ def is_plainly_utf8(original: Original) -> bool:
     return not is_ascii
 
 
-def read_sample(original: Original, header: Header, encoding: str, rows: Path) -> Sample:
+def _copy_rows(sample: Sample, rows: Path) -> None:
     """Raises `Refusal` if no settings could read the file."""
-    if not 0 < len(header.names) <= MAX_COLUMNS:
-        raise original.refusal(f"has {len(header.names)} columns; a table has 1 to {MAX_COLUMNS}")
-    entity = Entity(
-        name="sample",
-        path=("*",),
-        columns={},
-        fields=tuple(Field(name, TEXT) for name in header.names),
-        outputs=tuple(Output(f"c{n}", TEXT, name) for n, name in enumerate(header.names)),
-        history="append",
-        bad_rows="100%",
-        csv=Csv(encoding=encoding, header=header.present),
-        sheet=header.sheets,
-    )
-    footers = iter(_FOOTERS)
-    while True:
+    file, entity = sample.file, sample.as_entity()
+    if not 0 < len(sample.names) <= MAX_COLUMNS:
+        raise file.refusal(f"has {len(sample.names)} columns; a table has 1 to {MAX_COLUMNS}")
+    for footer in (None, *_FOOTERS):
         try:
-            copy_typed(entity, original, Folder(rows.parent), rows.name)
-            return Sample(original, header, rows, encoding)
+            copy_typed(
+                msgspec.structs.replace(entity, footer=footer), file, Folder(rows.parent), rows.name
+            )
+            return
         except Refusal as refusal:
-            if "`footer`" not in str(refusal) or (footer := next(footers, None)) is None:
+            if "`footer`" not in str(refusal) or footer == _FOOTERS[-1]:
                 raise
-            entity = replace(entity, footer=footer)
 
 
-def numbered_names(width: int) -> list[str]:
-    return [f"column_{n + 1}" for n in range(width)]
+def _agreed(samples: list[Sample], are_grids: bool, notes: list[str]) -> list[Sample]:
+    """The samples that agree on whether there is a header."""
+    named = [set(map(header_form, each.names)) for each in samples if each.has_header]
+    widths = {len(each.names) for each in samples}
+    # First rows that have nothing in common are data.
+    are_apart = len(named) > 1 and sum(map(len, named)) == len(set().union(*named))
+    if are_grids and are_apart and len(widths) == 1:
+        return [replace(each, names=_numbered(*widths), has_header=False) for each in samples]
+    for name in (each.file.name for each in samples if named and not each.has_header):
+        notes.append(f"Skipped {name}: it seems to have no header, while others like it have one")
+    return [each for each in samples if each.has_header or not named]
 
 
-def read_header(original: Original, encoding: str) -> Header:
-    match original.format:
-        case "parquet":
-            with open_scratch(original, None) as scratch:
-                native = describe(locate(original, scratch), original, scratch)
-            return Header(list(native), native=native)
-        case "json":
-            keys: dict[str, None] = {}
-            for _, found in batches(original):
-                keys.update(found)
-                if len(keys) > limits.COLUMNS:
-                    break
-            return Header(_distinct(list(keys)))
-        case "workbook":
-            from lakefall.formats.workbook import Book
-
-            book = Book(original)
-            return _of_fullest({sheet: book.head(sheet) for sheet in book.sheets})
-    head = read_head(original, encoding, None)
-    return _among(max(map(head.rows, head.delimiters), key=_regularity))
+def _with_columns(sample: Sample) -> Sample:
+    """Of several grids, the fullest has the columns. Those with its header are studied with it,
+    since a key must hold if all are read."""
+    with open_scratch(sample.file) as scratch:
+        names, types, grids = format_of(sample.file)(sample.as_entity(), scratch).contents()
+    if not grids:
+        return replace(sample, names=names if types else _distinct(names), native_types=types)
+    headers = {sheet: _guess_header(rows) for sheet, rows in grids.items()}
+    names, has_header = headers[max(grids, key=lambda s: sum(len(row.cells) for row in grids[s]))]
+    alike = tuple(sheet for sheet in grids if set(headers[sheet][0]) == set(names))
+    others = tuple(sheet for sheet in grids if sheet not in alike)
+    return replace(sample, names=names, has_header=has_header, sheets=alike, other_sheets=others)
 
 
-def _of_fullest(heads: dict[str, list[Record]]) -> Header:
-    """Sheets with the same header are studied as one, since a key must hold if all are read."""
-    headers = {sheet: _among(rows) for sheet, rows in heads.items()}
-    header = headers[max(heads, key=lambda sheet: sum(len(row.cells) for row in heads[sheet]))]
-    alike = tuple(sheet for sheet in heads if set(headers[sheet].names) == set(header.names))
-    others = tuple(sheet for sheet in heads if sheet not in alike)
-    return Header(header.names, header.present, sheets=alike, other_sheets=others)
-
-
-def _regularity(rows: list[Record]) -> tuple[bool, int, int]:
-    """The right delimiter splits most rows, and all of those alike."""
-    widths = Counter(len(row.cells) for row in rows if not row.fault)
-    width, times = widths.most_common(1)[0] if widths else (0, 0)
-    return (width > 1, times, width)
-
-
-def _among(rows: list[Record]) -> Header:
-    """The header is the first row that is about as full as the usual one; titles are shorter."""
+def _guess_header(rows: list[RawRow]) -> tuple[list[str], bool]:
+    """The columns' names, and whether a row has them: the first that is as full as most are."""
     if not rows:
-        return Header(())
+        return [], True
     usual = Counter(filled_width(row.cells) for row in reversed(rows)).most_common(1)[0][0]
     first, *below = [row.cells for row in rows if filled_width(row.cells) >= usual]
     if _is_data(first, [cells for cells in below if cells != first]):
-        return Header(numbered_names(max(usual, len(first))), present=False)
-    return Header(_distinct(first))
+        return _numbered(max(usual, len(first))), False
+    return _distinct(first), True
+
+
+def _numbered(width: int) -> list[str]:
+    return [f"column_{n + 1}" for n in range(width)]
 
 
 def _is_data(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
-    """A row of data that is taken for the header would be lost."""
+    """Whether the first row looks like data, which would be lost if it were taken for a header."""
     for index, cell in enumerate(map(str.strip, cells)):
         under = {row[index].strip() for row in below if index < len(row)} - {""}
         # A year may head a column, unless that is the first or a column of years.

@@ -4,11 +4,17 @@ import codecs
 import filecmp
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from lakefall.core.errors import UsageError
-from lakefall.operations.starter.groups import group, is_data
-from lakefall.operations.starter.study import refusals, study
+from lakefall.core.errors import Refusal, UsageError
+from lakefall.formats import read_file
+from lakefall.formats.registry import identify
+from lakefall.lake.workbench import open_workbench
+from lakefall.operations.starter.groups import SampleGroup, group, is_data
+from lakefall.operations.starter.proposal import Proposal, propose
+from lakefall.operations.starter.samples import read_samples
 from lakefall.operations.starter.text import EXAMPLE, settings_text, summary
 from lakefall.settings.document import FILE_NAME
 from lakefall.settings.load import load_project
@@ -18,7 +24,7 @@ LANDING = "landing"
 
 
 def start_project(folder: Path, samples: Path | None = None, encoding: str = "utf-8") -> list[str]:
-    """Returns the lines that tell what was guessed and done. No file is overwritten."""
+    """Starts a project, overwriting nothing. Returns lines that tell what was guessed and done."""
     if (folder / FILE_NAME).exists():
         raise UsageError(f"{folder / FILE_NAME} exists already; move it away to start again")
     if samples is None:
@@ -30,7 +36,7 @@ def start_project(folder: Path, samples: Path | None = None, encoding: str = "ut
         raise UsageError(f"unknown encoding {encoding!r}; try utf-8, utf-16 or cp1252") from None
     notes: list[str] = []
     groups = group(_data_files(samples, folder / LANDING), samples.resolve().name)
-    proposals = [found for each in groups if (found := study(each, samples, encoding, notes))]
+    proposals = [found for each in groups if (found := _study(each, samples, encoding, notes))]
     if not proposals:
         kinds = "delimited text, Parquet, JSON or .xlsx"
         raise UsageError("\n".join([f"{samples} has no readable file of {kinds}", *notes]))
@@ -38,13 +44,26 @@ def start_project(folder: Path, samples: Path | None = None, encoding: str = "ut
     project = load_project(folder)
     for proposal in proposals:
         notes += _land(proposal.group.files, samples, folder / LANDING)
-        notes += refusals(project.entity(proposal.group.name), proposal.group, samples)
+        for path in proposal.group.files:
+            try:
+                read_file(project.entity(proposal.group.name), path, Folder(samples), path, None)
+            except Refusal as refusal:
+                notes.append(f"`lakefall run` will refuse {refusal}")
     return [
         *(line for proposal in proposals for line in summary(proposal)),
         *notes,
         f"Wrote {FILE_NAME}; the samples are in {LANDING}/. Keys and types are guesses from them.",
         "Check them, then load with `lakefall run`.",
     ]
+
+
+def _study(files: SampleGroup, folder: Path, encoding: str, notes: list[str]) -> Proposal | None:
+    """An entity's proposed settings, or None if none of its samples can be read."""
+    originals = [identify(path, Folder(folder), path) for path in files.files]
+    with TemporaryDirectory(prefix="lakefall-") as scratch, open_workbench() as bench:
+        read = read_samples(originals, encoding, Path(scratch), notes)
+        readable = replace(files, files=[sample.file.path for sample in read.values()])
+        return propose(readable, read, bench) if read else None
 
 
 def _write(folder: Path, settings: str) -> None:
@@ -54,7 +73,7 @@ def _write(folder: Path, settings: str) -> None:
 
 
 def _data_files(samples: Path, landing: Path) -> Iterator[str]:
-    """Not those in landing, where that lies among the samples: they would land twice."""
+    """The samples' paths. If landing lies among them, its files are left out, not landed twice."""
     samples, landing = samples.resolve(), landing.resolve()
     for blob in Folder(samples).list():
         landed = samples in landing.parents and landing in (samples / blob.path).parents

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from lakefall.operations.starter.keys import Key
+from lakefall.operations.starter.keys import KeyGuess
 from lakefall.operations.starter.proposal import Proposal, ProposedColumn
 from lakefall.settings.paths import PathPattern
 
@@ -70,7 +70,7 @@ def _entity(proposal: Proposal) -> Iterator[str]:
         yield f"    {_quoted(column.name)}: {_column(column)}{note}"
 
 
-def _why_no_key(key: Key) -> str:
+def _why_no_key(key: KeyGuess) -> str:
     if not key.columns:
         return "No column looks like a key."
     return f"{_list(key.columns)} is not taken as the key: {key.objection}."

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from lakefall.core.assets import Asset
+from lakefall.core.clock import new_id
 from lakefall.core.errors import Damaged, Refusal
 from lakefall.core.rows import Reading
 from lakefall.steps.intake.copies import are_same_rows, rows_digest
 from lakefall.steps.intake.originals import require_original
 from lakefall.steps.intake.outcomes import READER, read_original
-from lakefall.steps.intake.purged import draft_in
 from lakefall.steps.session import Session
 
 
@@ -24,7 +24,7 @@ def typed_copy_of(session: Session, asset: Asset) -> str:
 
 
 def mend_copy(session: Session, asset: Asset) -> bool:
-    """Says whether the copy had to be made again. Raises `Damaged` if it cannot be."""
+    """Makes the copy again if it is not sound, and says whether it did; or raises `Damaged`."""
     storage, path = session.lake.storage, session.lake.typed_copy(asset)
     outcome = session.lake.outcome(asset, [asset.reading])
     recorded, present = outcome.rows_digest if outcome else None, rows_digest(storage, path)
@@ -54,7 +54,11 @@ def mend_copy(session: Session, asset: Asset) -> bool:
 @contextmanager
 def read_on_the_side(session: Session, asset: Asset) -> Iterator[tuple[str, Reading]]:
     """Reads a sound original into a file in the lake, which lasts for the block."""
-    entity = session.project.entities[asset.entity]
+    from lakefall.formats.scratch import SCRATCH
+
+    entity, draft = session.project.entities[asset.entity], SCRATCH + new_id()
     purged = session.ledger.decisions.purged(entity)
-    with draft_in(session.lake) as draft:
+    try:
         yield draft, read_original(session, entity.on(asset.day), asset, purged, draft)
+    finally:
+        session.lake.storage.delete(draft)

@@ -1,43 +1,27 @@
-"""Keeps a file's bytes in the lake, and sees to it that they are still the same when read."""
+"""Keeps the lake's originals as they were delivered, but for purged keys, which it takes out."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from lakefall.core.assets import Asset
-from lakefall.core.clock import now
 from lakefall.core.errors import Damaged, Gone, Refusal
 from lakefall.lake.lake import CHUNK_BYTES, Lake, digest_of
-from lakefall.lake.records import Entry, Manifest
-from lakefall.settings.paths import folder_of
+from lakefall.lake.purged import Purges, purges_digest
+from lakefall.lake.records import Manifest
 from lakefall.settings.project import Entity
-from lakefall.steps.register import dated_by, register
 from lakefall.steps.session import Session
 
-
-def keep(session: Session, entity: Entity, asset: Asset) -> tuple[Asset, bool]:
-    """Copies exactly the announced version to the lake, and says whether it did so just now."""
-    if manifest := session.lake.manifest(asset):
-        return _as_in_ledger(manifest.asset, asset), False
-    if asset.digest:  # The ledger has it from the journal, and the manifest is lost.
-        session.lake.write_manifest(Manifest(asset=asset))
-        return asset, False
-    try:
-        asset = _copy(session, entity, asset)
-    except Gone:
-        session.lake.storage.delete(session.lake.original(asset))  # A crash may have left one.
-        reason = "it was overwritten or removed before it could be read"
-        asset = replace(asset, state="missed", reason=f"{asset.path}: {reason}")
-    session.write_journal(Entry(files=(asset,)))
-    session.lake.write_manifest(Manifest(asset=asset))
-    return asset, True
+DELETED = "the lake does not keep it, as it may hold a purged key; deliver it again, mended"
 
 
 def fault_of_original(lake: Lake, asset: Asset) -> str | None:
     """What is wrong with the asset's original: that it is missing, or that it is damaged."""
-    manifest = lake.manifest(asset) or Manifest(asset=asset)
+    manifest = _manifest(lake, asset)
     if manifest.purge == "deleted":
         return None
     digest = digest_of(lake.storage, lake.original(asset))
@@ -48,18 +32,12 @@ def fault_of_original(lake: Lake, asset: Asset) -> str | None:
 
 
 def require_original(session: Session, asset: Asset) -> None:
-    """One that is missing or damaged is copied again, if landing has the same bytes."""
-    from lakefall.steps.intake.purged import clean_original
-
-    fault = fault_of_original(session.lake, asset)
-    if fault is None:
-        return
-    if not copy_again(session, asset):
-        raise Damaged(describe_fault(session.lake, asset, fault))
-    if entity := session.project.entities.get(asset.entity):
-        purged = session.ledger.decisions.purged(entity)
-        with suppress(Refusal):
-            clean_original(session, entity.on(asset.day), asset, purged)
+    """Copies a missing or damaged original from landing again, or else raises `Damaged`."""
+    if fault := fault_of_original(session.lake, asset):
+        if not _copy_again(session, asset):
+            raise Damaged(describe_fault(session.lake, asset, fault))
+        if entity := session.project.entities.get(asset.entity):
+            clean_or_delete(session, entity, asset)
 
 
 def describe_fault(lake: Lake, asset: Asset, fault: str) -> str:
@@ -71,58 +49,22 @@ def describe_fault(lake: Lake, asset: Asset, fault: str) -> str:
     )
 
 
-def copy_again(session: Session, asset: Asset) -> bool:
-    """Says whether it could. The copy is as delivered, so purged keys must leave it again."""
+def _copy_again(session: Session, asset: Asset) -> bool:
+    """False unless landing has the same bytes. The copy has its purged keys again."""
     lake = session.lake
     if digest_of(session.landing, asset.path) != asset.digest:
         return False
     for path in lake.scrub_receipts(asset):
         lake.storage.delete(path)
     with suppress(Gone):
-        if _transfer(session, asset, None) == asset.digest:
+        if copy_original(session, asset, None) == asset.digest:
             lake.write_manifest(Manifest(asset=asset))
             return True
     return False
 
 
-def _as_in_ledger(kept: Asset, asset: Asset) -> Asset:
-    """The entity may have been renamed since the manifest was written."""
-    state = "missed" if kept.state == "missed" else "registered"
-    return replace(kept, id=asset.id, entity=asset.entity, kept_under=asset.kept_under, state=state)
-
-
-def _copy(session: Session, entity: Entity, asset: Asset) -> Asset:
-    # Before the look at landing, so that what lies there is newer than all of these.
-    others = [each for each in session.ledger.assets.beside(asset) if each.id != asset.id]
-    read_at = now()
-    blob = session.landing.stat(asset.path)
-    if blob is None or blob.version != asset.version:
-        raise Gone(asset.path)
-    asset = dated_by(entity, replace(asset, size=blob.size, modified_at=blob.modified))
-    asset = replace(asset, read_at=read_at, written_at=_written_at(asset, others))
-    if entity.is_marker(asset.path):
-        members = " ".join(_find_parts(session, entity, asset))
-        return replace(asset, digest="marker", members=members)
-    asset = replace(asset, digest=_transfer(session, asset, asset.version))
-    return replace(asset, completes=_completed(session.lake, asset, others))
-
-
-def _completed(lake: Lake, asset: Asset, others: list[Asset]) -> str | None:
-    """At an undated path, the lake key of a version of the same day that was taken too early."""
-    before = max((each for each in others if each.digest), key=lambda a: a.age, default=None)
-    if asset.dated or not (before and before.presumed_whole and before.size < asset.size):
-        return None
-    start = digest_of(lake.storage, lake.original(asset), limit=before.size)
-    return before.completes or before.lake_key if start == before.digest else None
-
-
-def _written_at(asset: Asset, earlier: list[Asset]) -> datetime:
-    """A file that is copied into a folder may bring an old modified time along. At an undated path
-    that is its date. At a dated one it is a correction all the same."""
-    return max([asset.modified_at, *(each.age[0] for each in earlier if asset.dated)])
-
-
-def _transfer(session: Session, asset: Asset, version: str | None) -> str:
+def copy_original(session: Session, asset: Asset, version: str | None) -> str:
+    """Copies the file from landing to the lake, and returns the digest of its bytes."""
     digest = hashlib.sha256()
     with (
         session.lake.storage.write(session.lake.original(asset)) as copy,
@@ -134,11 +76,101 @@ def _transfer(session: Session, asset: Asset, version: str | None) -> str:
     return digest.hexdigest()
 
 
-def _find_parts(session: Session, entity: Entity, marker: Asset) -> list[str]:
-    folder = folder_of(marker.path)
-    blobs = [
-        blob
-        for blob in session.landing.list(folder)
-        if folder_of(blob.path) == folder and blob.path != marker.path
-    ]
-    return sorted(part.lake_key for part in register(session, blobs) if part.entity == entity.name)
+class Erasure(NamedTuple):
+    """The purged keys of an entity that a file feeds."""
+
+    owner: Entity
+    purged: Purges
+
+
+def erasures(session: Session, entity: Entity, asset: Asset, purged: Purges) -> list[Erasure]:
+    """The entity's own `purged` keys, and those of the others that the same path feeds."""
+    found = [Erasure(entity, purged)]
+    for other in session.project.entities.values():
+        if other.name != entity.name and other.match(asset.path):
+            found.append(Erasure(other.on(asset.day), session.ledger.decisions.purged(other)))
+    return [each for each in found if each.purged]
+
+
+def erasures_digest(session: Session, entity: Entity, asset: Asset, purged: Purges) -> str:
+    """Changes with each purge that bears on the file."""
+    found = erasures(session, entity, asset, purged)
+    return purges_digest(tuple(each for erasure in found for each in erasure.purged))
+
+
+def clean_original(session: Session, entity: Entity, asset: Asset, purged: Purges) -> None:
+    """Takes purged keys out of a sound original. If it cannot, it deletes it and refuses it."""
+    lake = session.lake
+    storage, original = lake.storage, lake.original(asset)
+    needed = erasures(session, entity, asset, purged)
+    # Other settings may be able to read an original that was deleted.
+    if needed and not storage.stat(original) and not _copy_again(session, asset):
+        raise Refusal(f"{asset.path}: {DELETED}")
+    for erasure in needed:
+        # A receipt says that the original is clean, so a later mistake in the settings cannot get
+        # it deleted. One of format 1 is empty, and vouches for neither titles nor other sheets.
+        receipt = storage.stat(lake.scrub_receipt(asset, erasure.purged))
+        if receipt and receipt.size:
+            continue
+        try:
+            _erase(session, entity, asset, erasure, was_clean=receipt is not None)
+        except Refusal as refusal:
+            delete_original(lake, asset)
+            raise Refusal(f"{refusal} ({DELETED})") from None
+        digest = _manifest(lake, asset).rewritten_digest or asset.digest
+        with storage.write(lake.scrub_receipt(asset, erasure.purged)) as stream:
+            stream.write(str(digest).encode())
+
+
+def clean_or_delete(session: Session, entity: Entity, asset: Asset) -> None:
+    """As `clean_original`, with the settings of the file's date, and with no refusal."""
+    with suppress(Refusal):
+        clean_original(
+            session, entity.on(asset.day), asset, session.ledger.decisions.purged(entity)
+        )
+
+
+def delete_original(lake: Lake, asset: Asset) -> None:
+    lake.write_manifest(replace(_manifest(lake, asset), purge="deleted", rewritten_digest=None))
+    lake.storage.delete(lake.original(asset))
+
+
+def _erase(
+    session: Session, entity: Entity, asset: Asset, erasure: Erasure, was_clean: bool
+) -> None:
+    """Takes one entity's purged keys out of the original. Raises `Refusal` if one may be left."""
+    from lakefall.formats import read_file
+    from lakefall.formats.erasure import scrub, scrub_other_tables
+    from lakefall.formats.registry import identify
+
+    lake, (owner, purged) = session.lake, erasure
+    file = partial(identify, asset.path, lake.storage, lake.original(asset))
+    rewrite = partial(_rewrite, lake, asset)
+    if owner is not entity and rewrite(lambda: scrub_other_tables(owner, entity, file(), purged)):
+        return
+    if rewrite(lambda: scrub(owner, file(), purged)) or was_clean:
+        return
+    # If it loads all the same, its ragged rows are only set aside, and can go.
+    read_file(owner, asset.path, lake.storage, lake.original(asset), None, purged)
+    if not rewrite(lambda: scrub(owner, file(), purged, ragged=True)):
+        raise Refusal(f"{asset.path}: its keys cannot be read")
+    session.report.warnings.append(
+        f"{asset.path}: its ragged rows were dropped, as they may hold a purged key"
+    )
+
+
+def _rewrite(lake: Lake, asset: Asset, scrub: Callable[[], bool]) -> bool:
+    """Runs `scrub`. The manifest is marked first, lest a crash leave what looks like damage."""
+    manifest, original = _manifest(lake, asset), lake.original(asset)
+    before = lake.storage.stat(original)
+    lake.write_manifest(replace(manifest, purge="rewriting"))
+    clean = scrub()
+    if manifest.purge == "rewriting" or lake.storage.stat(original) != before:
+        digest = digest_of(lake.storage, original)
+        manifest = replace(manifest, purge="rewritten", rewritten_digest=digest)
+    lake.write_manifest(manifest)
+    return clean
+
+
+def _manifest(lake: Lake, asset: Asset) -> Manifest:
+    return lake.manifest(asset) or Manifest(asset=asset)

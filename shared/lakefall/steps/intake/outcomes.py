@@ -14,8 +14,7 @@ from lakefall.lake.records import Outcome
 from lakefall.settings.format_1 import format_1_reading
 from lakefall.settings.project import Entity
 from lakefall.steps.intake import copies
-from lakefall.steps.intake.originals import require_original
-from lakefall.steps.intake.purged import clean_original, digest_of_erasures, erasures
+from lakefall.steps.intake.originals import clean_original, erasures_digest, require_original
 from lakefall.steps.register import dated_by
 from lakefall.steps.session import Session
 
@@ -41,8 +40,9 @@ def needs_reading(entity: Entity, asset: Asset) -> bool:
 
 
 def read(session: Session, entity: Entity, asset: Asset, is_new: bool = False) -> Outcome:
-    """`is_new` says that the original was copied just now, so that it needs no check.
+    """The file's outcome: the stored one if it holds, or else a new one, which is stored.
 
+    An original that `is_new` was copied just now, and needs no check.
     Raises `Damaged` if the file must be parsed, and its original is not as it was kept.
     """
     asset = dated_by(entity, asset)
@@ -53,8 +53,8 @@ def read(session: Session, entity: Entity, asset: Asset, is_new: bool = False) -
     if asset.is_marker:
         return Outcome(asset=replace(asset, state="stored", reason=None))
     entity, purged = entity.on(asset.day), session.ledger.decisions.purged(entity)
-    erased = digest_of_erasures(erasures(session, entity, asset, purged))
-    earlier = None if is_new else stored_outcome(session, entity, asset)
+    erased = erasures_digest(session, entity, asset, purged)
+    earlier = None if is_new else _stored_outcome(session, entity, asset)
     if earlier and earlier.purged == erased:
         return earlier
     if not is_new:
@@ -73,8 +73,8 @@ def read(session: Session, entity: Entity, asset: Asset, is_new: bool = False) -
     return outcome
 
 
-def stored_outcome(session: Session, entity: Entity, asset: Asset) -> Outcome | None:
-    """`entity` has the settings of the asset's date."""
+def _stored_outcome(session: Session, entity: Entity, asset: Asset) -> Outcome | None:
+    """The outcome that the lake has for `entity`, which has the settings of the asset's date."""
     outcome = session.lake.outcome(asset, entity.readings)
     if outcome is None:
         return None
@@ -86,7 +86,7 @@ def parse(session: Session, entity: Entity, asset: Asset, purged: Purges) -> Out
     """Reads a sound original with this release's reader, and writes the typed copy."""
     asset = replace(asset, reading=entity.reading, reader=READER)
     stored = replace(asset, state="stored", reason=None, copy_name=f"{entity.reading}-{READER}")
-    erased = digest_of_erasures(erasures(session, entity, asset, purged))
+    erased = erasures_digest(session, entity, asset, purged)
     try:
         reading = read_original(session, entity, asset, purged, session.lake.typed_copy(stored))
     except Refusal as refusal:
@@ -141,7 +141,10 @@ def _is_untouched(session: Session, entity: Entity, asset: Asset, purged: Purges
 def _as_before(
     session: Session, entity: Entity, earlier: Outcome, today: Outcome, purged: Purges
 ) -> Outcome:
-    """A purge takes its keys out of a file, and neither adds nor drops any other row."""
+    """Today's outcome if this release made the `earlier` one too, or else that one less the keys.
+
+    So a purge neither adds nor drops any other row, though the reader has changed.
+    """
     lake, asset = session.lake, earlier.asset
     is_read = today.asset.state == "stored"
     if asset.reader == READER and is_read:
@@ -151,16 +154,14 @@ def _as_before(
         return Outcome(asset=replace(asset, reason=reason))
     if asset.state != "stored" or not copies.rows_digest(lake.storage, lake.typed_copy(asset)):
         return today
-    if purged:
-        copies.remove_keys(lake, asset, purged)
     kept = replace(earlier, findings=today.findings, warnings=today.warnings)
-    return copies.described(lake, entity, kept)
+    return copies.without_keys(lake, entity, kept, purged)
 
 
 def _format_1_outcome(
     session: Session, entity: Entity, asset: Asset, today: Outcome
 ) -> Outcome | None:
-    """A lake of format 1 that has lost its ledger has typed copies, and no record of them."""
+    """The outcome for a typed copy of format 1, which had none, if its rows are not today's."""
     reading = format_1_reading(entity)
     found = {"state": "stored", "reading": reading, "copy_name": reading, "reason": None}
     asset = replace(asset, **found, reader=1, is_snapshot=today.asset.is_snapshot)

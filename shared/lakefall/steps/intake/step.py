@@ -1,16 +1,22 @@
-"""Takes one registered asset into the lake, and records the outcome."""
+"""Takes in a registered asset: copies it to the lake, reads it, and records the outcome."""
 
 import logging
 from contextlib import AbstractContextManager
 
+from msgspec.structs import replace
+
 from lakefall.core.assets import Asset
-from lakefall.core.errors import Damaged
+from lakefall.core.clock import now
+from lakefall.core.errors import Damaged, Gone
 from lakefall.core.logs import log
-from lakefall.lake.records import Outcome
+from lakefall.lake.lake import Lake, digest_of
+from lakefall.lake.records import Entry, Manifest, Outcome
 from lakefall.readiness.deliveries import Paths
+from lakefall.settings.paths import folder_of
 from lakefall.settings.project import Entity
-from lakefall.steps.intake.originals import keep
+from lakefall.steps.intake.originals import copy_original
 from lakefall.steps.intake.outcomes import needs_reading, read, refused
+from lakefall.steps.register import dated_by, register
 from lakefall.steps.session import Session
 
 LOCK_WAIT_SECONDS = 600
@@ -52,7 +58,7 @@ def take_in_all(session: Session) -> None:
 
 
 def record(session: Session, outcome: Outcome) -> None:
-    """Call it in a transaction, so that the state and the work that follows from it are one."""
+    """Saves the outcome and the work that follows from it. The caller holds a transaction."""
     ledger, asset = session.ledger, outcome.asset
     ledger.assets.save(asset)
     ledger.findings.replace_for(asset, outcome.findings)
@@ -72,9 +78,7 @@ def record(session: Session, outcome: Outcome) -> None:
 
 
 def _read_or_refuse(session: Session, entity: Entity, asset: Asset) -> Outcome:
-    is_new = False
-    if asset.state == "registered":
-        asset, is_new = keep(session, entity, asset)
+    asset, is_new = _keep(session, entity, asset) if asset.state == "registered" else (asset, False)
     try:
         return read(session, entity, asset, is_new)
     except Damaged as error:
@@ -84,7 +88,62 @@ def _read_or_refuse(session: Session, entity: Entity, asset: Asset) -> Outcome:
 
 
 def _is_news(session: Session, asset: Asset) -> bool:
-    """False for the same bytes again, and for a version that was corrected or withdrawn since."""
+    """Whether to report a refusal: not for a resend, nor for one since corrected or withdrawn."""
     paths = Paths(session.ledger.assets.beside(asset))
     standing = paths.news(paths.versions[asset.entity, asset.path])[-1 if asset.dated else 0 :]
     return any(each.id == asset.id and not each.withdrawn for each in standing)
+
+
+def _keep(session: Session, entity: Entity, asset: Asset) -> tuple[Asset, bool]:
+    """Copies exactly the announced version to the lake, and says whether it did so just now."""
+    if manifest := session.lake.manifest(asset):
+        # The entity may have been renamed since the manifest was written.
+        kept = replace(manifest.asset, entity=asset.entity, kept_under=asset.kept_under)
+        state = "missed" if kept.state == "missed" else "registered"
+        return replace(kept, id=asset.id, state=state), False
+    if asset.digest:  # The ledger has it from the journal, and the manifest is lost.
+        session.lake.write_manifest(Manifest(asset=asset))
+        return asset, False
+    try:
+        asset = _copy(session, entity, asset)
+    except Gone:
+        session.lake.storage.delete(session.lake.original(asset))  # A crash may have left one.
+        reason = "it was overwritten or removed before it could be read"
+        asset = replace(asset, state="missed", reason=f"{asset.path}: {reason}")
+    session.write_journal(Entry(files=(asset,)))
+    session.lake.write_manifest(Manifest(asset=asset))
+    return asset, True
+
+
+def _copy(session: Session, entity: Entity, asset: Asset) -> Asset:
+    # These are listed before landing is looked at, so what lies there is newer than all of them.
+    others = [each for each in session.ledger.assets.beside(asset) if each.id != asset.id]
+    read_at = now()
+    blob = session.landing.stat(asset.path)
+    if blob is None or blob.version != asset.version:
+        raise Gone(asset.path)
+    asset = dated_by(entity, replace(asset, size=blob.size, modified_at=blob.modified))
+    # A copied file may bring an old modified time along. At a dated path it is the newest anyway.
+    written_at = max([asset.modified_at, *(each.age[0] for each in others if asset.dated)])
+    asset = replace(asset, read_at=read_at, written_at=written_at)
+    if entity.is_marker(asset.path):
+        members = " ".join(_find_parts(session, entity, asset))
+        return replace(asset, digest="marker", members=members)
+    asset = replace(asset, digest=copy_original(session, asset, asset.version))
+    return replace(asset, completes=_completed(session.lake, asset, others))
+
+
+def _completed(lake: Lake, asset: Asset, others: list[Asset]) -> str | None:
+    """At an undated path, the lake key of a version that was copied while this one was written."""
+    before = max((each for each in others if each.digest), key=lambda a: a.age, default=None)
+    if asset.dated or not (before and before.presumed_whole and before.size < asset.size):
+        return None
+    start = digest_of(lake.storage, lake.original(asset), limit=before.size)
+    return before.completes or before.lake_key if start == before.digest else None
+
+
+def _find_parts(session: Session, entity: Entity, marker: Asset) -> list[str]:
+    folder = folder_of(marker.path)
+    beside = (blob for blob in session.landing.list(folder) if folder_of(blob.path) == folder)
+    blobs = [blob for blob in beside if blob.path != marker.path]
+    return sorted(part.lake_key for part in register(session, blobs) if part.entity == entity.name)

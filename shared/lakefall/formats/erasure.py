@@ -1,0 +1,172 @@
+"""Finds purged keys in a delivered file of any format, and writes the file again without them."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from lakefall.core.errors import Refusal, UsageError
+from lakefall.formats.format import Format, Rewrite
+from lakefall.formats.key_search import KeySearch, needing_only
+from lakefall.formats.raw.containers import Original, RowCounts, row_counts_path
+from lakefall.formats.raw.rows import BLANKS, DELIMITERS, RawRow, RawTable
+from lakefall.formats.registry import format_of, identify
+from lakefall.formats.scratch import Scratch, open_scratch
+from lakefall.formats.typed import values
+from lakefall.formats.typed.purged_keys import key_names
+from lakefall.formats.typed.query import fields_behind
+from lakefall.lake.purged import Purged, Purges
+from lakefall.lake.workbench import Workbench, literal, open_workbench
+from lakefall.settings.project import Entity
+from lakefall.storage.port import Storage
+
+# A key is sought in up to this many leading cells of a row that its delimiters may have split.
+_MOST_PIECES = 4
+# Rows of a table: each one's number, from 1, with its line.
+_RowLines = dict[int, int]
+
+
+def as_purged(entity: Entity, key: Sequence[str]) -> Purged:
+    """The record of one purged key, from a text for each of its columns. Times are in UTC."""
+    purged = Purged(entity.name, entity.key_columns)
+    with open_workbench() as bench:
+        [(digest,)] = bench.rows(f"SELECT {purged.digest_of(_typed_key(bench, entity, key))}")
+    return replace(purged, digests=frozenset([digest]))
+
+
+def key_texts(entity: Entity, key: Sequence[str]) -> list[str]:
+    """The key, spelled so that any engine casts it to the types of its columns."""
+    with open_workbench() as bench:
+        texts = ", ".join(f"({value})::VARCHAR" for value in _typed_key(bench, entity, key))
+        return list(bench.rows(f"SELECT {texts}")[0])
+
+
+def _typed_key(bench: Workbench, entity: Entity, key: Sequence[str]) -> list[str]:
+    if not entity.key:
+        raise UsageError(f"entity {entity.name!r} has no key")
+    if len(key) != len(entity.key):
+        raise UsageError(f"the key of {entity.name!r} needs a value for {', '.join(entity.key)}")
+    typed = []
+    for column, text in zip(entity.key_columns, key, strict=True):
+        trimmed = values.trim(literal(text), column.type)
+        typed.append(values.convert(trimmed, column.type, values.Notation()))
+        if bench.rows(f"SELECT ({typed[-1]}) IS NULL")[0][0]:
+            raise UsageError(f"{text!r} is no {column.type}, the type of {column.name!r}")
+    return typed
+
+
+def holds_key(entity: Entity, name: str, storage: Storage, path: str, key: Purged) -> bool:
+    """Whether the file has the key, in a row or elsewhere. False if its keys cannot be read."""
+    with suppress(Refusal), open_scratch(identify(name, storage, path)) as scratch:
+        reader, search, (found, _) = _search_table(entity, (key,), scratch)
+        return bool(found) or _plan_rewrite(reader, search).found_key
+    return False
+
+
+def scrub(entity: Entity, file: Original, purged: Purges, ragged: bool = False) -> bool:
+    """Rewrites the file without the purged keys, if it has any. False if one may be left.
+
+    With `ragged`, the rows whose fault may hide a purged key go too.
+    """
+    with suppress(Refusal), open_scratch(file, file.storage) as scratch:
+        reader, search, (found, doubtful) = _search_table(entity, purged, scratch)
+        rewrite, going = _plan_rewrite(reader, search), found | doubtful if ragged else found
+        if going:
+            _count_erasure(file, scratch.count(reader.table.relation), len(going))
+        _carry_out(rewrite, file, going)
+        return ragged or not doubtful
+    return False
+
+
+def scrub_other_tables(owner: Entity, entity: Entity, file: Original, purged: Purges) -> bool:
+    """Takes `owner`'s purged keys out of `entity`'s copy of a file that feeds them both.
+
+    The rows that `entity` loads stay. False if the file cannot be read.
+    """
+    if not format_of(file).has_several_tables:
+        return True
+    with suppress(Refusal), open_scratch(file, file.storage) as scratch:
+        search = KeySearch(_keys_only(owner, purged), purged, scratch)
+        _carry_out(_plan_rewrite(format_of(file)(entity, scratch), search), file, {})
+        return True
+    return False
+
+
+def _plan_rewrite(reader: Format, search: KeySearch) -> Rewrite:
+    rewrite = reader.rewrite(search)
+    found_key = rewrite.found_key or bool(search.in_texts(reader.file.container_texts()))
+    return rewrite._replace(found_key=found_key)
+
+
+def _carry_out(rewrite: Rewrite, file: Original, going: Mapping[int, int]) -> None:
+    if going or rewrite.found_key or rewrite.drops_unsearchable_parts:
+        with file.write() as stream:
+            rewrite.write(going, stream)
+
+
+def _count_erasure(file: Original, rows: int, going: int) -> None:
+    """Records totals before the rows go, so that an erasure redone after a crash counts once."""
+    before = file.row_counts()
+    # Fewer rows than were left: the settings have since called some of them a footer.
+    delivered = before.delivered - max(before.left - rows, 0)
+    with file.storage.write(row_counts_path(file.path)) as stream:
+        stream.write(msgspec.json.encode(RowCounts(max(delivered, rows), rows - going)))
+
+
+def _keys_only(entity: Entity, purged: Purges) -> Entity:
+    """The entity with only the columns of today's key, and of each that keys were purged under."""
+    wanted = key_names(purged) | set(entity.key)
+    outputs = tuple(output for output in entity.outputs if output.name in wanted)
+    return replace(entity, outputs=outputs, filters=(), effective_at=None, deleted_when={})
+
+
+def _search_table(
+    entity: Entity, purged: Purges, scratch: Scratch
+) -> tuple[Format, KeySearch, tuple[_RowLines, _RowLines]]:
+    """Searches the table that is loaded, or in a refused file, any with the keys' columns."""
+
+    def search_as(entity: Entity) -> tuple[Format, KeySearch, tuple[_RowLines, _RowLines]]:
+        reader, search = (
+            format_of(scratch.file)(entity, scratch),
+            KeySearch(entity, purged, scratch),
+        )
+        return reader, search, _find_rows(search, reader.table)
+
+    entity = _keys_only(entity, purged)
+    with suppress(Refusal):
+        return search_as(entity)
+    lenient = needing_only(entity, fields_behind(entity, key_names(purged)))
+    return search_as(replace(lenient, sheet=()))
+
+
+def _find_rows(search: KeySearch, table: RawTable) -> tuple[_RowLines, _RowLines]:
+    """The rows of purged keys, and those whose fault may hide one. No other key's row is taken."""
+    entity, states = search.entity, search.key_states(table)
+    numbered = f"(SELECT row_number() OVER (), * FROM {states})"
+    if not (odd := search.scratch.bench.rows(f"FROM {numbered} WHERE purged OR keyless OR faulty")):
+        return {}, {}
+    unsound = search.rows_at(table, f"FROM {states} WHERE NOT purged AND (keyless OR faulty)")
+    notes = {row.line for row in unsound if sum(bool(c.strip(BLANKS)) for c in row.cells) == 1}
+    mentions = search.in_rows(unsound)
+    torn = search.in_whole_cells(_rejoined(entity, row) for row in unsound if table.is_delimited)
+    keys = [[o.field for o in entity.outputs if o.name in key_names((p,))] for p in search.purged]
+    in_place, computed = all(map(table.survives_faults, keys)), any(None in key for key in keys)
+    found, doubtful = {}, {}
+    for number, line, is_purged, keyless, faulty in odd:
+        # A note that mentions the key goes, unless it keeps another key of a snapshot from ending.
+        if is_purged or (line in notes and line in mentions and (keyless or entity.load != "full")):
+            found[number] = line
+        elif faulty and (
+            line in torn or (not in_place and (keyless or computed or line in mentions))
+        ):
+            doubtful[number] = line
+    return found, doubtful
+
+
+def _rejoined(entity: Entity, row: RawRow) -> RawRow:
+    """What a leading key may have been, had it a delimiter in it and no quotes around it."""
+    delimiters = [entity.csv.delimiter] if entity.csv.delimiter else DELIMITERS
+    joints = [joint for each in delimiters for joint in (each, f"{each} ")]
+    ends = range(2, min(len(row.cells), _MOST_PIECES) + 1)
+    return RawRow(row.line, [joint.join(row.cells[:end]) for joint in joints for end in ends])

@@ -1,0 +1,71 @@
+"""What a format must supply. Reading, erasure and `init` are written once, against this."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import BinaryIO, ClassVar, NamedTuple
+
+from lakefall.formats import limits
+from lakefall.formats.key_search import KeySearch
+from lakefall.formats.raw.rows import RawRow, RawTable
+from lakefall.formats.scratch import Scratch
+from lakefall.settings.project import Entity
+
+
+class Irregular(Exception):
+    """The quick path met something that only the full path can place or explain."""
+
+
+class Contents(NamedTuple):
+    """What a file shows while no column is declared: column names, or each grid's first rows."""
+
+    names: Sequence[str] = ()
+    native_types: Mapping[str, str] = {}
+    grids: Mapping[str, list[RawRow]] = {}
+
+
+class Rewrite(NamedTuple):
+    """How to write a file again with no purged key outside its table's rows."""
+
+    # It also leaves out the given rows, each a number in the table (from 1) with its line.
+    write: Callable[[Mapping[int, int], BinaryIO], None]
+    found_key: bool = False
+    drops_unsearchable_parts: bool = False
+
+
+class Format(ABC):
+    """A subclass is a format. An instance is `scratch.file`, opened with an entity's settings."""
+
+    extensions: ClassVar[tuple[str, ...]]
+    is_text = True
+    is_grid = False  # Its rows are lists of cells, which a header row may name.
+    has_several_tables = False  # So one file may feed several entities, each from its own rows.
+
+    def __init__(self, entity: Entity, scratch: Scratch) -> None:
+        self.entity, self.file, self.scratch = entity, scratch.file, scratch
+        if self.file.size > limits.FILE_BYTES:
+            raise self.file.refusal(limits.past("holds", limits.FILE_BYTES))
+
+    @abstractmethod
+    def contents(self) -> Contents:
+        """What `init` guesses the columns from."""
+
+    @abstractmethod
+    def parse(self) -> RawTable:
+        """Finds the declared columns, and gives every row with its line, malformed ones too."""
+
+    @cached_property
+    def table(self) -> RawTable:
+        return self.parse()
+
+    def quick_table(self) -> RawTable:
+        """The same cells, with no lines, if a format has a faster way. It may raise `Irregular`."""
+        return self.table
+
+    def ambiguity(self) -> str | None:
+        """Why the file is refused though it parses. Erasure goes ahead in such a file."""
+        return None
+
+    @abstractmethod
+    def rewrite(self, search: KeySearch) -> Rewrite:
+        """Searches all but the table's rows, such as titles and metadata, for purged keys."""

@@ -1,0 +1,1 @@
+"""What formats are built from: containers, headers, footers, and rows that are still text."""

@@ -1,0 +1,141 @@
+"""A delivered file in its container. A container turns stored bytes into a format's, and back."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import BinaryIO, ClassVar, cast
+
+import msgspec
+
+from lakefall.core.errors import Gone, Refusal
+from lakefall.formats import limits
+from lakefall.storage.port import Storage
+
+_GZIP_HEADER_BYTES = 128 * 1024
+
+
+class RowCounts(msgspec.Struct):
+    """The rows of a file before and after purges. Trailers and `bad_rows` count the former."""
+
+    delivered: int = 0
+    left: int = 0
+
+
+def row_counts_path(original: str) -> str:
+    return f"{original}-tally.json"
+
+
+@dataclass(frozen=True)
+class Original:
+    """A plain file, which landed as `name`. Each other container is a subclass.
+
+    Where several `sheets` are read as one, row r of sheet s (from 0) is line s * SHEET_ROWS + r.
+    """
+
+    suffix: ClassVar[str] = ""
+    name: str
+    storage: Storage
+    path: str
+    is_text: bool = True
+    sheets: tuple[str, ...] = ()
+
+    def read(self) -> AbstractContextManager[BinaryIO]:
+        return self.storage.read(self.path)
+
+    def write(self) -> AbstractContextManager[BinaryIO]:
+        return self.storage.write(self.path)
+
+    def container_texts(self) -> list[str]:
+        """What the container holds besides the content. `write` leaves it out."""
+        return []
+
+    @property
+    def is_packed(self) -> bool:
+        return bool(self.suffix)
+
+    @property
+    def extension(self) -> str:
+        return self.name.lower().removesuffix(self.suffix).rpartition(".")[2]
+
+    @cached_property
+    def size(self) -> int:
+        blob = self.storage.stat(self.path)
+        if blob is None:
+            raise Gone(f"{self.path} does not exist")
+        return blob.size
+
+    def refusal(self, reason: str, line: int | None = None) -> Refusal:
+        place = f"{self.name}, {self.place(line)}" if line else self.name
+        if not line and len(self.sheets) == 1:
+            place += f", sheet {self.sheets[0]!r}"
+        return Refusal(f"{place}: {reason}")
+
+    def place(self, line: int) -> str:
+        sheet, number = self.locate(line)
+        unit = "line" if self.is_text else "row"
+        return f"sheet {sheet!r}, {unit} {number}" if sheet else f"{unit} {number}"
+
+    def locate(self, line: int) -> tuple[str | None, int]:
+        """The line's sheet, if there are several, and its number there."""
+        if not self.sheets:
+            return None, line
+        sheet, before = divmod(line - 1, limits.SHEET_ROWS)
+        return self.sheets[sheet], before + 1
+
+    def row_counts(self) -> RowCounts:
+        try:
+            with self.storage.read(row_counts_path(self.path)) as stream:
+                return msgspec.json.decode(stream.read(), type=RowCounts)
+        except (Gone, msgspec.DecodeError):
+            return RowCounts()
+
+    def erased_rows(self) -> int:
+        counts = self.row_counts()
+        return counts.delivered - counts.left
+
+
+class GzipOriginal(Original):
+    suffix = ".gz"
+
+    @contextmanager
+    def read(self) -> Iterator[BinaryIO]:
+        with super().read() as stream:
+            try:
+                yield cast(BinaryIO, io.BufferedReader(_BoundedGunzip(self, stream), limits.MB))
+            except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+                raise self.refusal(f"is cut short or is not gzip ({error})") from None
+
+    @contextmanager
+    def write(self) -> Iterator[BinaryIO]:
+        with super().write() as stream, gzip.GzipFile("", "wb", 6, stream, mtime=0) as packing:
+            yield cast(BinaryIO, packing)
+
+    def container_texts(self) -> list[str]:
+        """The file name, comment and extra field that a gzip header may have (RFC 1952)."""
+        with super().read() as stream:
+            start = stream.read(_GZIP_HEADER_BYTES)
+        flags, rest, notes = start[3], start[10:], []
+        if flags & gzip.FEXTRA:
+            end = 2 + int.from_bytes(rest[:2], "little")
+            notes, rest = [rest[2:end]], rest[end:]
+        notes += rest.split(b"\0", 2)[: (flags & (gzip.FNAME | gzip.FCOMMENT)).bit_count()]
+        return [note.decode(each, "replace") for note in notes for each in ("latin-1", "utf-8")]
+
+
+class _BoundedGunzip(io.RawIOBase):
+    def __init__(self, file: Original, packed: BinaryIO) -> None:
+        self._file, self._packed = file, packed
+        self._gzip = gzip.GzipFile(fileobj=packed, mode="rb")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        count = self._gzip.readinto(buffer)
+        if self._gzip.tell() > (limit := limits.unpacked_bytes(self._packed.tell())):
+            raise self._file.refusal(limits.past("unpacks to", limit))
+        return count

@@ -1,0 +1,83 @@
+"""What every format hands on: rows in which each value is still text."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from lakefall.formats import limits
+from lakefall.formats.raw.containers import Original
+from lakefall.formats.scratch import Scratch
+
+# An old DOS program ends its file with Ctrl-Z.
+BLANKS = " \t\r\n\xa0\x1a"
+DELIMITERS = ",;\t|"
+
+
+class RawRow(msgspec.Struct, gc=False):
+    """A row as a parser found it: a list of texts, or a JSON object. A `fault` says what is wrong
+    with its form, such as that it has too many fields."""
+
+    line: int
+    cells: Any
+    fault: str | None = None
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """A file's rows as a relation on the workbench, and SQL expressions over that relation.
+
+    The defaults suit a relation that `stage` made.
+    """
+
+    relation: str
+    cells: dict[str, str]  # The text of each declared column that the file has.
+    extras: Sequence[str]  # The names of its other columns.
+    line: str = "line"
+    fault: str = "fault"
+    faulty_cells: str = "CASE WHEN fault IS NOT NULL THEN cells END"
+    native_types: dict[str, str] = field(default_factory=dict)  # Of cells that come typed.
+    is_snapshot: bool = False
+    # The rest is for grids. The `label` is a row's first filled cell, where a total says so.
+    label: str | None = None
+    leading: Sequence[str] = ()  # The declared columns that each row starts with, in order.
+    is_delimited: bool = False  # So `csv.decimal` applies, and a stray delimiter shifts cells.
+    sheets: tuple[str, ...] = ()  # Those that are read, if there are several.
+    trailers: Sequence[Callable[[], int | None]] = ()  # Each grid's `Footer.stated_rows`.
+    # A scan that could lose rows must account for this many lines, each row for `span` of them.
+    lines: int | None = None
+    span: str = "1"
+    is_blank: str = "false"
+
+    def survives_faults(self, fields: Collection[str | None]) -> bool:
+        """Whether these columns are in their place even in a row with a fault."""
+        if self.label and not self.is_delimited:
+            return None not in fields
+        return set(self.leading[: len(fields)]) == set(fields)
+
+
+def stage(
+    batches: Iterable[Sequence[RawRow]], cell_type: str, file: Original, scratch: Scratch
+) -> str:
+    """Puts the rows on the workbench, as a relation with the columns `line`, `cells`, `fault`."""
+    encoder, path = msgspec.json.Encoder(), scratch.new_path()
+    with scratch.write(path) as stream:
+        for batch in batches:
+            encoded = encoder.encode_lines(batch)
+            for row in batch if len(encoded) > limits.ROW_BYTES else ():
+                if len(encoder.encode(row)) > limits.ROW_BYTES:
+                    raise file.refusal(limits.LONG_ROW, row.line)
+            stream.write(encoded)
+    return f"""read_json({scratch.location(path)}, format = 'newline_delimited', records = true,
+        columns = {{line: 'BIGINT', cells: '{cell_type}', fault: 'VARCHAR'}},
+        compression = 'uncompressed', hive_partitioning = false,
+        maximum_object_size = {limits.ROW_BYTES + limits.MB})"""
+
+
+def filled_width(cells: Sequence[str]) -> int:
+    """How many cells there are, without the blank ones at the end."""
+    width = len(cells)
+    while width and not cells[width - 1].strip(BLANKS):
+        width -= 1
+    return width

@@ -1,0 +1,45 @@
+"""Excel workbooks: the one format that is read whole."""
+
+from functools import cached_property
+
+from lakefall.formats.format import Contents, Format, Rewrite
+from lakefall.formats.key_search import KeySearch
+from lakefall.formats.raw.headers import listed
+from lakefall.formats.raw.rows import RawTable
+from lakefall.formats.scratch import Scratch
+from lakefall.settings.project import Entity
+
+
+class WorkbookFormat(Format):
+    extensions = ("xlsx", "xlsm")
+    is_text, is_grid, has_several_tables = False, True, True
+
+    def __init__(self, entity: Entity, scratch: Scratch) -> None:
+        from lakefall.formats.readers.workbook.book import Book
+
+        super().__init__(entity, scratch)
+        self._book = Book(self.file)
+
+    @cached_property
+    def _sheets(self) -> list[str]:
+        return self._book.choose_sheets(self.entity)
+
+    def contents(self) -> Contents:
+        return Contents(grids={name: self._book.head(name) for name in self._book.filled_sheets()})
+
+    def parse(self) -> RawTable:
+        return self._book.table(self.entity, self._sheets, self.scratch)
+
+    def ambiguity(self) -> str | None:
+        if len(self._sheets) == 1 or self.entity.sheet:
+            return None
+        return (
+            f"the sheets {listed(self._sheets)} all fit the columns; "
+            "set `sheet` to the one to read, or to a pattern such as '*' to read them as one"
+        )
+
+    def rewrite(self, search: KeySearch) -> Rewrite:
+        from lakefall.formats.readers.workbook.erasure import WorkbookEraser
+
+        eraser = WorkbookEraser(self._book, self.entity, self._sheets, search)
+        return Rewrite(eraser.write, eraser.found_key, eraser.has_unsearchable_parts)

@@ -1,0 +1,216 @@
+"""Erases from a workbook. What is left of one that held a key is the values of all its sheets."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections import deque
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import IO, Any, BinaryIO
+from urllib.parse import unquote
+from xml.etree.ElementTree import iterparse
+
+import msgspec
+import openpyxl
+from openpyxl.cell import WriteOnlyCell
+
+from lakefall.core.errors import Refusal
+from lakefall.formats.key_search import GridEdits, KeySearch, needing_only
+from lakefall.formats.raw.rows import RawRow
+from lakefall.formats.readers.workbook.book import Book, is_named
+from lakefall.formats.scratch import suppress_data_errors
+from lakefall.formats.typed.query import fields_behind
+from lakefall.settings.project import Entity
+
+# The archive's comment, on a copy that has no other parts to search.
+_VALUES_ONLY = b"Lakefall: values only"
+_NO_DATA = re.compile(r"/$|^xl/(styles\.xml|theme/|media/|printerSettings/)|^\[Content_Types]")
+_DAMAGE = (SyntaxError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error)
+_CONSTANT = re.compile(r'"[^"]*"|(?<![\w$.])\d[\d.]*')
+_XML = (".xml", ".rels", ".vml")
+# Elements whose text may be cut into runs, and attributes that hold what someone typed.
+_RICH = {"si", "is", "text", "p"}
+_TYPED = {"v", "name", "display", "displayName", "tooltip", "prompt", "error", "descr", "val"}
+
+
+class WorkbookEraser:
+    """Searches a workbook, but for the rows that `reader` loads from the sheets `read`."""
+
+    def __init__(self, book: Book, reader: Entity, read: list[str], search: KeySearch) -> None:
+        self._book, self._reader, self._read, self._search = book, reader, read, search
+        self.has_unsearchable_parts = False
+        self._edits = {sheet: self._in_sheet(sheet) for sheet in book.visibility}
+        self._names = self._masked_names()
+        self.found_key = (
+            any(each.lines or each.cells for each in self._edits.values())
+            or any(old != new for old, new in self._names.items())
+            or bool(search.in_texts(self._other_texts()))
+        )
+
+    def _in_sheet(self, sheet: str) -> GridEdits:
+        if sheet in self._read:
+            return self._in_titles_and_footer(self._reader, sheet)
+        with suppress_data_errors(Refusal):
+            if edits := self._in_keyed_sheet(sheet):
+                return edits
+        return GridEdits(self._search.in_rows(self._readable_rows(sheet)))
+
+    def _in_keyed_sheet(self, sheet: str) -> GridEdits | None:
+        """In a sheet that is not read but has the key's columns, they tell whose a row is."""
+        book, search, entity = self._book, self._search, needing_only(self._search.entity, set())
+        if not entity.csv.header:
+            return None
+        try:
+            layout, _ = book.layout(entity, sheet, book.file)
+        except Refusal:  # Such as over two headers for a column that is no key.
+            needed = fields_behind(entity, [output.name for output in entity.outputs])
+            fields = tuple(each for each in entity.fields if each.name in needed)
+            entity = msgspec.structs.replace(entity, fields=fields)
+            layout, _ = book.layout(entity, sheet, book.file)
+        keys = [entity.key, *(tuple(column.name for column in each.key) for each in search.purged)]
+        key = next((k for k in keys if k and fields_behind(entity, k) <= {*layout.positions}), None)
+        if not key:
+            return None
+        entity = msgspec.structs.replace(entity, key=key)
+        lines = self._rows_of_keys(entity, sheet)
+        edits = self._in_titles_and_footer(entity, sheet)
+        extras = {
+            n: name for n, name in enumerate(layout.names) if n not in layout.positions.values()
+        }
+        found = search.in_texts(extras.values())
+        headers = {(layout.line, n): "" for n, name in extras.items() if name in found}
+        return GridEdits(edits.lines | lines, edits.cells | headers)
+
+    def _rows_of_keys(self, entity: Entity, sheet: str) -> set[int]:
+        """The lines of purged keys' rows. A row with no key, or one cell, is searched as text."""
+        search = replace(self._search, entity=entity)
+        table = self._book.table(entity, [sheet], search.scratch)
+        states = f"SELECT line FROM {search.key_states(table)}"
+        purged = {line for (line,) in search.scratch.bench.rows(f"{states} WHERE purged")}
+        notes = f"{states} WHERE keyless"
+        if table.extras or len(table.cells) > 1:
+            alone = "len(list_filter(cells, lambda cell: cell <> '')) = 1"
+            notes += f" UNION SELECT line FROM {table.relation} WHERE {alone}"
+        return purged | self._search.in_rows(search.rows_at(table, notes))
+
+    def _in_titles_and_footer(self, entity: Entity, sheet: str) -> GridEdits:
+        layout, footer = self._book.layout(entity, sheet, self._book.file)
+        titles = [row for row in self._book.head(sheet) if row.line < layout.line]
+        if footer.pattern:
+            rows = self._book.rows(sheet, width=len(layout.names))
+            deque(footer.cut([row] for row in rows if row.line > layout.line), maxlen=0)
+        lines = self._search.in_rows([*titles, *footer.lines])
+        return self._search.sparing_trailers(lines, footer.lines, footer.count_in)
+
+    def _readable_rows(self, sheet: str) -> Iterator[RawRow]:
+        """The rows up to any damage, which in a sheet that is not read does not refuse the file."""
+        try:
+            yield from self._book.rows(sheet)
+        except Refusal:
+            self.has_unsearchable_parts = True
+
+    def _masked_names(self) -> dict[str, str]:
+        """The name of each sheet without the key, as far as `sheet` then chooses the same ones."""
+        names = {sheet: sheet for sheet in self._book.visibility}
+
+        def may_become(old: str, new: str) -> bool:
+            chooses = partial(is_named, self._reader, visibility=self._book.visibility[old])
+            is_taken = new.casefold() in map(str.casefold, names.values())
+            return not is_taken and chooses(new) == chooses(old)
+
+        for sheet in sorted(self._search.in_texts(names)):
+            names[sheet] = self._search.masked(sheet, partial(may_become, sheet))
+        return names
+
+    def _other_texts(self) -> set[str]:
+        """All text but cells' values: of comments, formulas, links, properties, pivot caches."""
+        texts: set[str] = set()
+        with zipfile.ZipFile(io.BytesIO(self._book.content)) as archive:
+            if archive.comment == _VALUES_ONLY:
+                return texts
+            for name in archive.namelist():
+                if name.endswith(_XML) and not _NO_DATA.search(name):
+                    try:
+                        with archive.open(name) as part:
+                            texts.update(_texts_in(part, name))
+                    except _DAMAGE:
+                        self.has_unsearchable_parts = True
+                elif not _NO_DATA.search(name):
+                    self.has_unsearchable_parts = True
+        # Of the shared strings, those are left that no cell uses.
+        for sheet in self._book.visibility:
+            texts.difference_update(c for row in self._readable_rows(sheet) for c in row.cells)
+        return texts - set(self._book.visibility)
+
+    def write(self, rows: Mapping[int, int], stream: BinaryIO) -> None:
+        read = replace(self._book.file, sheets=tuple(self._read))
+        for sheet, row in map(read.locate, rows.values()):
+            self._edits[str(sheet)].lines.add(row)
+        copy, content = openpyxl.Workbook(write_only=True), io.BytesIO()
+        for sheet, state in self._book.visibility.items():
+            page = copy.create_sheet(self._names[sheet])
+            page.sheet_state = state
+            with suppress(*(() if sheet in self._read else (Refusal,))):
+                self._copy_values(sheet, page)
+        copy.save(content)
+        stream.write(_sealed(content))
+
+    def _copy_values(self, sheet: str, page: Any) -> None:
+        edits = self._edits[sheet]
+        for number, row, uncalculated in self._book.numbered(sheet):
+            cells = (
+                "=NA()" if n in uncalculated else _copy(cell, page, edits.cells.get((number, n)))
+                for n, cell in enumerate(row)
+            )
+            page.append([] if number in edits.lines else list(cells))
+
+
+def _texts_in(part: IO[bytes], name: str) -> Iterator[str]:
+    is_sheet = name.startswith("xl/worksheets/")
+    # A cell's value is judged with its row. A shared string is left whole until it ends.
+    within = 0
+    for event, element in iterparse(part, ("start", "end")):
+        tag = element.tag.rpartition("}")[2]
+        if event == "start":
+            within += tag in _RICH
+            continue
+        within -= tag in _RICH
+        if within:
+            continue
+        if is_sheet and tag == "f":
+            yield from _CONSTANT.findall(element.text or "")
+        elif not (is_sheet and tag in ("v", "is")):
+            yield "".join(element.itertext()) if tag in _RICH else element.text or ""
+        yield from (value for attribute, value in element.items() if attribute in _TYPED)
+        if element.get("TargetMode") == "External":
+            yield unquote(element.get("Target", ""))
+        element.clear()
+
+
+def _copy(cell: Any, page: Any, text: str | None) -> Any:
+    if cell.value is None or text == "":
+        return None
+    copy = WriteOnlyCell(page, text or cell.value)
+    copy.data_type, copy.number_format = "s" if text else cell.data_type, cell.number_format
+    if not text and type(cell.value) in (int, float):  # openpyxl would write only 16 digits.
+        copy.value = repr(cell.value)
+        copy.data_type = "n"
+    return copy
+
+
+def _sealed(workbook: BinaryIO) -> bytes:
+    """The workbook, marked as having only values, and with carriage returns escaped for XML."""
+    content = io.BytesIO()
+    with (
+        zipfile.ZipFile(workbook) as written,
+        zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        archive.comment = _VALUES_ONLY
+        for name in written.namelist():
+            part = written.read(name)
+            is_values = name.startswith(("xl/worksheets/", "xl/sharedStrings"))
+            archive.writestr(name, part.replace(b"\r", b"&#13;") if is_values else part)
+    return content.getvalue()

@@ -1,0 +1,148 @@
+"""Reads a file into its typed copy.
+
+Most files are faultless, and take the quick path: one query writes the typed copy, and fails at
+the first odd row. The full path takes the rest. It knows each row's line and what is wrong with it.
+"""
+
+import re
+import shutil
+from dataclasses import replace
+
+from lakefall.core.errors import Refusal, WorkbenchError
+from lakefall.core.rows import Reading
+from lakefall.formats.format import Format, Irregular
+from lakefall.formats.key_search import KeySearch
+from lakefall.formats.limits import MB
+from lakefall.formats.raw.containers import Original
+from lakefall.formats.raw.headers import listed
+from lakefall.formats.raw.rows import RawRow, RawTable
+from lakefall.formats.registry import format_of, identify
+from lakefall.formats.scratch import Scratch, open_scratch, suppress_data_errors
+from lakefall.formats.typed.checks import RepeatedKeys, RowChecks
+from lakefall.formats.typed.judging import RowJudge
+from lakefall.formats.typed.query import CanonicalTypingQuery, TypingQuery
+from lakefall.lake.purged import Purges
+from lakefall.lake.typed_copies import summarize
+from lakefall.settings.project import Entity
+from lakefall.storage.port import Storage
+
+_QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"[^"]*")""")
+
+
+def read_file(
+    entity: Entity, name: str, lake: Storage, original: str, target: str | None, purged: Purges = ()
+) -> Reading:
+    """Writes the typed copy of the lake's file `original` to `target`, if any, or refuses it.
+
+    `name` is the file's landing path. Rows of `purged` keys are left out.
+    """
+    file = identify(name, lake, original)
+    try:
+        return copy_typed(entity, file, lake, target, purged)
+    except Refusal as refusal:
+        if not purged:
+            raise
+        with open_scratch(file) as scratch:
+            reason = _redacted(str(refusal).removeprefix(name), KeySearch(entity, purged, scratch))
+        raise Refusal(name + reason) from None
+
+
+def copy_typed(
+    entity: Entity, file: Original, lake: Storage, target: str | None, purged: Purges = ()
+) -> Reading:
+    with open_scratch(file, lake) as scratch:
+        reader = format_of(file)(entity, scratch)
+        if ambiguity := reader.ambiguity():
+            raise file.refusal(ambiguity)
+        path, reading = quick_path(reader, purged) or full_path(reader, purged)
+        if target:
+            with scratch.storage.read(path) as rows, lake.write(target) as copy:
+                shutil.copyfileobj(rows, copy, 4 * MB)
+    return reading
+
+
+def quick_path(reader: Format, purged: Purges) -> tuple[str, Reading] | None:
+    """What `full_path` gives, or None, as it always is if there is a row to report."""
+    with suppress_data_errors(Irregular):
+        entity, scratch, table = reader.entity, reader.scratch, reader.quick_table()
+        _refuse_extras(reader, table)
+        try:
+            path = _export_every_row(CanonicalTypingQuery(entity, table, purged), scratch)
+        except WorkbenchError:
+            path = _export_every_row(TypingQuery(entity, table, purged), scratch)
+        if _trailer_mismatch(table, scratch):
+            return None
+        rows = scratch.parquet(path)
+        repeats = RepeatedKeys(entity, rows, scratch)
+        broken = RowChecks(entity, rows).breaks("fail", "set_aside", "warn")
+        if repeats.first_conflict() or (entity.checks and scratch.count(f"{rows} WHERE {broken}")):
+            return None
+        path = scratch.export(repeats.collapse(rows)) if repeats.found else path
+        return path, _describe(reader, table, path)
+    return None
+
+
+def full_path(reader: Format, purged: Purges) -> tuple[str, Reading]:
+    """The path of the typed copy in the scratch room, and what was read."""
+    entity, scratch, table = reader.entity, reader.scratch, reader.table
+    _refuse_extras(reader, table)
+    rows = scratch.parquet(scratch.export(TypingQuery(entity, table, purged).rows_with_problems()))
+    if mismatch := _trailer_mismatch(table, scratch):
+        raise reader.file.refusal(mismatch)
+    query, findings = RowJudge(entity, table, rows, scratch).judge()
+    path = scratch.export(query)
+    return path, replace(_describe(reader, table, path), findings=findings)
+
+
+def _describe(reader: Format, table: RawTable, path: str) -> Reading:
+    scratch, extras = reader.scratch, listed(table.extras)
+    reading = summarize(scratch.bench, scratch.parquet(path), reader.entity.effective_at)
+    warnings = (f"ignored the undeclared column {extras}; the lake keeps it",) if extras else ()
+    return replace(reading, warnings=warnings, snapshot=table.is_snapshot)
+
+
+def _export_every_row(query: TypingQuery, scratch: Scratch) -> str:
+    """Raises `Irregular` unless the exported rows are proved to be all that the file has.
+
+    Each row takes a line or more, so as many rows as lines is proof. If there are fewer, a second
+    scan must keep as many, and must account for every line with the rows that it sees.
+    """
+    path, lines = scratch.export(query.rows_or_error()), query.table.lines
+    if lines is not None:
+        rows = scratch.count(scratch.parquet(path))
+        if rows != lines and scratch.bench.rows(query.counts()) != [(rows, lines)]:
+            raise Irregular
+    return path
+
+
+def _trailer_mismatch(table: RawTable, scratch: Scratch) -> str | None:
+    stated = [count for trailer in table.trailers if (count := trailer()) is not None]
+    if not stated:
+        return None
+    rows = (
+        scratch.count(f"{table.relation} WHERE NOT {table.is_blank}") + scratch.file.erased_rows()
+    )
+    if rows == sum(stated):
+        return None
+    return (
+        f"has {rows} rows, but its trailer counts {sum(stated)}; "
+        "deliver it again whole, or mend `footer` if that number is no count of rows"
+    )
+
+
+def _refuse_extras(reader: Format, table: RawTable) -> None:
+    if table.extras and reader.entity.extra_columns == "refuse":
+        raise reader.file.refusal(
+            f"column {listed(table.extras)} is not declared; "
+            "add it to `columns`, or set `extra_columns` to ignore"
+        )
+
+
+def _redacted(reason: str, search: KeySearch) -> str:
+    """A refusal is stored, and may quote a purged key from a row that was taken for a header."""
+    entity = search.entity
+    declared = {repr(f.name) for f in entity.fields} | {repr(o.name) for o in entity.outputs}
+    quoted = [text for text in _QUOTED.findall(reason) if text not in declared]
+    if not search.in_rows([RawRow(0, quoted)]):
+        return reason
+    return _QUOTED.sub(lambda found: found[0] if found[0] in declared else "'...'", reason)

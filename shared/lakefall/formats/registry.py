@@ -1,0 +1,25 @@
+"""Every container and every format. A file's name chooses one of each, here and nowhere else."""
+
+from dataclasses import replace
+
+from lakefall.formats.format import Format
+from lakefall.formats.raw.containers import GzipOriginal, Original
+from lakefall.formats.readers.delimited import DelimitedFormat
+from lakefall.formats.readers.json_text import JsonFormat
+from lakefall.formats.readers.parquet import ParquetFormat
+from lakefall.formats.readers.workbook import WorkbookFormat
+from lakefall.storage.port import Storage
+
+CONTAINERS: tuple[type[Original], ...] = (GzipOriginal, Original)
+FORMATS: tuple[type[Format], ...] = (DelimitedFormat, JsonFormat, ParquetFormat, WorkbookFormat)
+
+
+def identify(name: str, storage: Storage, path: str) -> Original:
+    """The file that landed as `name`, and whose bytes `storage` keeps at `path`."""
+    container = next(each for each in CONTAINERS if name.lower().endswith(each.suffix))
+    file = container(name, storage, path)
+    return replace(file, is_text=format_of(file).is_text)
+
+
+def format_of(file: Original) -> type[Format]:
+    return next((each for each in FORMATS if file.extension in each.extensions), DelimitedFormat)

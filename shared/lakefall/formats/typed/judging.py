@@ -1,0 +1,141 @@
+"""Applies `bad_rows` and the entity's checks: refuses the file, or sets rows aside and warns."""
+
+from dataclasses import replace
+
+from lakefall.core.rows import Finding, Op
+from lakefall.formats import limits
+from lakefall.formats.raw.rows import RawTable
+from lakefall.formats.scratch import Scratch
+from lakefall.formats.typed.checks import RepeatedKeys, RowChecks
+from lakefall.formats.typed.expressions import column_list
+from lakefall.formats.typed.query import KEYLESS, LINE, PROBLEM, ROW, TOTAL, identity
+from lakefall.lake.workbench import quote, sql_type
+from lakefall.settings.project import Entity, share
+
+_SET_FOOTER = "set `footer` to a regular expression that matches the file's last lines"
+_WARNINGS_PER_CHECK = 100
+_NAMED_ROWS = 5
+
+
+class RowJudge:
+    """`rows` is a relation that holds the result of `TypingQuery.rows_with_problems`."""
+
+    def __init__(self, entity: Entity, table: RawTable, rows: str, scratch: Scratch) -> None:
+        self._entity, self._table, self._all = entity, table, rows
+        self._scratch, self._bench = scratch, scratch.bench
+        self._file = replace(scratch.file, sheets=table.sheets)
+        self._good = f"(FROM {rows} WHERE {PROBLEM} IS NULL)"
+
+    def judge(self) -> tuple[str, tuple[Finding, ...]]:
+        """The query for the typed copy, and the findings. Raises `Refusal` if there is none."""
+        findings = self._bad_rows()
+        self._refuse_totals()
+        repeats = RepeatedKeys(self._entity, self._good, self._scratch)
+        self._refuse_conflicts(repeats)
+        checks = RowChecks(self._entity, self._good)
+        for offenders in checks.offenders("fail"):
+            self._refuse_failures(offenders)
+        for offenders in checks.offenders("set_aside"):
+            findings += self._set_aside(offenders)
+        for offenders in checks.offenders("warn"):
+            findings += self._warnings(offenders)
+        findings.sort(key=lambda each: each.line)
+        return self._typed_copy(checks, repeats), tuple(map(self._in_its_sheet, findings))
+
+    def _in_its_sheet(self, finding: Finding) -> Finding:
+        sheet, line = self._file.locate(finding.line)
+        reason = f"sheet {sheet!r}: {finding.reason}" if sheet else finding.reason
+        return replace(finding, line=line, reason=reason)
+
+    def _bad_rows(self) -> list[Finding]:
+        bad = f"{self._all} WHERE {PROBLEM} IS NOT NULL"
+        if not (count := self._scratch.count(bad)):
+            return []
+        setting = self._entity.bad_rows
+        total = self._scratch.count(self._all) + self._file.erased_rows()
+        if count > round(share(setting) * total, 6):
+            too_many = f"{count} of {total} rows are bad, and `bad_rows` allows {setting}"
+            advice = too_many if share(setting) else "To set such rows aside, set `bad_rows`"
+            self._refuse_first(bad, advice)
+        if self._entity.load == "full" or self._table.is_snapshot:
+            self._refuse_first(
+                f"{bad} AND {KEYLESS}",
+                "`bad_rows` cannot set a snapshot's row aside unless its key can be read, "
+                "as that key would end; deliver the file again, mended",
+            )
+        return self._set_aside(f"SELECT {LINE}, {PROBLEM}, {ROW} FROM {bad}")
+
+    def _refuse_first(self, bad: str, advice: str) -> None:
+        """A bad row may be a footer if it is labelled as a total, or no good row follows it."""
+        rows = self._bench.rows
+        for line, problem, total in rows(
+            f"SELECT {LINE}, {PROBLEM}, {TOTAL} FROM {bad} ORDER BY 1 LIMIT 1"
+        ):
+            later = f"FROM {self._good} WHERE {LINE} > {line} AND NOT {TOTAL} LIMIT 1"
+            if self._table.label and (total or not rows(later)):
+                advice += f". If it is a total or a trailer, {_SET_FOOTER}"
+            raise self._file.refusal(f"{problem}. {advice}", line)
+
+    def _refuse_totals(self) -> None:
+        query = f"SELECT {LINE} FROM {self._good} WHERE {TOTAL} ORDER BY 1 LIMIT 1"
+        for (line,) in self._bench.rows(query):
+            raise self._file.refusal(
+                f"the row looks like a total. If it ends the file, {_SET_FOOTER}, such as "
+                "'Total,.*'; elsewhere, drop it with `transform.where`. "
+                "If it is data, set `footer` to none",
+                line,
+            )
+
+    def _refuse_conflicts(self, repeats: RepeatedKeys) -> None:
+        for (earlier, later), *key in repeats.first_conflict(LINE):
+            shown = ", ".join(map(" ".join, zip(identity(self._entity), key, strict=True)))
+            raise self._file.refusal(
+                f"{shown} is also on {self._file.place(earlier)}, with other values; "
+                "add a column to the `key`, or date the rows with `effective_at`",
+                later,
+            )
+
+    def _refuse_failures(self, offenders: str) -> None:
+        first = f"SELECT *, count(*) OVER () FROM ({offenders}) ORDER BY 1 LIMIT {_NAMED_ROWS}"
+        if failures := self._bench.rows(first):
+            (line, reason, row, count), *others = failures
+            reason += f", in {row[:300]}"
+            reason += "".join(f"; {self._file.place(n)}: {why}" for n, why, *_ in others)
+            if count > len(failures):
+                reason += f"; and {count - len(failures)} more rows"
+            raise self._file.refusal(reason, line)
+
+    def _set_aside(self, offenders: str) -> list[Finding]:
+        rows = self._bench.rows(f"{offenders} LIMIT {limits.SET_ASIDE_ROWS + 1}")
+        if len(rows) > limits.SET_ASIDE_ROWS:
+            reason = f"more than the limit of {limits.SET_ASIDE_ROWS:,} rows would be set aside"
+            raise self._file.refusal(f"{rows[0][1]}; {reason}", rows[0][0])
+        return [Finding(line, "set_aside", reason, row) for line, reason, row in rows]
+
+    def _warnings(self, offenders: str) -> list[Finding]:
+        first = self._bench.rows(f"{offenders} ORDER BY 1 LIMIT {_WARNINGS_PER_CHECK}")
+        findings = [Finding(line, "warn", reason, row) for line, reason, row in first]
+        if len(findings) == _WARNINGS_PER_CHECK:
+            rest = self._scratch.count(f"({offenders})") - len(findings)
+            findings[-1] = replace(findings[-1], rows=rest + 1)
+        return findings
+
+    def _typed_copy(self, checks: RowChecks, repeats: RepeatedKeys) -> str:
+        """A key whose rows are all set aside gets an `Op.NOTHING` row, and keeps what it had."""
+        entity = self._entity
+        aside = f"CASE WHEN {PROBLEM} IS NULL THEN {checks.breaks('set_aside')} ELSE true END"
+        kept = f"(FROM {self._all} WHERE NOT {aside})"
+        if entity.history == "append":
+            return repeats.collapse(kept)
+        columns = identity(entity)
+        blank = ", ".join(
+            quote(each.name) if each.name in columns else f"NULL::{sql_type(each.type)}"
+            for each in entity.outputs
+        )
+        readable = " AND ".join(f"{quote(name)} IS NOT NULL" for name in columns)
+        if entity.effective_at:
+            readable += f" AND {quote(entity.effective_at)} < '{entity.open_end or '9999-12-31'}'"
+        return f"""{repeats.collapse(kept)}
+            UNION ALL SELECT DISTINCT {blank}, {Op.NOTHING:d}::TINYINT
+            FROM (FROM {self._all} WHERE {aside} AND {readable})
+            ANTI JOIN {kept} USING ({column_list(columns)})"""

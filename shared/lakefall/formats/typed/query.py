@@ -1,0 +1,347 @@
+"""The query that turns a file's text into the rows of the entity's table.
+
+It is built in steps, each a query on the one before: texts, typed fields, filters, and the table's
+columns. Its working columns start with a space, as no column of a table may.
+"""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+
+from lakefall.core.columns import TIMESTAMP, Column, ColumnType
+from lakefall.core.rows import Op
+from lakefall.formats.raw.headers import REPEATED_HEADER
+from lakefall.formats.raw.rows import RawTable
+from lakefall.formats.typed import purged_keys, values
+from lakefall.formats.typed.expressions import first_of, let, matches
+from lakefall.formats.typed.values import Notation
+from lakefall.lake.purged import Purges
+from lakefall.lake.workbench import literal, quote, sql_type
+from lakefall.settings.project import Entity, Field, Output
+
+LINE, PROBLEM, ROW, TOTAL, KEYLESS = '" line"', '" problem"', '" row"', '" total"', '" keyless"'
+_FAULT, _FAULTY_CELLS, _LABEL, _SPAN = '" fault"', '" faulty cells"', '" label"', '" span"'
+_BLANK, _DELETE, _KEPT, _UNFIT = '" blank"', '" delete"', '" kept"', '" unfit"'
+_OP = f"CASE WHEN {_DELETE} THEN {Op.DELETE:d} ELSE {Op.ROW:d} END"
+_ONLY_TOTALS = r"(grand|sub)[ -]?totals?"
+_TOTALS = rf"{_ONLY_TOTALS}|totals?|sum|summe|gesamt|totaal|totale"
+# A conversion that takes any spelling costs more to plan than to run on thousands of rows. From
+# this many on, fields that are read alike share one.
+_SHARED_FROM = 20
+
+
+def _text(field: str) -> str:
+    return quote(f" text {field}")
+
+
+def _result(output: str) -> str:
+    return quote(f" result {output}")
+
+
+def _value(output: str) -> str:
+    return quote(f" value {output}")
+
+
+def identity(entity: Entity) -> tuple[str, ...]:
+    """The columns that tell one observation from another, and that a delete carries."""
+    return (*entity.key, entity.effective_at) if entity.effective_at else entity.key
+
+
+def fields_behind(entity: Entity, outputs: Collection[str]) -> set[str]:
+    """The declared columns that these columns of the table are made from."""
+    chosen = [output for output in entity.outputs if output.name in outputs]
+    return {
+        field.name
+        for field in entity.fields
+        for output in chosen
+        if output.field == field.name
+        or (output.sql and re.search(rf"(?i)(?<!\w){re.escape(field.name)}(?!\w)", output.sql))
+    }
+
+
+def translate(sql: str, columns: Sequence[Column]) -> str:
+    """A T-SQL expression from the settings, in the workbench's SQL."""
+    from lakefall.compiler.expressions import lower_expression
+    from lakefall.lake.workbench.lowering import LOWERING
+
+    return f"({lower_expression(sql, columns, LOWERING)})"
+
+
+@dataclass(frozen=True)
+class TypingQuery:
+    """Rows that are blank, filtered out or of `purged` keys are left out."""
+
+    entity: Entity
+    table: RawTable
+    purged: Purges = ()
+
+    def rows_or_error(self) -> str:
+        """The table's columns and `_op`. It fails at the first row that is bad or is a total."""
+        tests = [*(test for test, _ in self._problems()), self._is_total()]
+        return self._select(f"if({_any(tests)}, error('irregular'), {_OP})::TINYINT AS _op")
+
+    def rows_with_problems(self) -> str:
+        """The table's columns and `_op`, and the working columns by which `RowJudge` judges."""
+        texts = ", ".join(f"{literal(f.name)}, {_text(f.name)}" for f in self.entity.fields)
+        row = f"CASE WHEN {_FAULT} IS NULL THEN json_object({texts}) ELSE {_FAULTY_CELLS} END"
+        return self._select(
+            f"""({_OP})::TINYINT AS _op, {LINE}, {first_of(self._problems())} AS {PROBLEM},
+            ({row})::VARCHAR AS {ROW}, {self._is_total()} AS {TOTAL},
+            {self._is_keyless()} AS {KEYLESS}"""
+        )
+
+    def counts(self) -> str:
+        """How many rows are kept, and how many lines these and all the others take."""
+        return f"SELECT count(*) FILTER ({self._is_kept()}), sum({_SPAN}) FROM ({self._outputs()})"
+
+    def key_states(self) -> str:
+        """Every row's line, and whether it is of a purged key, has no key, or has a fault."""
+        return f"""SELECT {LINE} AS line, {self._is_purged()} AS purged,
+            {self._is_keyless()} AS keyless,
+            {_FAULT} IS NOT NULL AS faulty FROM ({self._outputs()})"""
+
+    def _select(self, more: str) -> str:
+        columns = []
+        for output in self.entity.outputs:
+            value = f"{_value(output.name)}::{sql_type(output.type)}"
+            if self.entity.deleted_when and output.name not in identity(self.entity):
+                value = f"CASE WHEN NOT {_DELETE} THEN {value} END"
+            columns.append(f"{value} AS {quote(output.name)}")
+        rows = f"({self._outputs()}) WHERE {self._is_kept()}"
+        return f"SELECT {', '.join(columns)}, {more} FROM {rows}"
+
+    def _is_kept(self) -> str:
+        kept = _KEPT if self.entity.filters else "true"
+        return f"NOT {_BLANK} AND {kept} AND NOT {self._is_purged()}"
+
+    def _is_purged(self) -> str:
+        outputs = {output.name: output for output in self.entity.outputs}
+
+        def candidates(then: Column) -> list[str]:
+            now = outputs[then.name]
+            field = next((f for f in self.entity.fields if f.name == now.field), None)
+            text = _text(field.name) if field else _result(now.name)
+            notation = self._notation(field) if field else Notation()
+            return purged_keys.candidates(then.type, now.type, _value(now.name), text, notation)
+
+        purges = (each for each in self.purged if each.digests)
+        tests = [purged_keys.is_purged(each, [*map(candidates, each.key)]) for each in purges]
+        return f"({' OR '.join(tests) or 'false'})"
+
+    def _is_keyless(self) -> str:
+        """Whether there is no telling which key the row is about."""
+        key = [output for output in self.entity.outputs if output.name in self.entity.key]
+        tests = [f"{_value(output.name)} IS NULL" for output in key]
+        if not self.table.survives_faults([output.field for output in key]):
+            tests.append(f"{_FAULT} IS NOT NULL")
+        is_row = f"{_FAULT} IS DISTINCT FROM {literal(REPEATED_HEADER)}"
+        return f"({is_row} AND ({' OR '.join(tests) or 'true'}))"
+
+    def _is_total(self) -> str:
+        """Whether the row's first filled cell, or its key, is a word such as Total.
+
+        Once `footer` matches the real totals, a member with other text may be called Total.
+        """
+        entity, cells = self.entity, self.table.cells
+        if not self.table.label or entity.footer == "none":
+            return "false"
+        key = {output.field for output in entity.outputs if output.name in entity.key}
+        texts = [f.name for f in entity.fields if f.type.kind == "text" and f.name in cells]
+        labels = [_LABEL, *(_text(name) for name in texts if name in key - {next(iter(cells))})]
+        test = _says(labels, _TOTALS)
+        if entity.footer:
+            filled = " + ".join(f"({_text(name)} IS NOT NULL)::INT" for name in texts)
+            has_no_other_text = f"{filled} <= 1" if texts[1:] else "false"
+            test = f"({test}) AND ({has_no_other_text} OR {_says(labels, _ONLY_TOTALS)})"
+        return f"coalesce({test}, false)"
+
+    def _texts(self) -> str:
+        table, fields = self.table, self.entity.fields
+        cells = (f"{table.cells.get(f.name, 'NULL::VARCHAR')} AS {_text(f.name)}" for f in fields)
+        raw = f"""SELECT {", ".join(cells)}, ({table.line})::BIGINT AS {LINE},
+            ({table.fault})::VARCHAR AS {_FAULT}, to_json({table.faulty_cells}) AS {_FAULTY_CELLS},
+            ({table.label or "NULL"})::VARCHAR AS {_LABEL}, {table.is_blank} AS {_BLANK},
+            {table.span} AS {_SPAN} FROM {table.relation}"""
+        texts = (f"{self._without_nulls(self._trim(f))} AS {_text(f.name)}" for f in fields)
+        return f"SELECT * REPLACE ({', '.join(texts)}) FROM ({raw})"
+
+    def _trim(self, field: Field) -> str:
+        is_key = any(
+            o.field == field.name and o.name in self.entity.key for o in self.entity.outputs
+        )
+        return values.trim(_text(field.name), field.type, is_key)
+
+    def _without_nulls(self, text: str) -> str:
+        nulls = ", ".join(map(literal, self.entity.null_values))
+        return f"CASE WHEN {text} NOT IN ({nulls}) THEN {text} END" if nulls else text
+
+    def _fields(self) -> str:
+        """Adds each field's value, under the name by which the settings' SQL refers to it."""
+        lists, typed = ["*"], {field.name: self._convert(field) for field in self.entity.fields}
+        for number, ((to, notation), alike) in enumerate(self._read_alike().items()):
+            if len(alike) >= _SHARED_FROM and self._is_costly_to_plan(alike[0]):
+                name, texts = quote(f" list {number}"), ", ".join(_text(f.name) for f in alike)
+                value = values.convert("x", to, notation)
+                lists.append(f"list_transform([{texts}], lambda x: {value}) AS {name}")
+                typed |= {field.name: f"{name}[{n}]" for n, field in enumerate(alike, 1)}
+        fields = ", ".join(f"{value} AS {quote(name)}" for name, value in typed.items())
+        query = f"SELECT *, {fields} FROM (SELECT {', '.join(lists)} FROM ({self._texts()}))"
+        return f"SELECT *, {self._is_delete()} AS {_DELETE} FROM ({query})"
+
+    def _read_alike(self) -> dict[tuple[ColumnType, Notation], list[Field]]:
+        alike: dict[tuple[ColumnType, Notation], list[Field]] = {}
+        for field in self.entity.fields:
+            alike.setdefault((field.type, self._notation(field)), []).append(field)
+        return alike
+
+    def _is_costly_to_plan(self, field: Field) -> bool:
+        return field.type.kind not in ("text", "bool", "uuid")
+
+    def _convert(self, field: Field) -> str:
+        return values.convert(_text(field.name), field.type, self._notation(field))
+
+    def _is_unfit(self, field: Field) -> str:
+        return f"{quote(field.name)} IS NULL AND {_text(field.name)} IS NOT NULL"
+
+    def _notation(self, field: Field) -> Notation:
+        decimal = self.entity.csv.decimal if self.table.is_delimited else None
+        dated = self.table.native_types.get(field.name, "").startswith(("DATE", "TIMESTAMP"))
+        return Notation(decimal, None if dated else field.format, self.entity.timezone)
+
+    def _is_delete(self) -> str:
+        tests = []
+        for field in self.entity.fields:
+            if (mark := self.entity.deleted_when.get(field.name)) is not None:
+                value = values.convert(literal(mark), field.type, self._notation(field))
+                plain = values.convert(literal(mark), field.type, Notation())
+                wrong = literal(f"the `deleted_when` value {mark!r} is no {field.type}")
+                tests.append(f"{quote(field.name)} = coalesce({value}, {plain}, error({wrong}))")
+        return f"coalesce({' AND '.join(tests) or 'false'}, false)"
+
+    def _outputs(self) -> str:
+        """Adds the table's columns. No filter drops a delete, or a row that does not fit."""
+        entity = self.entity
+        unfit = _any([f"{_FAULT} IS NOT NULL", *self._unfit_fields().values()])
+        query = f"SELECT *, {unfit} AS {_UNFIT} FROM ({self._fields()})"
+        if entity.filters:
+            test = " AND ".join(map(self._translate, entity.filters))
+            kept = f"CASE WHEN {_DELETE} OR {_UNFIT} THEN true ELSE {test} END"
+            query = f"SELECT *, coalesce({kept}, false) AS {_KEPT} FROM ({query})"
+        outputs = {output.name: quote(output.field or "") for output in entity.outputs}
+        if computed := self._computed():
+            results = ", ".join(f"{self._compute(o)} AS {_result(o.name)}" for o in computed)
+            query = f"SELECT *, {results} FROM ({query})"
+            outputs |= {
+                o.name: values.convert(_result(o.name), o.type, n) for o, n in computed.items()
+            }
+        columns = ", ".join(f"{value} AS {_value(name)}" for name, value in outputs.items())
+        return f"SELECT *, {columns} FROM ({query})"
+
+    def _computed(self) -> dict[Output, Notation]:
+        """The outputs that are no mere copy of a field, with the notation of their results.
+
+        A text field that is retyped is still as the file wrote it. Other results are in UTC.
+        """
+        fields, computed = {field.name: field for field in self.entity.fields}, {}
+        for output in self.entity.outputs:
+            field = fields.get(output.field or "")
+            if not field or field.type != output.type:
+                as_written = self._notation(field) if field and field.type.kind == "text" else None
+                computed[output] = replace(as_written or Notation(), format=None)
+        return computed
+
+    def _compute(self, output: Output) -> str:
+        """The result as text, so that it is held to its type as strictly as a file's value."""
+        result = self._translate(output.sql) if output.sql else quote(output.field or "")
+        text = f"({result})::VARCHAR"
+        if output.type.kind in ("int", "decimal", "float"):
+            text = f"replace(replace({text}, 'true', '1'), 'false', '0')"
+        text = values.trim(text, output.type, is_key=output.name in self.entity.key)
+        wanted = [_KEPT] if self.entity.filters else ["true"]
+        if output.name not in (*identity(self.entity), *purged_keys.key_names(self.purged)):
+            wanted += [f"NOT {_DELETE}", f"NOT {_UNFIT}"]
+        return f"CASE WHEN {' AND '.join(wanted)} THEN {text} END"
+
+    def _translate(self, sql: str) -> str:
+        return translate(sql, [Column(field.name, field.type) for field in self.entity.fields])
+
+    def _unfit_fields(self) -> dict[str, str]:
+        """Whether each field's text is no value of its type. A delete needs only its identity."""
+        needed = fields_behind(self.entity, identity(self.entity))
+        return {
+            f.name: self._is_unfit(f) + ("" if f.name in needed else f" AND NOT {_DELETE}")
+            for f in self.entity.fields
+        }
+
+    def _complaint_about_field(self) -> str:
+        """What is wrong with the row's first field that does not fit."""
+        tests = self._unfit_fields().items()
+        culprit = first_of(
+            (test, f"[{literal(repr(name))}, {_text(name)}]") for name, test in tests
+        )
+        # Complaints are costly to plan, so there is one for all the fields that are read alike.
+        complaints = []
+        for (to, notation), alike in self._read_alike().items():
+            among = f"f[1] IN ({', '.join(literal(repr(field.name)) for field in alike)})"
+            complaints.append((among, values.complaint("f[1]", "f[2]", to, notation)))
+        return let("f", culprit, first_of(complaints))
+
+    def _problems(self) -> list[tuple[str, str]]:
+        """Each condition that makes a row bad, with the reason to give."""
+        entity = self.entity
+        cases = [(_UNFIT, f"coalesce({_FAULT}, {self._complaint_about_field()})")]
+        for output, notation in self._computed().items():
+            name, text = literal(repr(output.name)), _result(output.name)
+            unfit = f"{_value(output.name)} IS NULL AND {text} IS NOT NULL"
+            cases.append((unfit, values.complaint(name, text, output.type, notation)))
+        for name in identity(entity):
+            role = "part of the `key`" if name in entity.key else "the row's `effective_at`"
+            reason = f"column {name!r} has no value, but is {role}"
+            cases.append((f"{_value(name)} IS NULL", literal(reason)))
+        if entity.effective_at:
+            time, end = _value(entity.effective_at), entity.open_end or "9999-12-31"
+            start = literal(f"column {entity.effective_at!r}: ")
+            reason = f"{start} || {values.shown(f'{time}::VARCHAR')} || ' is not before {end}, '"
+            late = f"{time} >= {literal(end)}::{sql_type(TIMESTAMP)}"
+            cases.append((late, f"{reason} || 'the `open_end` of history'"))
+        return cases
+
+
+class CanonicalTypingQuery(TypingQuery):
+    """Takes only the spellings that programs write, such as -1200.5, at a fraction of the cost.
+
+    Any other value counts as unfit, so only `rows_or_error` and `counts` are of use.
+    """
+
+    def _canonical(self, field: Field) -> str | None:
+        return values.convert_canonical(_text(field.name), field.type, self._notation(field))
+
+    def _trim(self, field: Field) -> str:
+        return _text(field.name) if self._canonical(field) else super()._trim(field)
+
+    def _is_costly_to_plan(self, field: Field) -> bool:
+        return super()._is_costly_to_plan(field) and not self._canonical(field)
+
+    def _convert(self, field: Field) -> str:
+        if field.type.kind == "text":  # It is not copied, and `_is_unfit` looks at its length.
+            return _text(field.name)
+        return self._canonical(field) or super()._convert(field)
+
+    def _is_unfit(self, field: Field) -> str:
+        if field.type.kind == "text":
+            return values.is_unfit_text(_text(field.name), field.type)
+        return super()._is_unfit(field)
+
+
+def _any(tests: Sequence[str]) -> str:
+    """Like OR, but never NULL, and flat however many tests there are."""
+    return first_of(((test, "true") for test in tests), "false")
+
+
+def _says(labels: Sequence[str], words: str) -> str:
+    # Most rows start with a digit, which is cheaper to see than to match.
+    pattern = rf"(?i)\s*({words})\s*:?\s*"
+    return " OR ".join(
+        f"CASE WHEN {label} BETWEEN '0' AND 'A' THEN false ELSE {matches(label, pattern)} END"
+        for label in labels
+    )
