@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from tests.apart import keep_ledger_apart
 from tests.harness import Sandbox, new_warehouse
 
 pytest_plugins = ["tests.azurite"]
@@ -22,6 +23,16 @@ try:
     import pyodbc  # noqa: F401
 except ImportError:
     sys.meta_path.insert(0, WithoutOdbc)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--ledger-apart", action="store_true", help="see tests/apart.py")
+
+
+@pytest.fixture(autouse=True)
+def _ledger_apart(request, monkeypatch):
+    if request.config.getoption("--ledger-apart"):
+        keep_ledger_apart(monkeypatch)
 
 
 @pytest.fixture(params=["duckdb", "tsql"])

@@ -14,6 +14,7 @@ from click.testing import CliRunner
 
 from lakefall import Lakefall
 from lakefall.cli import main
+from tests.apart import is_about_the_ledger
 
 OPEN = datetime(9999, 12, 31)
 ITEM = {"path": "item/{date}.csv", "key": ["k"], "columns": {"k": "text(20)", "v": "text(40)"}}
@@ -111,7 +112,12 @@ class Sandbox:
 
     def execute(self, sql):
         """Changes the warehouse by hand."""
-        return self.lakefall.attempt(lambda session: session.engine.execute(sql))
+
+        def change(session):
+            database = session.ledger.database if is_about_the_ledger(sql) else session.engine
+            return database.execute(sql)
+
+        return self.lakefall.attempt(change)
 
     def command(self, *arguments, exit_code=0, input=None):
         """Runs the command line, and returns what it printed."""

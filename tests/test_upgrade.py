@@ -93,7 +93,8 @@ def test_reading_leaves_the_ledger_and_the_lake_as_they_were(old):
     assert "held" in old.command("status")
     assert "Total" in old.command("history", "sale", "Total")
     assert "31" in old.command("query", "SELECT COUNT(*) AS n FROM shop.stock")
-    assert "Nothing would change" in old.command("prepare", "--plan")
+    plan = old.command("prepare", "--plan").splitlines()
+    assert {line.partition(": ")[2] for line in plan} == {"replace its SQL"}
     assert old.rows("SELECT MAX(version) FROM lakefall.migrations") == [(1,)]
     assert sorted(old.folder.glob(".lakefall/lake/**/*")) == files
 

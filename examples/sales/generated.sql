@@ -18,10 +18,6 @@ CREATE UNIQUE INDEX one_current_row ON [sales].[header] ([order_id]) WHERE _is_c
 CREATE UNIQUE INDEX versions ON [sales].[header] ([order_id], _valid_from) INCLUDE (_valid_to);
 GO
 
-INSERT INTO lakefall.counters (name, last_sk) SELECT N'sales.header', 0
-WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'sales.header');
-GO
-
 CREATE TABLE [sales].[detail] (
     [order_id] bigint NOT NULL,
     [line] bigint NOT NULL,
@@ -32,10 +28,6 @@ CREATE TABLE [sales].[detail] (
     [_sk] bigint NOT NULL PRIMARY KEY
 );
 CREATE UNIQUE INDEX one_current_row ON [sales].[detail] ([order_id], [line]);
-GO
-
-INSERT INTO lakefall.counters (name, last_sk) SELECT N'sales.detail', 0
-WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'sales.detail');
 GO
 
 DROP TABLE IF EXISTS [lakefall_sales].[detail__past];
@@ -57,10 +49,6 @@ CREATE UNIQUE INDEX one_current_row ON [lakefall_sales].[detail__past] ([order_i
 CREATE UNIQUE INDEX versions ON [lakefall_sales].[detail__past] ([order_id], [line], _valid_from) INCLUDE (_valid_to);
 GO
 
-INSERT INTO lakefall.counters (name, last_sk) SELECT N'lakefall_sales.detail__past', 0
-WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'lakefall_sales.detail__past');
-GO
-
 CREATE TABLE [sales].[customer] (
     [customer_id] nvarchar(16) COLLATE Latin1_General_100_BIN2 NOT NULL,
     [name] nvarchar(200) COLLATE Latin1_General_100_BIN2,
@@ -75,10 +63,6 @@ CREATE UNIQUE INDEX one_current_row ON [sales].[customer] ([customer_id]) WHERE 
 CREATE UNIQUE INDEX versions ON [sales].[customer] ([customer_id], _valid_from) INCLUDE (_valid_to);
 GO
 
-INSERT INTO lakefall.counters (name, last_sk) SELECT N'sales.customer', 0
-WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'sales.customer');
-GO
-
 CREATE TABLE [sales].[product] (
     [sku] nvarchar(24) COLLATE Latin1_General_100_BIN2 NOT NULL,
     [name] nvarchar(200) COLLATE Latin1_General_100_BIN2,
@@ -87,10 +71,6 @@ CREATE TABLE [sales].[product] (
     [_sk] bigint NOT NULL PRIMARY KEY
 );
 CREATE UNIQUE INDEX one_current_row ON [sales].[product] ([sku]);
-GO
-
-INSERT INTO lakefall.counters (name, last_sk) SELECT N'sales.product', 0
-WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'sales.product');
 GO
 
 DROP TABLE IF EXISTS [lakefall_sales].[product__past];
@@ -110,10 +90,6 @@ CREATE UNIQUE INDEX one_current_row ON [lakefall_sales].[product__past] ([sku]) 
 CREATE UNIQUE INDEX versions ON [lakefall_sales].[product__past] ([sku], _valid_from) INCLUDE (_valid_to);
 GO
 
-INSERT INTO lakefall.counters (name, last_sk) SELECT N'lakefall_sales.product__past', 0
-WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'lakefall_sales.product__past');
-GO
-
 CREATE TABLE [sales].[dim_customer] (
     [BK_customer] nvarchar(16) COLLATE Latin1_General_100_BIN2,
     [name] nvarchar(200) COLLATE Latin1_General_100_BIN2,
@@ -125,10 +101,6 @@ CREATE TABLE [sales].[dim_customer] (
 );
 CREATE UNIQUE INDEX one_current_row ON [sales].[dim_customer] ([BK_customer]) WHERE _is_current = 1;
 CREATE UNIQUE INDEX versions ON [sales].[dim_customer] ([BK_customer], _valid_from) INCLUDE (_valid_to);
-GO
-
-INSERT INTO lakefall.counters (name, last_sk) SELECT N'sales.dim_customer', 0
-WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'sales.dim_customer');
 GO
 
 INSERT INTO [sales].[dim_customer] ([_sk], [_valid_from], [_valid_to], [_is_current])
@@ -158,10 +130,6 @@ CREATE TABLE [sales].[dim_product] (
     [_sk] bigint NOT NULL PRIMARY KEY
 );
 CREATE UNIQUE INDEX one_current_row ON [sales].[dim_product] ([BK_sku]);
-GO
-
-INSERT INTO lakefall.counters (name, last_sk) SELECT N'sales.dim_product', 0
-WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'sales.dim_product');
 GO
 
 INSERT INTO [sales].[dim_product] ([_sk])
@@ -201,10 +169,6 @@ CREATE INDEX lookup_1 ON [sales].[fact_sale] ([customer_id]);
 CREATE INDEX lookup_2 ON [sales].[fact_sale] ([sku]);
 GO
 
-INSERT INTO lakefall.counters (name, last_sk) SELECT N'sales.fact_sale', 0
-WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE name = N'sales.fact_sale');
-GO
-
 DROP TABLE IF EXISTS [lakefall_sales].[fact_sale__past];
 GO
 
@@ -236,6 +200,13 @@ CREATE FUNCTION [sales].[header_as_of] (@time datetime2(6)) RETURNS TABLE AS RET
     WHERE t._valid_from <= @time AND t._valid_to > @time;
 GO
 
+DROP TABLE IF EXISTS [lakefall_sales].[header__changed_keys];
+CREATE TABLE [lakefall_sales].[header__changed_keys] (
+    [order_id] bigint
+);
+CREATE INDEX lookup ON [lakefall_sales].[header__changed_keys] ([order_id]);
+GO
+
 DROP TABLE IF EXISTS [lakefall_sales].[header__stage];
 CREATE TABLE [lakefall_sales].[header__stage] (
     [order_id] bigint,
@@ -251,7 +222,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[header__merge];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[header__merge] @whole bigint AS
+CREATE PROCEDURE [lakefall_sales].[header__merge] @whole bigint, @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -361,8 +332,7 @@ SELECT * INTO #changed FROM (
 -- New versions are numbered in (time, key) order.
 SELECT * INTO #added FROM (
     SELECT [order_id], _valid_from, _valid_to, _is_current, _values_at, _asset_id,
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'sales.header')
-            + ROW_NUMBER() OVER (ORDER BY _valid_from, [order_id]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY _valid_from, [order_id]) AS _sk
     FROM (
         SELECT [order_id], _valid_from, _valid_to, _is_current, _values_at, _asset_id
         FROM #versions WHERE _sk IS NULL
@@ -393,9 +363,6 @@ SELECT s.[order_id], s.[customer_id], s.[ordered_at], a._asset_id, a._sk, a._val
 FROM #added AS a
 JOIN [lakefall_sales].[header__stage] AS s ON s.[order_id] = a.[order_id] AND s._time = a._values_at AND s._op = 0;
 
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'sales.header';
-
 SELECT (SELECT COUNT(*) FROM #added) AS added,
     (SELECT COUNT(*) FROM #changed WHERE _ends = 0) AS changed,
     (SELECT COUNT(*) FROM #changed WHERE _ends = 1) AS ended,
@@ -405,7 +372,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[header__merge_next];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[header__merge_next] AS
+CREATE PROCEDURE [lakefall_sales].[header__merge_next] @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -425,8 +392,7 @@ CREATE INDEX lookup ON #met (_key1);
 -- New versions are numbered in key order.
 SELECT * INTO #added FROM (
     SELECT s.[order_id],
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'sales.header')
-            + ROW_NUMBER() OVER (ORDER BY s.[order_id]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY s.[order_id]) AS _sk
     FROM [lakefall_sales].[header__stage] AS s
     WHERE s._op = 0 AND NOT EXISTS (SELECT 1 FROM #met AS m WHERE m._key1 = s.[order_id] AND m._ends = 0)
 ) AS q;
@@ -442,12 +408,17 @@ SELECT s.[order_id], s.[customer_id], s.[ordered_at], s._asset_id, a._sk, s._tim
 FROM [lakefall_sales].[header__stage] AS s
 JOIN #added AS a ON a.[order_id] = s.[order_id];
 
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'sales.header';
-
 SELECT (SELECT COUNT(*) FROM #added) AS added,
     0 AS changed,
     (SELECT COUNT(*) FROM #met WHERE _ends = 1) AS ended, 0 AS removed;
+GO
+
+DROP TABLE IF EXISTS [lakefall_sales].[detail__changed_keys];
+CREATE TABLE [lakefall_sales].[detail__changed_keys] (
+    [order_id] bigint,
+    [line] bigint
+);
+CREATE INDEX lookup ON [lakefall_sales].[detail__changed_keys] ([order_id], [line]);
 GO
 
 DROP TABLE IF EXISTS [lakefall_sales].[detail__stage];
@@ -467,7 +438,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[detail__merge];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[detail__merge] @whole bigint AS
+CREATE PROCEDURE [lakefall_sales].[detail__merge] @whole bigint, @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -496,6 +467,12 @@ SELECT * INTO #gone FROM (
     SELECT _sk FROM #latest
 ) AS q;
 
+-- A repair also stages each loaded file, with an _op of 3. A row that names another gets a new one.
+SELECT * INTO #files FROM (
+    SELECT _asset_id FROM [lakefall_sales].[detail__stage] WHERE _op = 3
+) AS q;
+CREATE INDEX lookup ON #files (_asset_id);
+
 SELECT * INTO #changed FROM (
     SELECT l._sk, s.[order_id], s.[line], s.[sku], s.[quantity], s.[unit_price], s._asset_id
     FROM #latest AS l
@@ -504,16 +481,14 @@ SELECT * INTO #changed FROM (
     WHERE CASE WHEN (s.[sku] = t.[sku] AND DATALENGTH(s.[sku]) = DATALENGTH(t.[sku]) OR s.[sku] IS NULL AND t.[sku] IS NULL)
         AND (s.[quantity] = t.[quantity] OR s.[quantity] IS NULL AND t.[quantity] IS NULL)
         AND (s.[unit_price] = t.[unit_price] OR s.[unit_price] IS NULL AND t.[unit_price] IS NULL) THEN 0 ELSE 1 END = 1
-        OR NOT EXISTS (
-            SELECT 1 FROM lakefall.loads AS a
-            WHERE a.asset_id = t._asset_id AND a.pipeline = N'sales')
+        OR EXISTS (SELECT 1 FROM #files)
+            AND NOT EXISTS (SELECT 1 FROM #files AS a WHERE a._asset_id = t._asset_id)
 ) AS q;
 
 -- New keys are numbered in (time, key) order.
 SELECT * INTO #added FROM (
     SELECT [order_id], [line], _time,
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'sales.detail')
-            + ROW_NUMBER() OVER (ORDER BY _since, [order_id], [line]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY _since, [order_id], [line]) AS _sk
     FROM #latest WHERE _sk IS NULL
 ) AS q;
 
@@ -531,9 +506,6 @@ INSERT INTO [sales].[detail] ([order_id], [line], [sku], [quantity], [unit_price
 SELECT s.[order_id], s.[line], s.[sku], s.[quantity], s.[unit_price], s._asset_id, a._sk
 FROM #added AS a
 JOIN [lakefall_sales].[detail__stage] AS s ON s.[order_id] = a.[order_id] AND s.[line] = a.[line] AND s._time = a._time AND s._op = 0;
-
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'sales.detail';
 
 SELECT (SELECT COUNT(*) FROM #added) AS added, (SELECT COUNT(*) FROM #changed) AS changed,
     (SELECT COUNT(*) FROM #gone) AS ended, 0 AS removed;
@@ -556,7 +528,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[detail__past__merge];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[detail__past__merge] @whole bigint AS
+CREATE PROCEDURE [lakefall_sales].[detail__past__merge] @whole bigint, @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -669,8 +641,7 @@ SELECT * INTO #changed FROM (
 -- New versions are numbered in (time, key) order.
 SELECT * INTO #added FROM (
     SELECT [order_id], [line], _valid_from, _valid_to, _is_current, _values_at, _asset_id,
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'lakefall_sales.detail__past')
-            + ROW_NUMBER() OVER (ORDER BY _valid_from, [order_id], [line]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY _valid_from, [order_id], [line]) AS _sk
     FROM (
         SELECT [order_id], [line], _valid_from, _valid_to, _is_current, _values_at, _asset_id
         FROM #versions WHERE _sk IS NULL
@@ -702,9 +673,6 @@ SELECT s.[order_id], s.[line], s.[sku], s.[quantity], s.[unit_price], a._asset_i
 FROM #added AS a
 JOIN [lakefall_sales].[detail__past__stage] AS s ON s.[order_id] = a.[order_id] AND s.[line] = a.[line] AND s._time = a._values_at AND s._op = 0;
 
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'lakefall_sales.detail__past';
-
 SELECT (SELECT COUNT(*) FROM #added) AS added,
     (SELECT COUNT(*) FROM #changed WHERE _ends = 0) AS changed,
     (SELECT COUNT(*) FROM #changed WHERE _ends = 1) AS ended,
@@ -714,7 +682,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[detail__past__merge_next];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[detail__past__merge_next] AS
+CREATE PROCEDURE [lakefall_sales].[detail__past__merge_next] @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -735,8 +703,7 @@ CREATE INDEX lookup ON #met (_key1, _key2);
 -- New versions are numbered in key order.
 SELECT * INTO #added FROM (
     SELECT s.[order_id], s.[line],
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'lakefall_sales.detail__past')
-            + ROW_NUMBER() OVER (ORDER BY s.[order_id], s.[line]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY s.[order_id], s.[line]) AS _sk
     FROM [lakefall_sales].[detail__past__stage] AS s
     WHERE s._op = 0 AND NOT EXISTS (SELECT 1 FROM #met AS m WHERE m._key1 = s.[order_id] AND m._key2 = s.[line] AND m._ends = 0)
 ) AS q;
@@ -751,9 +718,6 @@ INSERT INTO [lakefall_sales].[detail__past] ([order_id], [line], [sku], [quantit
 SELECT s.[order_id], s.[line], s.[sku], s.[quantity], s.[unit_price], s._asset_id, a._sk, s._time, CAST('9999-12-31' AS datetime2(6)), 1
 FROM [lakefall_sales].[detail__past__stage] AS s
 JOIN #added AS a ON a.[order_id] = s.[order_id] AND a.[line] = s.[line];
-
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'lakefall_sales.detail__past';
 
 SELECT (SELECT COUNT(*) FROM #added) AS added,
     0 AS changed,
@@ -772,6 +736,13 @@ CREATE FUNCTION [sales].[customer_as_of] (@time datetime2(6)) RETURNS TABLE AS R
     WHERE t._valid_from <= @time AND t._valid_to > @time;
 GO
 
+DROP TABLE IF EXISTS [lakefall_sales].[customer__changed_keys];
+CREATE TABLE [lakefall_sales].[customer__changed_keys] (
+    [customer_id] nvarchar(16) COLLATE Latin1_General_100_BIN2
+);
+CREATE INDEX lookup ON [lakefall_sales].[customer__changed_keys] ([customer_id]);
+GO
+
 DROP TABLE IF EXISTS [lakefall_sales].[customer__stage];
 CREATE TABLE [lakefall_sales].[customer__stage] (
     [customer_id] nvarchar(16) COLLATE Latin1_General_100_BIN2,
@@ -787,7 +758,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[customer__merge];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[customer__merge] @whole bigint AS
+CREATE PROCEDURE [lakefall_sales].[customer__merge] @whole bigint, @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -897,8 +868,7 @@ SELECT * INTO #changed FROM (
 -- New versions are numbered in (time, key) order.
 SELECT * INTO #added FROM (
     SELECT [customer_id], _valid_from, _valid_to, _is_current, _values_at, _asset_id,
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'sales.customer')
-            + ROW_NUMBER() OVER (ORDER BY _valid_from, [customer_id]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY _valid_from, [customer_id]) AS _sk
     FROM (
         SELECT [customer_id], _valid_from, _valid_to, _is_current, _values_at, _asset_id
         FROM #versions WHERE _sk IS NULL
@@ -929,9 +899,6 @@ SELECT s.[customer_id], s.[name], s.[city], a._asset_id, a._sk, a._valid_from, a
 FROM #added AS a
 JOIN [lakefall_sales].[customer__stage] AS s ON s.[customer_id] = a.[customer_id] AND s._time = a._values_at AND s._op = 0;
 
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'sales.customer';
-
 SELECT (SELECT COUNT(*) FROM #added) AS added,
     (SELECT COUNT(*) FROM #changed WHERE _ends = 0) AS changed,
     (SELECT COUNT(*) FROM #changed WHERE _ends = 1) AS ended,
@@ -941,7 +908,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[customer__merge_next];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[customer__merge_next] AS
+CREATE PROCEDURE [lakefall_sales].[customer__merge_next] @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -961,8 +928,7 @@ CREATE INDEX lookup ON #met (_key1);
 -- New versions are numbered in key order.
 SELECT * INTO #added FROM (
     SELECT s.[customer_id],
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'sales.customer')
-            + ROW_NUMBER() OVER (ORDER BY s.[customer_id]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY s.[customer_id]) AS _sk
     FROM [lakefall_sales].[customer__stage] AS s
     WHERE s._op = 0 AND NOT EXISTS (SELECT 1 FROM #met AS m WHERE m._key1 = s.[customer_id] AND m._ends = 0)
 ) AS q;
@@ -978,12 +944,16 @@ SELECT s.[customer_id], s.[name], s.[city], s._asset_id, a._sk, s._time, CAST('9
 FROM [lakefall_sales].[customer__stage] AS s
 JOIN #added AS a ON a.[customer_id] = s.[customer_id];
 
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'sales.customer';
-
 SELECT (SELECT COUNT(*) FROM #added) AS added,
     0 AS changed,
     (SELECT COUNT(*) FROM #met WHERE _ends = 1) AS ended, 0 AS removed;
+GO
+
+DROP TABLE IF EXISTS [lakefall_sales].[product__changed_keys];
+CREATE TABLE [lakefall_sales].[product__changed_keys] (
+    [sku] nvarchar(24) COLLATE Latin1_General_100_BIN2
+);
+CREATE INDEX lookup ON [lakefall_sales].[product__changed_keys] ([sku]);
 GO
 
 DROP TABLE IF EXISTS [lakefall_sales].[product__stage];
@@ -1001,7 +971,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[product__merge];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[product__merge] @whole bigint AS
+CREATE PROCEDURE [lakefall_sales].[product__merge] @whole bigint, @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -1030,6 +1000,12 @@ SELECT * INTO #gone FROM (
     SELECT _sk FROM #latest
 ) AS q;
 
+-- A repair also stages each loaded file, with an _op of 3. A row that names another gets a new one.
+SELECT * INTO #files FROM (
+    SELECT _asset_id FROM [lakefall_sales].[product__stage] WHERE _op = 3
+) AS q;
+CREATE INDEX lookup ON #files (_asset_id);
+
 SELECT * INTO #changed FROM (
     SELECT l._sk, s.[sku], s.[name], s.[category], s._asset_id
     FROM #latest AS l
@@ -1037,16 +1013,14 @@ SELECT * INTO #changed FROM (
     JOIN [lakefall_sales].[product__stage] AS s ON s.[sku] = l.[sku] AND s._time = l._time AND s._op = 0
     WHERE CASE WHEN (s.[name] = t.[name] AND DATALENGTH(s.[name]) = DATALENGTH(t.[name]) OR s.[name] IS NULL AND t.[name] IS NULL)
         AND (s.[category] = t.[category] AND DATALENGTH(s.[category]) = DATALENGTH(t.[category]) OR s.[category] IS NULL AND t.[category] IS NULL) THEN 0 ELSE 1 END = 1
-        OR NOT EXISTS (
-            SELECT 1 FROM lakefall.loads AS a
-            WHERE a.asset_id = t._asset_id AND a.pipeline = N'sales')
+        OR EXISTS (SELECT 1 FROM #files)
+            AND NOT EXISTS (SELECT 1 FROM #files AS a WHERE a._asset_id = t._asset_id)
 ) AS q;
 
 -- New keys are numbered in (time, key) order.
 SELECT * INTO #added FROM (
     SELECT [sku], _time,
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'sales.product')
-            + ROW_NUMBER() OVER (ORDER BY _since, [sku]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY _since, [sku]) AS _sk
     FROM #latest WHERE _sk IS NULL
 ) AS q;
 
@@ -1063,9 +1037,6 @@ INSERT INTO [sales].[product] ([sku], [name], [category], [_asset_id], [_sk])
 SELECT s.[sku], s.[name], s.[category], s._asset_id, a._sk
 FROM #added AS a
 JOIN [lakefall_sales].[product__stage] AS s ON s.[sku] = a.[sku] AND s._time = a._time AND s._op = 0;
-
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'sales.product';
 
 SELECT (SELECT COUNT(*) FROM #added) AS added, (SELECT COUNT(*) FROM #changed) AS changed,
     (SELECT COUNT(*) FROM #gone) AS ended, 0 AS removed;
@@ -1086,7 +1057,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[product__past__merge];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[product__past__merge] @whole bigint AS
+CREATE PROCEDURE [lakefall_sales].[product__past__merge] @whole bigint, @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -1196,8 +1167,7 @@ SELECT * INTO #changed FROM (
 -- New versions are numbered in (time, key) order.
 SELECT * INTO #added FROM (
     SELECT [sku], _valid_from, _valid_to, _is_current, _values_at, _asset_id,
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'lakefall_sales.product__past')
-            + ROW_NUMBER() OVER (ORDER BY _valid_from, [sku]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY _valid_from, [sku]) AS _sk
     FROM (
         SELECT [sku], _valid_from, _valid_to, _is_current, _values_at, _asset_id
         FROM #versions WHERE _sk IS NULL
@@ -1228,9 +1198,6 @@ SELECT s.[sku], s.[name], s.[category], a._asset_id, a._sk, a._valid_from, a._va
 FROM #added AS a
 JOIN [lakefall_sales].[product__past__stage] AS s ON s.[sku] = a.[sku] AND s._time = a._values_at AND s._op = 0;
 
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'lakefall_sales.product__past';
-
 SELECT (SELECT COUNT(*) FROM #added) AS added,
     (SELECT COUNT(*) FROM #changed WHERE _ends = 0) AS changed,
     (SELECT COUNT(*) FROM #changed WHERE _ends = 1) AS ended,
@@ -1240,7 +1207,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[product__past__merge_next];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[product__past__merge_next] AS
+CREATE PROCEDURE [lakefall_sales].[product__past__merge_next] @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -1260,8 +1227,7 @@ CREATE INDEX lookup ON #met (_key1);
 -- New versions are numbered in key order.
 SELECT * INTO #added FROM (
     SELECT s.[sku],
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'lakefall_sales.product__past')
-            + ROW_NUMBER() OVER (ORDER BY s.[sku]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY s.[sku]) AS _sk
     FROM [lakefall_sales].[product__past__stage] AS s
     WHERE s._op = 0 AND NOT EXISTS (SELECT 1 FROM #met AS m WHERE m._key1 = s.[sku] AND m._ends = 0)
 ) AS q;
@@ -1277,12 +1243,23 @@ SELECT s.[sku], s.[name], s.[category], s._asset_id, a._sk, s._time, CAST('9999-
 FROM [lakefall_sales].[product__past__stage] AS s
 JOIN #added AS a ON a.[sku] = s.[sku];
 
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'lakefall_sales.product__past';
-
 SELECT (SELECT COUNT(*) FROM #added) AS added,
     0 AS changed,
     (SELECT COUNT(*) FROM #met WHERE _ends = 1) AS ended, 0 AS removed;
+GO
+
+DROP TABLE IF EXISTS [lakefall_sales].[dim_customer__findings];
+CREATE TABLE [lakefall_sales].[dim_customer__findings] (
+    [day] date,
+    [fails_until] date,
+    [action] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [reason] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [row_text] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [key_text] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [row_count] bigint,
+    [asset_id] bigint
+);
+CREATE INDEX lookup ON [lakefall_sales].[dim_customer__findings] ([day]);
 GO
 
 CREATE VIEW [sales].[dim_customer_current] AS
@@ -1295,6 +1272,13 @@ CREATE FUNCTION [sales].[dim_customer_as_of] (@time datetime2(6)) RETURNS TABLE 
     SELECT t.[BK_customer], t.[name], t.[city], t.[_sk], t.[_valid_from], t.[_valid_to], t.[_is_current]
     FROM [sales].[dim_customer] AS t
     WHERE t._valid_from <= @time AND t._valid_to > @time;
+GO
+
+DROP TABLE IF EXISTS [lakefall_sales].[dim_customer__changed_keys];
+CREATE TABLE [lakefall_sales].[dim_customer__changed_keys] (
+    [BK_customer] nvarchar(16) COLLATE Latin1_General_100_BIN2
+);
+CREATE INDEX lookup ON [lakefall_sales].[dim_customer__changed_keys] ([BK_customer]);
 GO
 
 DROP TABLE IF EXISTS [lakefall_sales].[dim_customer__stage];
@@ -1312,7 +1296,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[dim_customer__merge];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[dim_customer__merge] @whole bigint AS
+CREATE PROCEDURE [lakefall_sales].[dim_customer__merge] @whole bigint, @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -1420,8 +1404,7 @@ SELECT * INTO #changed FROM (
 -- New versions are numbered in (time, key) order.
 SELECT * INTO #added FROM (
     SELECT [BK_customer], _valid_from, _valid_to, _is_current, _values_at, _asset_id,
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'sales.dim_customer')
-            + ROW_NUMBER() OVER (ORDER BY _valid_from, [BK_customer]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY _valid_from, [BK_customer]) AS _sk
     FROM (
         SELECT [BK_customer], _valid_from, _valid_to, _is_current, _values_at, _asset_id
         FROM #versions WHERE _sk IS NULL
@@ -1451,9 +1434,6 @@ SELECT s.[BK_customer], s.[name], s.[city], a._sk, a._valid_from, a._valid_to, a
 FROM #added AS a
 JOIN [lakefall_sales].[dim_customer__stage] AS s ON s.[BK_customer] = a.[BK_customer] AND s._time = a._values_at AND s._op = 0;
 
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'sales.dim_customer';
-
 SELECT (SELECT COUNT(*) FROM #added) AS added,
     (SELECT COUNT(*) FROM #changed WHERE _ends = 0) AS changed,
     (SELECT COUNT(*) FROM #changed WHERE _ends = 1) AS ended,
@@ -1480,8 +1460,6 @@ DELETE FROM [lakefall_sales].[dim_customer__past] WHERE _valid_from >= CAST(@day
 
 UPDATE [lakefall_sales].[dim_customer__past] SET _valid_to = CAST('9999-12-31' AS datetime2(6))
 WHERE _valid_to >= CAST(@day AS datetime2(6)) AND _valid_to < CAST('9999-12-31' AS datetime2(6));
-
-DELETE FROM lakefall.findings WHERE pipeline = N'sales' AND source = N'dim_customer' AND day >= @day;
 
 INSERT INTO [sales].[dim_customer] ([_sk], [_valid_from], [_valid_to], [_is_current])
 SELECT -1, CAST('1900-01-01T00:00:00' AS datetime2(6)), CAST('9999-12-31' AS datetime2(6)), 1
@@ -1510,10 +1488,10 @@ FROM (SELECT p.[customer_id], p.[name], p.[city] FROM [sales].[customer] AS p WH
 ) AS m;
 CREATE INDEX lookup ON #result ([BK_customer]);
 
-DELETE FROM lakefall.findings WHERE pipeline = N'sales' AND source = N'dim_customer' AND day = @day;
+DELETE FROM [lakefall_sales].[dim_customer__findings] WHERE day = @day;
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count)
-SELECT N'sales', N'dim_customer', @day, 'set_aside', N'BK_customer is null',
+INSERT INTO [lakefall_sales].[dim_customer__findings] (day, action, reason, fails_until, row_text, row_count)
+SELECT @day, 'set_aside', N'BK_customer is null',
     CAST('9999-12-31' AS date), row_text,
     1
 FROM (
@@ -1528,8 +1506,8 @@ UPDATE r SET
 FROM #result AS r
 WHERE r._op < 2 AND (r.[BK_customer] IS NULL);
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count)
-SELECT N'sales', N'dim_customer', @day, 'set_aside', N'BK_customer is not unique',
+INSERT INTO [lakefall_sales].[dim_customer__findings] (day, action, reason, fails_until, row_text, row_count)
+SELECT @day, 'set_aside', N'BK_customer is not unique',
     CAST('9999-12-31' AS date), row_text,
     1
 FROM (
@@ -1545,8 +1523,8 @@ FROM #result AS r
 WHERE r._op < 2 AND (EXISTS (SELECT 1 FROM (SELECT [BK_customer] FROM (SELECT * FROM #result WHERE _op < 2) AS u GROUP BY [BK_customer], DATALENGTH([BK_customer]) HAVING COUNT(*) > 1) AS o WHERE r.[BK_customer] = o.[BK_customer] AND (r.[BK_customer] = o.[BK_customer] AND DATALENGTH(r.[BK_customer]) = DATALENGTH(o.[BK_customer]) OR r.[BK_customer] IS NULL AND o.[BK_customer] IS NULL)));
 
 -- This result takes the place of what failed on earlier dates.
-UPDATE lakefall.findings SET fails_until = @day
-WHERE pipeline = N'sales' AND source = N'dim_customer' AND fails_until = CAST('9999-12-31' AS date) AND day < @day;
+UPDATE [lakefall_sales].[dim_customer__findings] SET fails_until = @day
+WHERE fails_until = CAST('9999-12-31' AS date) AND day < @day;
 
 -- The result is every row, so those that left it end too. One that is set aside stays as it was.
 UPDATE t SET
@@ -1572,7 +1550,7 @@ SET XACT_ABORT ON;
 
 -- Stages, for the merge, the whole timeline of each key whose past changed from a date on.
 
-SELECT * INTO #touched FROM (
+SELECT * INTO #affected FROM (
     SELECT [BK_customer] FROM [lakefall_sales].[dim_customer__stage]
     UNION
     SELECT [BK_customer] FROM [lakefall_sales].[dim_customer__past] WHERE _valid_from >= CAST(@day AS datetime2(6))
@@ -1582,13 +1560,38 @@ SELECT * INTO #touched FROM (
 
 INSERT INTO [lakefall_sales].[dim_customer__stage] ([BK_customer], [name], [city], _time, _op)
 SELECT p.[BK_customer], p.[name], p.[city], p._valid_from, 0
-FROM #touched AS k JOIN [lakefall_sales].[dim_customer__past] AS p ON p.[BK_customer] = k.[BK_customer];
+FROM #affected AS k JOIN [lakefall_sales].[dim_customer__past] AS p ON p.[BK_customer] = k.[BK_customer];
 
 INSERT INTO [lakefall_sales].[dim_customer__stage] ([BK_customer], _time, _op)
 SELECT p.[BK_customer], p._valid_to, 1
-FROM #touched AS k JOIN [lakefall_sales].[dim_customer__past] AS p ON p.[BK_customer] = k.[BK_customer]
+FROM #affected AS k JOIN [lakefall_sales].[dim_customer__past] AS p ON p.[BK_customer] = k.[BK_customer]
 WHERE p._valid_to < CAST('9999-12-31' AS datetime2(6)) AND NOT EXISTS (
     SELECT 1 FROM [lakefall_sales].[dim_customer__past] AS n WHERE n.[BK_customer] = p.[BK_customer] AND n._valid_from = p._valid_to);
+
+-- From which date the models that read this one are out of date, besides @day.
+SELECT CAST(NULL AS date) AS since, 0 AS is_whole
+;
+GO
+
+DROP TABLE IF EXISTS [lakefall_sales].[dim_product__findings];
+CREATE TABLE [lakefall_sales].[dim_product__findings] (
+    [day] date,
+    [fails_until] date,
+    [action] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [reason] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [row_text] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [key_text] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [row_count] bigint,
+    [asset_id] bigint
+);
+CREATE INDEX lookup ON [lakefall_sales].[dim_product__findings] ([day]);
+GO
+
+DROP TABLE IF EXISTS [lakefall_sales].[dim_product__changed_keys];
+CREATE TABLE [lakefall_sales].[dim_product__changed_keys] (
+    [BK_sku] nvarchar(24) COLLATE Latin1_General_100_BIN2
+);
+CREATE INDEX lookup ON [lakefall_sales].[dim_product__changed_keys] ([BK_sku]);
 GO
 
 DROP TABLE IF EXISTS [lakefall_sales].[dim_product__stage];
@@ -1606,7 +1609,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[dim_product__merge];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[dim_product__merge] @whole bigint AS
+CREATE PROCEDURE [lakefall_sales].[dim_product__merge] @whole bigint, @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -1647,8 +1650,7 @@ SELECT * INTO #changed FROM (
 -- New keys are numbered in (time, key) order.
 SELECT * INTO #added FROM (
     SELECT [BK_sku], _time,
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'sales.dim_product')
-            + ROW_NUMBER() OVER (ORDER BY _since, [BK_sku]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY _since, [BK_sku]) AS _sk
     FROM #latest WHERE _sk IS NULL
 ) AS q;
 
@@ -1664,9 +1666,6 @@ INSERT INTO [sales].[dim_product] ([BK_sku], [name], [category], [_sk])
 SELECT s.[BK_sku], s.[name], s.[category], a._sk
 FROM #added AS a
 JOIN [lakefall_sales].[dim_product__stage] AS s ON s.[BK_sku] = a.[BK_sku] AND s._time = a._time AND s._op = 0;
-
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'sales.dim_product';
 
 SELECT (SELECT COUNT(*) FROM #added) AS added, (SELECT COUNT(*) FROM #changed) AS changed,
     (SELECT COUNT(*) FROM #gone) AS ended, 0 AS removed;
@@ -1692,8 +1691,6 @@ DELETE FROM [lakefall_sales].[dim_product__past] WHERE _valid_from >= CAST(@day 
 
 UPDATE [lakefall_sales].[dim_product__past] SET _valid_to = CAST('9999-12-31' AS datetime2(6))
 WHERE _valid_to >= CAST(@day AS datetime2(6)) AND _valid_to < CAST('9999-12-31' AS datetime2(6));
-
-DELETE FROM lakefall.findings WHERE pipeline = N'sales' AND source = N'dim_product' AND day >= @day;
 
 INSERT INTO [sales].[dim_product] ([_sk])
 SELECT -1
@@ -1722,10 +1719,10 @@ FROM (SELECT p.[sku], p.[name], p.[category] FROM [lakefall_sales].[product__pas
 ) AS m;
 CREATE INDEX lookup ON #result ([BK_sku]);
 
-DELETE FROM lakefall.findings WHERE pipeline = N'sales' AND source = N'dim_product' AND day = @day;
+DELETE FROM [lakefall_sales].[dim_product__findings] WHERE day = @day;
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count)
-SELECT N'sales', N'dim_product', @day, 'set_aside', N'BK_sku is null',
+INSERT INTO [lakefall_sales].[dim_product__findings] (day, action, reason, fails_until, row_text, row_count)
+SELECT @day, 'set_aside', N'BK_sku is null',
     CAST('9999-12-31' AS date), row_text,
     1
 FROM (
@@ -1740,8 +1737,8 @@ UPDATE r SET
 FROM #result AS r
 WHERE r._op < 2 AND (r.[BK_sku] IS NULL);
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count)
-SELECT N'sales', N'dim_product', @day, 'set_aside', N'BK_sku is not unique',
+INSERT INTO [lakefall_sales].[dim_product__findings] (day, action, reason, fails_until, row_text, row_count)
+SELECT @day, 'set_aside', N'BK_sku is not unique',
     CAST('9999-12-31' AS date), row_text,
     1
 FROM (
@@ -1757,8 +1754,8 @@ FROM #result AS r
 WHERE r._op < 2 AND (EXISTS (SELECT 1 FROM (SELECT [BK_sku] FROM (SELECT * FROM #result WHERE _op < 2) AS u GROUP BY [BK_sku], DATALENGTH([BK_sku]) HAVING COUNT(*) > 1) AS o WHERE r.[BK_sku] = o.[BK_sku] AND (r.[BK_sku] = o.[BK_sku] AND DATALENGTH(r.[BK_sku]) = DATALENGTH(o.[BK_sku]) OR r.[BK_sku] IS NULL AND o.[BK_sku] IS NULL)));
 
 -- This result takes the place of what failed on earlier dates.
-UPDATE lakefall.findings SET fails_until = @day
-WHERE pipeline = N'sales' AND source = N'dim_product' AND fails_until = CAST('9999-12-31' AS date) AND day < @day;
+UPDATE [lakefall_sales].[dim_product__findings] SET fails_until = @day
+WHERE fails_until = CAST('9999-12-31' AS date) AND day < @day;
 
 -- The result is every row, so those that left it end too. One that is set aside stays as it was.
 UPDATE t SET
@@ -1784,7 +1781,7 @@ SET XACT_ABORT ON;
 
 -- Stages, for the merge, the whole timeline of each key whose past changed from a date on.
 
-SELECT * INTO #touched FROM (
+SELECT * INTO #affected FROM (
     SELECT [BK_sku] FROM [lakefall_sales].[dim_product__stage]
     UNION
     SELECT [BK_sku] FROM [lakefall_sales].[dim_product__past] WHERE _valid_from >= CAST(@day AS datetime2(6))
@@ -1794,13 +1791,39 @@ SELECT * INTO #touched FROM (
 
 INSERT INTO [lakefall_sales].[dim_product__stage] ([BK_sku], [name], [category], _time, _op)
 SELECT p.[BK_sku], p.[name], p.[category], p._valid_from, 0
-FROM #touched AS k JOIN [lakefall_sales].[dim_product__past] AS p ON p.[BK_sku] = k.[BK_sku];
+FROM #affected AS k JOIN [lakefall_sales].[dim_product__past] AS p ON p.[BK_sku] = k.[BK_sku];
 
 INSERT INTO [lakefall_sales].[dim_product__stage] ([BK_sku], _time, _op)
 SELECT p.[BK_sku], p._valid_to, 1
-FROM #touched AS k JOIN [lakefall_sales].[dim_product__past] AS p ON p.[BK_sku] = k.[BK_sku]
+FROM #affected AS k JOIN [lakefall_sales].[dim_product__past] AS p ON p.[BK_sku] = k.[BK_sku]
 WHERE p._valid_to < CAST('9999-12-31' AS datetime2(6)) AND NOT EXISTS (
     SELECT 1 FROM [lakefall_sales].[dim_product__past] AS n WHERE n.[BK_sku] = p.[BK_sku] AND n._valid_from = p._valid_to);
+
+-- From which date the models that read this one are out of date, besides @day.
+SELECT CAST(NULL AS date) AS since, 0 AS is_whole
+;
+GO
+
+DROP TABLE IF EXISTS [lakefall_sales].[fact_sale__findings];
+CREATE TABLE [lakefall_sales].[fact_sale__findings] (
+    [day] date,
+    [fails_until] date,
+    [action] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [reason] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [row_text] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [key_text] nvarchar(max) COLLATE Latin1_General_100_BIN2,
+    [row_count] bigint,
+    [asset_id] bigint
+);
+CREATE INDEX lookup ON [lakefall_sales].[fact_sale__findings] ([day]);
+GO
+
+DROP TABLE IF EXISTS [lakefall_sales].[fact_sale__changed_keys];
+CREATE TABLE [lakefall_sales].[fact_sale__changed_keys] (
+    [order_id] bigint,
+    [line] bigint
+);
+CREATE INDEX lookup ON [lakefall_sales].[fact_sale__changed_keys] ([order_id], [line]);
 GO
 
 DROP TABLE IF EXISTS [lakefall_sales].[fact_sale__stage];
@@ -1822,7 +1845,7 @@ GO
 DROP PROCEDURE IF EXISTS [lakefall_sales].[fact_sale__merge];
 GO
 
-CREATE PROCEDURE [lakefall_sales].[fact_sale__merge] @whole bigint AS
+CREATE PROCEDURE [lakefall_sales].[fact_sale__merge] @whole bigint, @last_sk bigint AS
 SET NOCOUNT ON;
 SET XACT_ABORT ON;
 
@@ -1866,8 +1889,7 @@ SELECT * INTO #changed FROM (
 -- New keys are numbered in (time, key) order.
 SELECT * INTO #added FROM (
     SELECT [order_id], [line], _time,
-        (SELECT last_sk FROM lakefall.counters WHERE name = N'sales.fact_sale')
-            + ROW_NUMBER() OVER (ORDER BY _since, [order_id], [line]) AS _sk
+        @last_sk + ROW_NUMBER() OVER (ORDER BY _since, [order_id], [line]) AS _sk
     FROM #latest WHERE _sk IS NULL
 ) AS q;
 
@@ -1886,9 +1908,6 @@ INSERT INTO [sales].[fact_sale] ([order_id], [line], [customer_id], [sku], [orde
 SELECT s.[order_id], s.[line], s.[customer_id], s.[sku], s.[ordered_at], s.[quantity], s.[amount], -1, -1, a._sk
 FROM #added AS a
 JOIN [lakefall_sales].[fact_sale__stage] AS s ON s.[order_id] = a.[order_id] AND s.[line] = a.[line] AND s._time = a._time AND s._op = 0;
-
-UPDATE lakefall.counters SET last_sk = last_sk + (SELECT COUNT(*) FROM #added)
-WHERE name = N'sales.fact_sale';
 
 SELECT (SELECT COUNT(*) FROM #added) AS added, (SELECT COUNT(*) FROM #changed) AS changed,
     (SELECT COUNT(*) FROM #gone) AS ended, 0 AS removed;
@@ -1914,8 +1933,6 @@ DELETE FROM [lakefall_sales].[fact_sale__past] WHERE _valid_from >= CAST(@day AS
 
 UPDATE [lakefall_sales].[fact_sale__past] SET _valid_to = CAST('9999-12-31' AS datetime2(6))
 WHERE _valid_to >= CAST(@day AS datetime2(6)) AND _valid_to < CAST('9999-12-31' AS datetime2(6));
-
-DELETE FROM lakefall.findings WHERE pipeline = N'sales' AND source = N'fact_sale' AND day >= @day;
 GO
 
 DROP PROCEDURE IF EXISTS [lakefall_sales].[fact_sale__evaluate];
@@ -1945,14 +1962,14 @@ INNER JOIN (SELECT p.[order_id], p.[customer_id], p.[ordered_at] FROM [sales].[h
 ) AS m;
 CREATE INDEX lookup ON #result ([order_id], [line]);
 
-DELETE FROM lakefall.findings WHERE pipeline = N'sales' AND source = N'fact_sale' AND day = @day;
+DELETE FROM [lakefall_sales].[fact_sale__findings] WHERE day = @day;
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count, key_text)
-SELECT N'sales', N'fact_sale', @day, 'set_aside', N'order_id or line is null',
+INSERT INTO [lakefall_sales].[fact_sale__findings] (day, action, reason, fails_until, row_text, row_count)
+SELECT @day, 'set_aside', N'order_id or line is null',
     CAST('9999-12-31' AS date), row_text,
-    1, key_text
+    1
 FROM (
-    SELECT REPLACE(CAST(r.[order_id] AS nvarchar(max)), ',', ',,') + ',.' + REPLACE(CAST(r.[line] AS nvarchar(max)), ',', ',,') + ',.' AS key_text,
+    SELECT
         N'order_id=' + COALESCE(CAST(r.[order_id] AS nvarchar(max)), 'NULL') +
         N', line=' + COALESCE(CAST(r.[line] AS nvarchar(max)), 'NULL') +
         N', customer_id=' + COALESCE(CAST(r.[customer_id] AS nvarchar(max)), 'NULL') +
@@ -1967,12 +1984,12 @@ UPDATE r SET
 FROM #result AS r
 WHERE r._op < 2 AND (r.[order_id] IS NULL OR r.[line] IS NULL);
 
-INSERT INTO lakefall.findings (pipeline, source, day, action, reason, fails_until, row_text, row_count, key_text)
-SELECT N'sales', N'fact_sale', @day, 'set_aside', N'order_id, line is not unique',
+INSERT INTO [lakefall_sales].[fact_sale__findings] (day, action, reason, fails_until, row_text, row_count)
+SELECT @day, 'set_aside', N'order_id, line is not unique',
     CAST('9999-12-31' AS date), row_text,
-    1, key_text
+    1
 FROM (
-    SELECT REPLACE(CAST(r.[order_id] AS nvarchar(max)), ',', ',,') + ',.' + REPLACE(CAST(r.[line] AS nvarchar(max)), ',', ',,') + ',.' AS key_text,
+    SELECT
         N'order_id=' + COALESCE(CAST(r.[order_id] AS nvarchar(max)), 'NULL') +
         N', line=' + COALESCE(CAST(r.[line] AS nvarchar(max)), 'NULL') +
         N', customer_id=' + COALESCE(CAST(r.[customer_id] AS nvarchar(max)), 'NULL') +
@@ -1988,8 +2005,8 @@ FROM #result AS r
 WHERE r._op < 2 AND (EXISTS (SELECT 1 FROM (SELECT [order_id], [line] FROM (SELECT * FROM #result WHERE _op < 2) AS u GROUP BY [order_id], [line] HAVING COUNT(*) > 1) AS o WHERE r.[order_id] = o.[order_id] AND r.[line] = o.[line]));
 
 -- This result takes the place of what failed on earlier dates.
-UPDATE lakefall.findings SET fails_until = @day
-WHERE pipeline = N'sales' AND source = N'fact_sale' AND fails_until = CAST('9999-12-31' AS date) AND day < @day;
+UPDATE [lakefall_sales].[fact_sale__findings] SET fails_until = @day
+WHERE fails_until = CAST('9999-12-31' AS date) AND day < @day;
 
 -- The result is every row, so those that left it end too. One that is set aside stays as it was.
 UPDATE t SET
@@ -2018,7 +2035,7 @@ SET XACT_ABORT ON;
 
 -- Stages, for the merge, the whole timeline of each key whose past changed from a date on.
 
-SELECT * INTO #touched FROM (
+SELECT * INTO #affected FROM (
     SELECT [order_id], [line] FROM [lakefall_sales].[fact_sale__stage]
     UNION
     SELECT [order_id], [line] FROM [lakefall_sales].[fact_sale__past] WHERE _valid_from >= CAST(@day AS datetime2(6))
@@ -2028,13 +2045,17 @@ SELECT * INTO #touched FROM (
 
 INSERT INTO [lakefall_sales].[fact_sale__stage] ([order_id], [line], [customer_id], [sku], [ordered_at], [quantity], [amount], _time, _op)
 SELECT p.[order_id], p.[line], p.[customer_id], p.[sku], p.[ordered_at], p.[quantity], p.[amount], p._valid_from, 0
-FROM #touched AS k JOIN [lakefall_sales].[fact_sale__past] AS p ON p.[order_id] = k.[order_id] AND p.[line] = k.[line];
+FROM #affected AS k JOIN [lakefall_sales].[fact_sale__past] AS p ON p.[order_id] = k.[order_id] AND p.[line] = k.[line];
 
 INSERT INTO [lakefall_sales].[fact_sale__stage] ([order_id], [line], _time, _op)
 SELECT p.[order_id], p.[line], p._valid_to, 1
-FROM #touched AS k JOIN [lakefall_sales].[fact_sale__past] AS p ON p.[order_id] = k.[order_id] AND p.[line] = k.[line]
+FROM #affected AS k JOIN [lakefall_sales].[fact_sale__past] AS p ON p.[order_id] = k.[order_id] AND p.[line] = k.[line]
 WHERE p._valid_to < CAST('9999-12-31' AS datetime2(6)) AND NOT EXISTS (
     SELECT 1 FROM [lakefall_sales].[fact_sale__past] AS n WHERE n.[order_id] = p.[order_id] AND n.[line] = p.[line] AND n._valid_from = p._valid_to);
+
+-- From which date the models that read this one are out of date, besides @day.
+SELECT CAST(NULL AS date) AS since, 0 AS is_whole
+;
 GO
 
 DROP PROCEDURE IF EXISTS [lakefall_sales].[fact_sale__look_up];
@@ -2074,6 +2095,9 @@ UPDATE t SET
     [product_sk] = n.member
 FROM [sales].[fact_sale] AS t, #found_2 AS n
 WHERE t._sk = n._sk AND t.[product_sk] <> n.member;
+
+-- The first date of any row of the past that moved. Models that read it then are out of date.
+SELECT CAST(NULL AS date) AS since, 0 AS is_whole;
 GO
 
 DROP PROCEDURE IF EXISTS [lakefall_sales].[fact_sale__look_up_all];
@@ -2111,6 +2135,9 @@ UPDATE t SET
     [product_sk] = n.member
 FROM [sales].[fact_sale] AS t, #found_2 AS n
 WHERE t._sk = n._sk AND t.[product_sk] <> n.member;
+
+-- The first date of any row of the past that moved. Models that read it then are out of date.
+SELECT CAST(NULL AS date) AS since, 0 AS is_whole;
 GO
 
 DROP PROCEDURE IF EXISTS [lakefall_sales].[fact_sale__look_up_1];
@@ -2132,7 +2159,7 @@ SELECT * INTO #found_1 FROM (
     FROM [sales].[fact_sale] AS t
     -- A trimmed column cannot seek, so the facts that start with a space are sought apart.
     WHERE t._sk IN (
-        SELECT t._sk FROM [lakefall_sales].[dim_customer__stage] AS s
+        SELECT t._sk FROM [lakefall_sales].[dim_customer__changed_keys] AS s
         JOIN [sales].[fact_sale] AS t ON t.[customer_id] = s.[BK_customer]
         WHERE s.[BK_customer] = LTRIM(RTRIM(t.[customer_id]))
         UNION ALL
@@ -2144,6 +2171,9 @@ UPDATE t SET
     [customer_sk] = n.member
 FROM [sales].[fact_sale] AS t, #found_1 AS n
 WHERE t._sk = n._sk AND t.[customer_sk] <> n.member;
+
+-- The first date of any row of the past that moved. Models that read it then are out of date.
+SELECT CAST(NULL AS date) AS since, 0 AS is_whole;
 GO
 
 DROP PROCEDURE IF EXISTS [lakefall_sales].[fact_sale__look_up_2];
@@ -2163,7 +2193,7 @@ SELECT * INTO #found_1 FROM (
     FROM [sales].[fact_sale] AS t
     -- A trimmed column cannot seek, so the facts that start with a space are sought apart.
     WHERE t._sk IN (
-        SELECT t._sk FROM [lakefall_sales].[dim_product__stage] AS s
+        SELECT t._sk FROM [lakefall_sales].[dim_product__changed_keys] AS s
         JOIN [sales].[fact_sale] AS t ON t.[sku] = s.[BK_sku]
         WHERE s.[BK_sku] = LTRIM(RTRIM(t.[sku]))
         UNION ALL
@@ -2175,6 +2205,9 @@ UPDATE t SET
     [product_sk] = n.member
 FROM [sales].[fact_sale] AS t, #found_1 AS n
 WHERE t._sk = n._sk AND t.[product_sk] <> n.member;
+
+-- The first date of any row of the past that moved. Models that read it then are out of date.
+SELECT CAST(NULL AS date) AS since, 0 AS is_whole;
 GO
 
 CREATE VIEW [sales].[sales_by_city] AS

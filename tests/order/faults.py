@@ -1,6 +1,7 @@
 """Makes each boundary fail once before it is crossed, and once after, as when a reply is lost."""
 
 import re
+import sys
 import traceback
 from contextlib import contextmanager
 from pathlib import Path
@@ -63,7 +64,10 @@ class Faults:
         self._monkeypatch.setattr(owner, name, failing)
 
     def _fail_once(self, kind):
-        frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None)]
+        frames = [
+            (frame.f_code.co_filename, line)
+            for frame, line in traceback.walk_stack(sys._getframe())
+        ]
         # The last attempt of a retry is made from a line of its own.
         calls = tuple(f for f in frames if f[0].startswith(LIBRARY) and "api.py" not in f[0])
         if (kind, calls) not in self._failed:

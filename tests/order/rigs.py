@@ -13,6 +13,7 @@ from lakefall.engines import open_warehouse
 from lakefall.lake.lake import Lake
 from lakefall.ledger import Ledger
 from lakefall.steps.session import Session
+from lakefall.tables.alter import has_past
 from tests.harness import Sandbox, new_warehouse
 from tests.order.project import PIPELINE, configure
 
@@ -156,6 +157,6 @@ class ServerRig(Rig):
         spell = self.warehouse.database.dialect.table
         for table in Ledger(self.warehouse.database).tables.of(PIPELINE):
             found[spell(table.name)] = table.kind == "dimension"
-            if table.has_past:
+            if has_past(table):
                 found[spell(table.past.name)] = False
         return found

@@ -8,8 +8,7 @@ import pytest
 
 from lakefall.core.errors import CheckFailed
 from lakefall.steps.run.attempt import Attempt
-from lakefall.steps.run.load import tables_of
-from lakefall.steps.run.rebuild import rebuild
+from lakefall.steps.run.building import rebuild, tables_of
 from tests.harness import ITEM, Sandbox
 from tests.tables.stars import (
     DIMENSION,
@@ -248,8 +247,7 @@ def test_a_rebuild_need_not_be_judged(local):
     local.execute("UPDATE p.customer SET v = 'A'")
 
     def build(session, judged):
-        with session.ledger.transaction():
-            rebuild(session, tables_of(session, session.project.pipelines["p"]), ["m"], judged)
+        rebuild(session, tables_of(session, session.project.pipelines["p"]), ["m"], judged)
 
     with pytest.raises(CheckFailed, match="v is not unique: 2 row"):
         local.lakefall.attempt(lambda session: build(session, True))

@@ -5,7 +5,7 @@ import logging
 import re
 
 from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.tables.render import render
+from lakefall.ledger.migrations import migration_script
 from tests.scriptdom import parse_errors
 from tests.tables.stars import DIMENSION, configure, customers, load, sales
 
@@ -74,7 +74,7 @@ def test_a_date_that_is_rolled_back_is_not_counted(box):
 
 
 def test_both_ways_of_changing_the_view_pass_microsofts_parser():
-    script = render("migrations/0003_findings", TSQL)
+    script = "\nGO\n".join(migration_script(TSQL, 2))
     inner = [text.replace("''", "'") for text in re.findall(r"(?s)EXEC\(N'(.*?)'\);", script)]
     assert len(inner) == 3
     assert parse_errors("\nGO\n".join([script, *inner])) == ""

@@ -3,8 +3,8 @@
 import pytest
 
 from lakefall.core.errors import WorkbenchError
+from lakefall.engines.duckdb import engine
 from lakefall.lake.workbench import open_workbench
-from lakefall.steps.run import staging
 
 COLUMNS = {"k": "text(5)", "v": "text(5)", "note": "text(5)", "op": "text(1)"}
 DAYS = {
@@ -16,7 +16,7 @@ DAYS = {
 
 @pytest.mark.parametrize("large_rows", [0, 100], ids=["read in place", "copied"])
 def test_timely_files_give_the_rows_of_the_general_merge(box, monkeypatch, large_rows):
-    monkeypatch.setattr(staging, "_LARGE_ROWS", large_rows)
+    monkeypatch.setattr(engine, "LARGE_ROWS", large_rows)
     box.item(columns=COLUMNS, history="versioned", untracked=["note"], deleted_when={"op": "D"})
     [run] = box.deliver(DAYS).runs
 

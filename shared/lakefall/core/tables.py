@@ -1,23 +1,31 @@
-"""Descriptions of the warehouse's tables. The ledger keeps them, so a run renders nothing."""
+"""Descriptions of the warehouse's tables, one class for each kind.
+
+The ledger stores them as JSON, so that a run renders no SQL. A field's stored name may not change.
+"""
 
 from datetime import date, datetime
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple, Self
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
-from lakefall.core.columns import BOOL, DATE, INT, TIMESTAMP, Column, ColumnType
+from lakefall.core.columns import BOOL, DATE, INT, TEXT, TIMESTAMP, Column, ColumnType
 
 END_OF_TIME = datetime(9999, 12, 31)
-# How many rows the ledger keeps, for a date, of those that a check warns of or fails on.
-FINDINGS_KEPT = 100
 History = Literal["scd2", "versioned", "scd1", "append"]
-Kind = Literal["entity", "dimension", "fact", "staging", "table", "view"]
-# A feed's change: a digest of its key, and its `effective_at`.
+# A feed is an entity whose rows are changes, each with its own `effective_at`. One change is known
+# by a digest of its key and by that time.
 CHANGE_KEY = Column("_change_key", ColumnType("text", 32))
 CHANGE_TIME = Column("_time", TIMESTAMP)
 # Orders a fact's rows whose changes have the same times. NULL where a row cannot be outdated.
 CHANGE_ORDER = Column("_change_order", TIMESTAMP)
+_OP, _ASSET_ID, _DAY = Column("_op", INT), Column("_asset_id", INT), Column("_day", DATE)
+# What is recorded of a row that breaks a check, under the names that the ledger's findings have.
+FINDING_COLUMNS = (
+    *(Column(name, DATE) for name in ("day", "fails_until")),
+    *(Column(name, TEXT) for name in ("action", "reason", "row_text", "key_text")),
+    *(Column(name, INT) for name in ("row_count", "asset_id")),
+)
 
 
 def change_columns(feeds: int) -> list[tuple[Column, Column]]:
@@ -43,8 +51,16 @@ class TableId(NamedTuple):
     name: str
 
 
+class WorkTable(NamedTuple):
+    """A table that passes rows to or from procedures. It is empty outside a unit of work."""
+
+    name: Name
+    columns: tuple[Column, ...]
+    indexed: tuple[str, ...]
+
+
 class ForeignKey(Struct, frozen=True):
-    """`match` maps the fact's columns to the key of `target`."""
+    """A fact's `column` that points at `target`. `match` maps the fact's columns to its key."""
 
     column: str
     target: TableId
@@ -52,64 +68,48 @@ class ForeignKey(Struct, frozen=True):
     at: str | None
 
 
-class Table(Struct, frozen=True, kw_only=True):
+class Table(Struct, frozen=True, kw_only=True, tag_field="kind"):
+    """What all kinds have in common."""
+
+    has_own_rows: ClassVar[bool] = True
+    # Whether its rows depend on the lake alone, and not on which run loaded which date.
+    follows_lake: ClassVar[bool] = True
+
     id: TableId
-    kind: Kind
     name: Name
     columns: tuple[Column, ...]
     key: tuple[str, ...] = ()
-    history: History | None = None
-    untracked: tuple[str, ...] = ()
-    system_columns: dict[str, str] = {}
-    open_end: date | None = END_OF_TIME.date()
-    foreign_keys: tuple[ForeignKey, ...] = ()
-    # Changes whenever the same deliveries would give other rows.
+    # A fingerprint of the settings that decide its rows. Empty once it has left the settings.
     content: str = ""
-    # The settings that cannot change without a reload, because rows could go.
-    meaning: dict[str, str] = {}
-    max_deletes: str = ""
-    # For a model, the `MODEL_EDITION` that its rows were built under.
-    edition: int = 1
-    # Changes whenever the table's views and procedures do.
+    # A fingerprint of its views, procedures and working tables.
     code: str = ""
-    # Tables are built in this order within their pipeline.
+    # The `MODEL_EDITION` that a model's rows were built under.
+    edition: int = 1
+    # Tables are built in this order.
     position: int = 0
-    # The tables that it reads, and the entities behind those.
+    # The tables that its SELECT and its checks read, and the entities behind those.
     inputs: tuple[TableId, ...] = ()
     roots: tuple[TableId, ...] = ()
     checked: bool = False
     # Whether it reads the clock, so that two builds differ.
     volatile: bool = False
-    # Whether models need a record of how it stood on each date, and of each date's deliveries.
-    has_past: bool = False
-    has_delta: bool = False
-    # For an entity with `has_delta`, whether its rows are changes dated by `effective_at`.
-    is_feed: bool = False
-    # For a fact, whether a date's result is all of it, and the feeds whose changes become its rows.
-    is_whole: bool = False
-    feeds: tuple[TableId, ...] = ()
-    # For a fact that is read date by date, the foreign keys that its past holds too.
-    past_keys: tuple[Column, ...] = ()
-    # The tables that it joins on `_sk`, and so reads every version of.
-    joins_versions: tuple[TableId, ...] = ()
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)
+
+    @property
+    def is_retired(self) -> bool:
+        return not self.content
 
     @property
     def keeps_versions(self) -> bool:
-        return self.history in ("scd2", "versioned")
-
-    @property
-    def has_shortcut(self) -> bool:
-        """Whether it has the procedure `merge_next`, for a delivery that follows all the others."""
-        return self.kind == "entity" and self.keeps_versions
-
-    @property
-    def keyed(self) -> bool:
-        return self.history not in (None, "append")
+        return False
 
     @property
     def needs(self) -> set[TableId]:
         """The tables that it reads or points at."""
-        return {*self.inputs, *(key.target for key in self.foreign_keys)}
+        return set(self.inputs)
 
     @property
     def key_columns(self) -> tuple[Column, ...]:
@@ -121,6 +121,74 @@ class Table(Struct, frozen=True, kw_only=True):
         return tuple(column for column in self.columns if column.name not in self.key)
 
     @property
+    def added_columns(self) -> dict[str, Column]:
+        """The columns that follow the declared ones, by their standard names."""
+        return {}
+
+    @property
+    def all_columns(self) -> tuple[Column, ...]:
+        return (*self.columns, *self.added_columns.values())
+
+    @property
+    def findings(self) -> WorkTable:
+        """Where its procedures put the rows that break a check."""
+        return WorkTable(self.work("findings"), FINDING_COLUMNS, ("day",))
+
+    @property
+    def files(self) -> WorkTable:
+        """The date of each loaded file of the `append` entities that it reads as of a date."""
+        columns = (Column("_pipeline", ColumnType("text", 200)), _ASSET_ID, _DAY)
+        return WorkTable(self.work("files"), columns, ("_asset_id",))
+
+    def system(self, name: str) -> str:
+        """What the settings call a standard column such as `_sk`."""
+        return name
+
+    def beside(self, suffix: str) -> Name:
+        return Name(self.name.schema, f"{self.name.name}_{suffix}")
+
+    def work(self, role: str) -> Name:
+        """A procedure or working table, in a schema that readers of the table are not granted."""
+        schema = self.name.schema.removeprefix("lakefall_")
+        return Name(f"lakefall_{schema}", f"{self.name.name}__{role}")
+
+
+class ViewTable(Table, frozen=True, tag="view"):
+    has_own_rows = False
+
+
+class PlainTable(Table, frozen=True, tag="table"):
+    """A model that holds its SELECT's result on the latest rows."""
+
+
+class StagingTable(Table, frozen=True, kw_only=True, tag="staging"):
+    follows_lake = False
+    # The `append` entities that it reads as of a date.
+    reads_appended: tuple[TableId, ...] = ()
+
+    @property
+    def added_columns(self) -> dict[str, Column]:
+        return {"_load_date": Column("_load_date", DATE)}
+
+
+class MergedTable(Table, frozen=True, kw_only=True):
+    """An entity, dimension or fact. The merge writes its rows, from observations in its stage."""
+
+    history: History
+    untracked: tuple[str, ...] = ()
+    system_columns: dict[str, str] = {}
+    open_end: date | None = END_OF_TIME.date()
+    has_past: bool = False
+
+    @property
+    def keeps_versions(self) -> bool:
+        return self.history in ("scd2", "versioned")
+
+    @property
+    def keyed(self) -> bool:
+        return self.history != "append"
+
+    @property
     def tracked_columns(self) -> tuple[Column, ...]:
         return tuple(column for column in self.value_columns if column.name not in self.untracked)
 
@@ -130,72 +198,93 @@ class Table(Struct, frozen=True, kw_only=True):
 
     @property
     def added_columns(self) -> dict[str, Column]:
-        """The columns that follow the declared ones, by their standard names."""
-        wanted = [
-            ("_load_date", DATE, self.kind == "staging"),
-            *((key.column, INT, True) for key in self.foreign_keys),
-            ("_asset_id", INT, self.kind == "entity"),
-            ("_sk", INT, self.keyed),
-            ("_valid_from", TIMESTAMP, self.keeps_versions),
-            ("_valid_to", TIMESTAMP, self.keeps_versions),
-            ("_is_current", BOOL, self.keeps_versions),
-            ("_status", INT, self.history == "versioned"),
-        ]
-        return {name: Column(self.system(name), kind) for name, kind, has in wanted if has}
+        types = {"_sk": INT} if self.keyed else {}
+        if self.keeps_versions:
+            types |= {"_valid_from": TIMESTAMP, "_valid_to": TIMESTAMP, "_is_current": BOOL}
+        if self.history == "versioned":
+            types["_status"] = INT
+        return {name: Column(self.system(name), kind) for name, kind in types.items()}
 
     @property
-    def all_columns(self) -> tuple[Column, ...]:
-        return (*self.columns, *self.added_columns.values())
+    def stage(self) -> WorkTable:
+        """Observations: a row, the time that it holds from, its `Op` and its file."""
+        columns = (*self.columns, Column("_time", TIMESTAMP), _OP, _ASSET_ID)
+        indexed = (*self.key, "_time") if self.keyed else ("_asset_id",)
+        return WorkTable(self.work("stage"), columns, indexed)
 
     @property
-    def stage_columns(self) -> tuple[Column, ...]:
-        """An observation: a row, the time that it holds from, what it says and where it is from."""
-        return (
-            *self.columns,
-            Column("_time", TIMESTAMP),
-            Column("_op", INT),
-            Column("_asset_id", INT),
+    def changed_keys(self) -> WorkTable:
+        return WorkTable(self.work("changed_keys"), self.key_columns, self.key)
+
+    @property
+    def past(self) -> Self:
+        """The table of how each key stood at the end of each date, if it `has_past`."""
+        name, end = self.work("past"), END_OF_TIME.date()
+        return replace(
+            self, name=name, history="scd2", untracked=(), system_columns={}, open_end=end
         )
 
+    def system(self, name: str) -> str:
+        return self.system_columns.get(name, name)
+
+
+class EntityTable(MergedTable, frozen=True, kw_only=True, tag="entity"):
+    # The settings that cannot change without a reload, because rows could go.
+    guarded_settings: dict[str, str] = field(default_factory=dict, name="meaning")
+    max_deletes: str = ""
+    # Whether a model reads `delta.` of it, and then whether it is a feed.
+    has_delta: bool = False
+    is_feed: bool = False
+
     @property
-    def delta_columns(self) -> tuple[Column, ...]:
-        """A feed's deliveries include its deletes."""
-        change = (CHANGE_KEY, CHANGE_TIME, Column("_op", INT)) if self.is_feed else ()
-        return (*self.columns, Column("_day", DATE), *change)
+    def added_columns(self) -> dict[str, Column]:
+        return {"_asset_id": Column(self.system("_asset_id"), INT)} | super().added_columns
+
+    @property
+    def delta(self) -> WorkTable:
+        """The rows delivered for each date. A feed's include its deletes."""
+        change = (CHANGE_KEY, CHANGE_TIME, _OP) if self.is_feed else ()
+        return WorkTable(self.work("delta"), (*self.columns, _DAY, *change), ("_day",))
+
+
+class StarTable(MergedTable, frozen=True, kw_only=True):
+    """A dimension or fact: a model that is evaluated for each date, and keeps its past."""
+
+    # The `append` entities that it reads as of a date.
+    reads_appended: tuple[TableId, ...] = ()
+    # The tables that it joins on `_sk`, and so reads every version of.
+    joins_versions: tuple[TableId, ...] = ()
+
+
+class DimensionTable(StarTable, frozen=True, tag="dimension"):
+    pass
+
+
+class FactTable(StarTable, frozen=True, kw_only=True, tag="fact"):
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    # Whether one date's result is the whole fact, rather than rows to add to it.
+    is_whole: bool = False
+    # The feeds whose changes become its rows.
+    feeds: tuple[TableId, ...] = ()
+    # If a model reads it as of a date, the foreign keys that its past holds too.
+    past_keys: tuple[Column, ...] = ()
+
+    @property
+    def needs(self) -> set[TableId]:
+        return {*self.inputs, *(key.target for key in self.foreign_keys)}
+
+    @property
+    def added_columns(self) -> dict[str, Column]:
+        keys = {key.column: Column(self.system(key.column), INT) for key in self.foreign_keys}
+        return keys | super().added_columns
 
     @property
     def change_pairs(self) -> list[tuple[Column, Column]]:
         return change_columns(len(self.feeds))
 
-    @property
-    def change_columns(self) -> tuple[Column, ...]:
-        """What a fact's past also holds: the change that each row came from."""
-        return tuple(column for pair in self.change_pairs for column in pair)
-
-    @property
-    def past(self) -> "Table":
-        """The table of how each key stood at the end of each date."""
-        return replace(
-            self,
-            name=self.work("past"),
-            history="scd2",
-            untracked=(),
-            system_columns={},
-            open_end=END_OF_TIME.date(),
-            foreign_keys=(),
-        )
-
     def index_for(self, key: ForeignKey) -> list[Column]:
         """The columns of the index by which a member's facts are found."""
         return [each for each in self.columns if each.name in key.match and not each.type.is_long]
 
-    def system(self, name: str) -> str:
-        return self.system_columns.get(name, name)
 
-    def beside(self, suffix: str) -> Name:
-        return Name(self.name.schema, f"{self.name.name}_{suffix}")
-
-    def work(self, role: str) -> Name:
-        """A procedure or working table, in a schema that readers of the table are not granted."""
-        schema = self.name.schema.removeprefix("lakefall_")
-        return Name(f"lakefall_{schema}", f"{self.name.name}__{role}")
+AnyTable = EntityTable | DimensionTable | FactTable | StagingTable | PlainTable | ViewTable

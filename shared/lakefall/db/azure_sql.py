@@ -93,6 +93,10 @@ class AzureSql:
     def has_table(self, name: Name) -> bool:
         return self.execute("SELECT OBJECT_ID(?, 'U')", self.dialect.table(name))[0][0] is not None
 
+    def drop_remains(self) -> None:
+        """The service clears deleted rows from its pages by itself. Azure SQL Database gives no
+        access to its files, and does not offer `sp_clean_db_free_space`."""
+
     def query(self, sql: str) -> Result:
         _require_select(sql)
         self.execute("BEGIN TRANSACTION")

@@ -6,18 +6,16 @@ from datetime import date
 from typing import TYPE_CHECKING
 
 from lakefall.core.columns import TIMESTAMP, Column, ColumnType
-from lakefall.core.tables import Name
+from lakefall.core.tables import Name, WorkTable
 
 if TYPE_CHECKING:
     from lakefall.compiler.lowering.common import Lowering
 
 
 class Dialect(ABC):
-    name: str  # As sqlglot calls it.
     concatenation: str
-    has_procedures: bool
+    numbers_by_sequence: bool  # Whether `identity` needs a sequence.
     has_indexes: bool
-    has_roles: bool
     ignores_trailing_spaces: bool  # In =.
 
     @property
@@ -79,14 +77,14 @@ class Dialect(ABC):
 
     @abstractmethod
     def work(self, name: Name) -> str:
-        """A table whose rows pass between procedures in one transaction."""
+        """How statements name a working table."""
 
     @abstractmethod
-    def create_work(self, name: Name, columns: Sequence[Column], by: Sequence[str]) -> list[str]:
-        """What `work(name)` needs before its first use, for lookups on the columns `by`."""
+    def create_work(self, table: WorkTable) -> list[str]:
+        """What a working table needs before its first use."""
 
     @abstractmethod
-    def empty_work(self, name: Name, columns: Sequence[Column]) -> str: ...
+    def empty_work(self, table: WorkTable) -> str: ...
 
     @abstractmethod
     def update(self, table: str, assignments: str, other: str = "", alias: str = "t") -> str:
@@ -98,6 +96,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def create_schema(self, schema: str) -> str: ...
+
+    @abstractmethod
+    def replace_view(self, name: str, select: str) -> str:
+        """Gives a view another SELECT, and keeps what was granted on it."""
 
     @abstractmethod
     def create_function(self, name: Name, parameter: str, select: str) -> list[str]:

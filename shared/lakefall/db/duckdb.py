@@ -11,7 +11,7 @@ import duckdb
 from lakefall.core.errors import LakefallError, UsageError, WarehouseError
 from lakefall.core.tables import Name
 from lakefall.db.dialect import Dialect
-from lakefall.db.duckdb_damage import Damaged, damage_behind
+from lakefall.db.duckdb_damage import DamagedWarehouse, damage_behind
 from lakefall.db.duckdb_file import DuckDbFile
 from lakefall.db.port import Result, Row
 from lakefall.lake.workbench import quote
@@ -60,7 +60,7 @@ def _turn(file: DuckDbFile) -> Iterator[bool]:
 def _explained(file: DuckDbFile) -> Iterator[None]:
     try:
         yield
-    except Damaged:
+    except DamagedWarehouse:
         raise
     except (duckdb.Error, LakefallError) as error:
         if damage := damage_behind(error, file.path):
@@ -93,7 +93,7 @@ class DuckDb:
     ) -> None:
         self.connection, self.dialect = connection, dialect
         self._file = file
-        self._damage: Damaged | None = None
+        self._damage: DamagedWarehouse | None = None
         self._in_transaction = False
 
     def execute(self, sql: str, *parameters: object) -> list[Row]:

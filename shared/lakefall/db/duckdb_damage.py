@@ -17,17 +17,17 @@ _LOG_HEADER_BYTES = 64
 _HEADER_BYTES = 3 * 4096
 
 
-class Damaged(LakefallError):
+class DamagedWarehouse(LakefallError):
     """The file is damaged. It is no `WarehouseError`, for which the statement gets the blame."""
 
 
-def damage_behind(error: BaseException | None, file: Path) -> Damaged | None:
+def damage_behind(error: BaseException | None, file: Path) -> DamagedWarehouse | None:
     """The damage, if any, among the error's causes. The workbench wraps DuckDB's errors."""
-    while error and not isinstance(error, Damaged):
+    while error and not isinstance(error, DamagedWarehouse):
         if isinstance(error, duckdb.Error) and _signs(file).match(str(error)):
             return _damaged(file, str(error).splitlines()[0])
         error = error.__cause__
-    return error if isinstance(error, Damaged) else None
+    return error if isinstance(error, DamagedWarehouse) else None
 
 
 def _signs(file: Path) -> re.Pattern[str]:
@@ -58,8 +58,8 @@ def check_size(file: Path, used_bytes: int) -> None:
         raise _damaged(file, "it is cut short")
 
 
-def _damaged(file: Path, cause: str) -> Damaged:
-    return Damaged(
+def _damaged(file: Path, cause: str) -> DamagedWarehouse:
+    return DamagedWarehouse(
         f"the warehouse {file} is damaged: {cause}\n"
         f"Move it out of the project, with {file.name}.wal if there is one. "
         "Then `lakefall reload` restores Lakefall's tables from the lake."

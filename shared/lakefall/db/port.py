@@ -1,6 +1,6 @@
 """What the ledger asks of its database."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
@@ -57,14 +57,33 @@ class Database(Protocol):
 
     def has_table(self, name: Name) -> bool: ...
 
+    def drop_remains(self) -> None:
+        """Sees to it that deleted rows leave its files, by the end of this connection."""
 
-class _Discard(Exception):
-    """Ends a transaction without a commit."""
+
+def insert_rows(database: Database, into: str, rows: Sequence[Collection[object]]) -> None:
+    """Inserts in as few statements as may be. `into` is a table's name and its list of columns."""
+    for batch in batches(rows, min(MAX_ROWS, MAX_PARAMETERS // len(rows[0]))) if rows else ():
+        values = ", ".join(f"({marks(row)})" for row in batch)
+        given = (value for row in batch for value in row if value is not None)
+        database.execute(f"INSERT INTO {into} VALUES {values}", *given)
+
+
+def copy_rows(source: Database, select: str, target: Database, into: str) -> None:
+    """Inserts the result of a SELECT. Rows pass through this process only between databases."""
+    if source is target:
+        target.execute(f"INSERT INTO {into} {select}")
+    else:
+        insert_rows(target, into, source.execute(select))
+
+
+class Discard(Exception):
+    """Raised inside a transaction, and caught outside it, to end it without a commit."""
 
 
 @contextmanager
 def discarded(transaction: AbstractContextManager[object]) -> Iterator[None]:
     """Undoes what the block does. Not for use inside a transaction that is to commit."""
-    with suppress(_Discard), transaction:
+    with suppress(Discard), transaction:
         yield
-        raise _Discard
+        raise Discard

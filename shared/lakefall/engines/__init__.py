@@ -1,7 +1,7 @@
 """The engines that can hold the tables. Only this module chooses among them."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from lakefall.lake.workbench import Workbench, open_workbench
 from lakefall.tables.engine import Engine
 
 # What a deployment runs on, and so what the script for a DBA is written for.
-DEPLOYED_ENGINE: type[Engine] = AzureSqlEngine
+DEPLOYED_ENGINE = AzureSqlEngine
 
 
 class Warehouse(NamedTuple):
@@ -23,29 +23,38 @@ class Warehouse(NamedTuple):
     workbench: Workbench
 
 
-@contextmanager
 def open_warehouse(
     folder: Path, env: Mapping[str, str], read_only: bool = False
-) -> Iterator[Warehouse]:
+) -> AbstractContextManager[Warehouse]:
     """One short connection. Only the driver that is needed gets imported."""
     if connection_string := env.get("LAKEFALL_SQL"):
-        from lakefall.db.azure_sql import open_azure_sql
-
-        with (
-            open_azure_sql(connection_string, AzureSqlEngine.dialect) as server,
-            open_workbench(True) as workbench,
-        ):
-            yield Warehouse(server, AzureSqlEngine(server, workbench), workbench)
-        return
-    from lakefall.db.duckdb import open_duckdb
-
-    # DuckDB names the catalog after the file. With the underscore, no schema can share that name.
-    path = folder / ".lakefall" / "_warehouse.duckdb"
-    with open_duckdb(path, DuckDbEngine.dialect, read_only) as file:
-        workbench = Workbench(lambda: file.connection)
-        yield Warehouse(file, DuckDbEngine(file, workbench), workbench)
+        return _on_azure_sql(connection_string)
+    return _on_duckdb(folder, read_only)
 
 
 def engine_for(env: Mapping[str, str]) -> type[Engine]:
     """The engine that the environment names, without connecting to it."""
     return AzureSqlEngine if env.get("LAKEFALL_SQL") else DuckDbEngine
+
+
+@contextmanager
+def _on_azure_sql(connection_string: str) -> Iterator[Warehouse]:
+    from lakefall.db.azure_sql import open_azure_sql
+
+    with (
+        open_azure_sql(connection_string, AzureSqlEngine.dialect) as database,
+        open_workbench(frugal=True) as workbench,
+    ):
+        yield Warehouse(database, AzureSqlEngine(database, workbench), workbench)
+
+
+@contextmanager
+def _on_duckdb(folder: Path, read_only: bool) -> Iterator[Warehouse]:
+    from lakefall.db.duckdb import open_duckdb
+
+    # DuckDB names the catalog after the file. With the underscore, no schema can share that name.
+    path = folder / ".lakefall" / "_warehouse.duckdb"
+    with open_duckdb(path, DuckDbEngine.dialect, read_only) as database:
+        # On the same connection, so that rows go from the lake to the tables with no copy between.
+        workbench = Workbench(lambda: database.connection)
+        yield Warehouse(database, DuckDbEngine(database, workbench), workbench)

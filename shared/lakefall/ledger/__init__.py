@@ -11,7 +11,7 @@ from lakefall.ledger.loads import Loads
 from lakefall.ledger.messages import Outbox, Poison
 from lakefall.ledger.overview import Overview
 from lakefall.ledger.runs import Runs
-from lakefall.ledger.tables import State, Tables
+from lakefall.ledger.tables import Counters, State, Tables
 from lakefall.ledger.work import Changes, Reloads
 
 LOCK_WAIT_SECONDS = 3600
@@ -24,6 +24,7 @@ class Ledger:
         self.assets = Assets(database)
         self.changes = Changes(database)
         self.choices = Choices(database)
+        self.counters = Counters(database)
         self.decisions = Decisions(database)
         self.findings = Findings(database)
         self.loads = Loads(database)

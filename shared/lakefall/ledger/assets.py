@@ -1,6 +1,6 @@
 """The assets: one row per version of a landing file."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import date
 
@@ -13,6 +13,8 @@ from lakefall.db.port import Row, batches, marks
 from lakefall.ledger.store import Store
 
 COLUMNS = Asset.__struct_fields__
+_NOT_INTAKES = {"id", "lake_key", "entity", "path", "version", "registered_at", "kept_under"}
+_NOT_INTAKES |= {"withdrawn", "released"}
 Version = tuple[str, str, str]  # An asset's entity, path and version.
 
 
@@ -56,6 +58,13 @@ class Assets(Store):
     def with_id(self, asset_id: int) -> Asset | None:
         return next(iter(self._where("id = ?", asset_id)), None)
 
+    def paths(self, ids: Collection[int]) -> dict[int, str]:
+        return {
+            asset.id: asset.path
+            for batch in batches(list(ids))
+            for asset in self._where(f"id IN ({marks(batch)})", *batch)
+        }
+
     def unread(self, keys: Sequence[str] | None = None) -> list[Asset]:
         """All the registered assets, or those among `keys`."""
         if keys is None:
@@ -89,17 +98,7 @@ class Assets(Store):
 
     def save(self, asset: Asset) -> None:
         """Records what intake found, and leaves operators' decisions as they are."""
-        kept: tuple[str, ...] = (
-            "id",
-            "lake_key",
-            "entity",
-            "path",
-            "version",
-            "registered_at",
-            "kept_under",
-        )
-        kept += ("withdrawn", "released")
-        values = {name: value for name, value in asdict(asset).items() if name not in kept}
+        values = {name: value for name, value in asdict(asset).items() if name not in _NOT_INTAKES}
         self._update(values, "id = ?", asset.id)
 
     def decide(self, keys: Sequence[str], **flags: bool) -> None:

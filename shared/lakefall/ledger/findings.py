@@ -4,39 +4,53 @@ What reading a file found has no `pipeline`. What a table's checks found has the
 model's result, or none if it is about the rows that stand.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
-from typing import NamedTuple
 
 from lakefall.core.assets import Asset
 from lakefall.core.rows import Finding
-from lakefall.core.tables import END_OF_TIME, TableId
-from lakefall.db.port import batches, marks, page
+from lakefall.core.tables import END_OF_TIME, FINDING_COLUMNS, TableId
+from lakefall.db.port import Database, batches, copy_rows, marks
 from lakefall.ledger.store import Store
 
-# The `fails_until` of a row that no later date has mended.
-_OPEN = END_OF_TIME.date()
-_OF_TABLE = "pipeline = ? AND source = ?"
+NEVER_MENDED = END_OF_TIME.date()
+# The columns of a table's findings, and conditions on them.
+COLUMNS = ", ".join(column.name for column in FINDING_COLUMNS)
+FAILS = f"fails_until = '{NEVER_MENDED}'"
+DOES_NOT_FAIL = f"(fails_until IS NULL OR fails_until < '{NEVER_MENDED}')"
+STANDING = "day IS NULL AND action <> 'set_aside'"
 _OF_FILE = "pipeline IS NULL AND asset_id = ?"
 
 
-class Count(NamedTuple):
-    """How many rows of a table one check set aside or warned of, on one date or from one file."""
+@dataclass
+class Outdated:
+    """Which of a table's findings a unit of work replaces, besides those that fail the run."""
 
-    action: str
-    reason: str
-    day: date | None
-    path: str | None
-    rows: int
+    all: bool = False
+    standing: bool = False
+    harmless: bool = False
+    # What the results from this date on found or mended.
+    since: date | None = None
 
+    @property
+    def condition(self) -> str:
+        chosen = {
+            FAILS: True,
+            "1 = 1": self.all,
+            STANDING: self.standing,
+            DOES_NOT_FAIL: self.harmless,
+            f"day >= '{self.since}' OR fails_until >= '{self.since}'": self.since,
+        }
+        return f"({' OR '.join(condition for condition, applies in chosen.items() if applies)})"
 
-class Failure(NamedTuple):
-    """A check that rows fail. `day` is the first date whose result had such a row, if any."""
+    def spares(self, day: date | None) -> bool:
+        """Whether what was found in the result of this date still counts."""
+        return day is not None and not self.all and (self.since is None or day < self.since)
 
-    source: str
-    reason: str
-    day: date | None
-    rows: int
+    @property
+    def remaining(self) -> str:
+        return f"CASE WHEN {self.condition} THEN 0 ELSE 1 END = 1"
 
 
 class Findings(Store):
@@ -77,45 +91,30 @@ class Findings(Store):
                 found.append((by_id[asset_id], Finding(line, action, reason, row, int(total))))
         return found
 
-    def counts(self, table: TableId, since: date) -> list[Count]:
-        """What was found in the rows that stand, and in the results from a date on."""
-        rows = self._execute(
-            "SELECT f.action, f.reason, f.day, a.path, SUM(f.row_count) "
-            "FROM lakefall.findings AS f LEFT JOIN lakefall.assets AS a ON a.id = f.asset_id "
-            "WHERE f.pipeline = ? AND f.source = ? AND (f.day IS NULL OR f.day >= ?) "
-            "AND f.action <> 'fail' GROUP BY f.action, f.reason, f.day, a.path",
-            *table,
-            since,
+    def last_failures(self, pipeline: str) -> dict[str, date]:
+        """The latest `fails_until` of each of a pipeline's tables that has any."""
+        where = "WHERE pipeline = ? AND fails_until IS NOT NULL GROUP BY source"
+        return dict(self._select(["source", "MAX(fails_until)"], where, pipeline))
+
+    def select(self, table: TableId, condition: str) -> str:
+        return f"SELECT {COLUMNS} FROM lakefall.findings WHERE {self._own(table)} AND {condition}"
+
+    def add_from(self, source: Database, select: str) -> None:
+        """Adds the rows of a SELECT that gives the pipeline, the table's name and `COLUMNS`."""
+        into = f"lakefall.findings (pipeline, source, {COLUMNS})"
+        copy_rows(source, select, self._database, into)
+
+    def remove(self, pipeline: str, outdated: Mapping[str, Outdated]) -> None:
+        """Removes what is outdated of each of a pipeline's tables, given by name."""
+        self._execute_all(
+            f"DELETE FROM lakefall.findings WHERE {self._own(TableId(pipeline, name))} "
+            f"AND {which.condition}"
+            for name, which in outdated.items()
         )
-        return [Count(action, why, day, path, int(n)) for action, why, day, path, n in rows]
-
-    def failures(self, pipeline: str) -> list[Failure]:
-        columns = ["source", "reason", "MIN(day)", "SUM(row_count)"]
-        where = "WHERE pipeline = ? AND fails_until = ? GROUP BY source, reason ORDER BY reason"
-        rows = self._select(columns, where, pipeline, _OPEN)
-        return [Failure(source, reason, day, int(n)) for source, reason, day, n in rows]
-
-    def failing_rows(self, table: TableId, reason: str, limit: int) -> list[str]:
-        where = f"WHERE {_OF_TABLE} AND fails_until = ? AND reason = ? ORDER BY day, row_text"
-        rows = self._select(["row_text"], f"{where} {page(limit, 0)}", *table, _OPEN, reason)
-        return [text for (text,) in rows]
-
-    def rewind(self, table: TableId, since: date) -> None:
-        """Takes back what a model's results from a date on found, and what they mended."""
-        if since == date.min:
-            self._delete(_OF_TABLE, *table)
-            return
-        self._delete(f"{_OF_TABLE} AND day >= ?", *table, since)
-        mended = f"{_OF_TABLE} AND fails_until >= ? AND fails_until < ?"
-        self._update({"fails_until": _OPEN}, mended, *table, since, _OPEN)
-
-    def forget_day(self, table: TableId, day: date) -> None:
-        """Forgets what one result found, but for the rows that fail the run."""
-        harmless = "(fails_until IS NULL OR fails_until < ?)"
-        self._delete(f"{_OF_TABLE} AND day = ? AND {harmless}", *table, day, _OPEN)
-
-    def forget_standing(self, table: TableId) -> None:
-        self._delete(f"{_OF_TABLE} AND day IS NULL AND action <> 'set_aside'", *table)
 
     def forget(self, table: TableId) -> None:
-        self._delete(_OF_TABLE, *table)
+        self._delete(self._own(table))
+
+    def _own(self, table: TableId) -> str:
+        text = self._database.dialect.text
+        return f"pipeline = {text(table.pipeline)} AND source = {text(table.name)}"

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
 from lakefall.core.assets import Asset, Delivery, in_order
-from lakefall.db.port import batches, marks
+from lakefall.db.port import Row, batches, marks, page
 from lakefall.ledger.assets import COLUMNS, to_asset
 from lakefall.ledger.store import Store
 
@@ -15,8 +15,8 @@ class Loads(Store):
     def since_day(self, pipeline: str, day: date) -> list[Delivery]:
         return self._loaded(pipeline, "l.day >= ?", day)
 
-    def of(self, pipeline: str, entity: str) -> list[Delivery]:
-        return self._loaded(pipeline, "l.entity = ?", entity)
+    def of(self, pipeline: str, entity: str, since: date = date.min) -> list[Delivery]:
+        return self._loaded(pipeline, "l.entity = ? AND l.day >= ?", entity, since)
 
     def asset_ids(self) -> set[int]:
         """Those that any pipeline has loaded."""
@@ -26,15 +26,16 @@ class Loads(Store):
         """An entity's loaded deliveries that have an observation at or after `time`."""
         return self._loaded(pipeline, "l.entity = ? AND l.reaches >= ?", entity, time)
 
-    def reach_before(self, pipeline: str, entity: str, time: datetime) -> datetime | None:
-        """The latest time before `time` that a loaded delivery of the entity reaches."""
-        where = "WHERE pipeline = ? AND entity = ? AND reaches < ? AND state = 'loaded'"
-        found: datetime | None = self._select(["MAX(reaches)"], where, pipeline, entity, time)[0][0]
-        return found
+    def latest_reaches(self, pipeline: str, entity: str, before: datetime, limit: int) -> list[Row]:
+        """The head's id and the reach of the deliveries that reach furthest, short of `before`."""
+        where = "WHERE pipeline = ? AND entity = ? AND reaches < ? AND asset_id = delivery_id"
+        rest = f"{where} ORDER BY reaches DESC {page(limit, 0)}"
+        return self._select(["delivery_id", "reaches"], rest, pipeline, entity, before)
 
-    def days(self, pipeline: str, entity: str, since: date) -> list[date]:
-        where = "WHERE pipeline = ? AND entity = ? AND day >= ? AND state = 'loaded'"
-        return [day for (day,) in self._select(["DISTINCT day"], where, pipeline, entity, since)]
+    def files(self, pipeline: str, entity: str, since: date) -> list[Row]:
+        """The head's id, its own id and the date of each loaded asset, from a date on."""
+        where = "WHERE pipeline = ? AND entity = ? AND day >= ?"
+        return self._select(["delivery_id", "asset_id", "day"], where, pipeline, entity, since)
 
     def day_before(self, pipeline: str, entity: str, day: date) -> date | None:
         """The last date before `day` that has a loaded delivery of the entity."""
@@ -56,8 +57,12 @@ class Loads(Store):
             )
         }
 
-    def record(self, pipeline: str, deliveries: Sequence[Delivery], run_id: str | None) -> None:
-        self.forget(pipeline, deliveries)
+    def replace(
+        self, pipeline: str, heads: Sequence[int], new: Sequence[Delivery], run_id: str | None
+    ) -> None:
+        """Forgets the deliveries whose heads have these ids, and records the `new` ones."""
+        for batch in batches(heads):
+            self._delete(f"pipeline = ? AND delivery_id IN ({marks(batch)})", pipeline, *batch)
         self._insert(
             [
                 {
@@ -70,14 +75,10 @@ class Loads(Store):
                     "state": "loaded",
                     "run_id": run_id,
                 }
-                for delivery in deliveries
+                for delivery in new
                 for asset in delivery.assets
             ]
         )
-
-    def forget(self, pipeline: str, deliveries: Sequence[Delivery]) -> None:
-        for batch in batches([delivery.head.id for delivery in deliveries]):
-            self._delete(f"pipeline = ? AND delivery_id IN ({marks(batch)})", pipeline, *batch)
 
     def settled_before(self, pipeline: str, day: date) -> date:
         """The last settled date before `day`. Nothing earlier can be affected by a change there."""

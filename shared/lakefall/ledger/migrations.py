@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import Name
 from lakefall.db.dialect import Dialect
 from lakefall.db.port import Database, discarded
-from lakefall.tables.render import TEMPLATES, render
+from lakefall.db.templates import render_from
 
-MIGRATIONS = sorted(file.name.partition(".")[0] for file in TEMPLATES.glob("migrations/*.j2"))
+_SCRIPTS = Path(__file__).with_name("migration_scripts")
+MIGRATIONS = sorted(file.name.partition(".")[0] for file in _SCRIPTS.glob("*.j2"))
 LOCK_WAIT_SECONDS = 300
 
 
@@ -25,7 +27,7 @@ def ledger_version(database: Database) -> int:
 def migration_script(dialect: Dialect, after: int) -> list[str]:
     statements = [] if after else [dialect.create_schema("lakefall")]
     for version, name in enumerate(MIGRATIONS[after:], after + 1):
-        statements += render(f"migrations/{name}", dialect).split("\nGO\n")
+        statements += render_from(_SCRIPTS, name, dialect).split("\nGO\n")
         statements.append(f"INSERT INTO lakefall.migrations (version) VALUES ({version});")
     return statements
 

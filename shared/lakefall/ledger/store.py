@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import ClassVar
 
-from lakefall.db.port import MAX_PARAMETERS, MAX_ROWS, Database, Row, batches, marks
+from lakefall.db.port import Database, Row, insert_rows, marks
 
 
 class Store:
@@ -12,19 +12,21 @@ class Store:
     table: ClassVar[str]
 
     def __init__(self, database: Database) -> None:
-        self._execute = database.execute
+        self._database, self._execute = database, database.execute
+
+    def _execute_all(self, statements: Iterable[str]) -> None:
+        """Runs statements that have no parameters, in one round trip."""
+        if script := ";\n".join(statements):
+            self._execute(script)
 
     def _select(self, columns: Iterable[str], rest: str = "", *parameters: object) -> list[Row]:
         sql = f"SELECT {', '.join(columns)} FROM lakefall.{self.table} {rest}"
         return self._execute(sql, *parameters)
 
     def _insert(self, rows: Sequence[Mapping[str, object]], table: str | None = None) -> None:
-        if not rows:
-            return
-        head = f"INSERT INTO lakefall.{table or self.table} ({', '.join(rows[0])}) VALUES "
-        for batch in batches(rows, min(MAX_ROWS, MAX_PARAMETERS // len(rows[0]))):
-            given = (value for row in batch for value in row.values() if value is not None)
-            self._execute(head + ", ".join(f"({marks(row.values())})" for row in batch), *given)
+        if rows:
+            into = f"lakefall.{table or self.table} ({', '.join(rows[0])})"
+            insert_rows(self._database, into, [row.values() for row in rows])
 
     def _update(self, values: Mapping[str, object], where: str, *parameters: object) -> None:
         assignments = ", ".join(f"{name} = {marks([value])}" for name, value in values.items())

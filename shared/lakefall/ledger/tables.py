@@ -1,11 +1,12 @@
-"""What was last prepared: each table's description, and single named values."""
+"""Each table's description and counter, and single named values."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 
 import msgspec
 
-from lakefall.core.tables import Table, TableId
-from lakefall.db.port import marks
+from lakefall.core.tables import AnyTable, Table, TableId
+from lakefall.db.dialect import Dialect
+from lakefall.db.port import batches, marks
 from lakefall.ledger.store import Store
 
 # The number of the last entry of the lake's journal that the ledger has applied.
@@ -30,12 +31,36 @@ class Tables(Store):
     def forget(self, table: TableId) -> None:
         self._delete("pipeline = ? AND name = ?", *table)
 
-    def forget_findings(self, table: TableId) -> None:
-        self._execute("DELETE FROM lakefall.findings WHERE pipeline = ? AND source = ?", *table)
-
     def _tables(self, rest: str, *parameters: object) -> list[Table]:
         rows = self._select(["description"], rest, *parameters)
-        return [msgspec.json.decode(text, type=Table) for (text,) in rows]
+        return [msgspec.json.decode(text, type=AnyTable) for (text,) in rows]
+
+
+class Counters(Store):
+    """The last surrogate key that each table has given out, by the table's name."""
+
+    table = "counters"
+
+    def of(self, names: Sequence[str]) -> dict[str, int]:
+        return dict(
+            row
+            for batch in batches(names)
+            for row in self._select(["name", "last_sk"], f"WHERE name IN ({marks(batch)})", *batch)
+        )
+
+    def set(self, last_sks: Mapping[str, int]) -> None:
+        dialect = self._database.dialect
+        self._execute_all(raise_counter(dialect, *counter) for counter in last_sks.items())
+
+
+def raise_counter(dialect: Dialect, name: str, last_sk: int | str) -> str:
+    """The statements that raise a table's counter to a number, or to what some SQL gives."""
+    own = f"name = {dialect.text(name)}"
+    return (
+        f"INSERT INTO lakefall.counters (name, last_sk) SELECT {dialect.text(name)}, 0\n"
+        f"WHERE NOT EXISTS (SELECT 1 FROM lakefall.counters WHERE {own});\n"
+        f"UPDATE lakefall.counters SET last_sk = {last_sk} WHERE {own} AND last_sk < {last_sk}"
+    )
 
 
 class State(Store):

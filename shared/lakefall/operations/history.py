@@ -8,7 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from lakefall.core.errors import NotFound
-from lakefall.core.tables import Table
+from lakefall.core.tables import EntityTable, Table
+from lakefall.db.port import Row
 from lakefall.formats.erasure import key_texts
 from lakefall.settings.project import Entity, Output, Pipeline, Project
 from lakefall.steps.session import Session
@@ -53,21 +54,15 @@ def read_history(
     outputs = tuple(Output(column.name, column.type) for column in table.key_columns)
     texts = key_texts(replace(entity, key=table.key, outputs=outputs), key)
     versions: list[Version] = []
-    for sk, start, end, asset_id, path, *row in _rows(session, table, texts):
+    rows = _rows(session, table, texts)
+    paths = session.ledger.assets.paths({row[3] for row in rows})
+    for sk, start, end, asset_id, *row in rows:
         values = {column.name: value for column, value in zip(table.columns, row, strict=True)}
         before = versions[-1].values if versions else values
         changed = tuple(column for column in values if values[column] != before[column])
-        versions.append(Version(sk, start, end, values, changed, asset_id, path))
+        versions.append(Version(sk, start, end, values, changed, asset_id, paths.get(asset_id)))
     named = dict(zip(table.key, texts, strict=True))
     return KeyHistory(name, table.id.pipeline, str(table.name), named, versions)
-
-
-def has_key(f: Fragments, alias: str) -> str:
-    """True of a key's rows. It takes one parameter for each of `key_texts`."""
-    return " AND ".join(
-        f"{f.listed([column], alias)} = CAST(? AS {f.dialect.type(column.type)})"
-        for column in f.table.key_columns
-    )
 
 
 def _choose(project: Project, entity: Entity, pipeline: str | None) -> Pipeline:
@@ -84,19 +79,21 @@ def _prepared(session: Session, entity: Entity, pipeline: Pipeline) -> Table | N
     """The table as it is, which may not have the name or the key of the settings yet."""
     names = (entity.name, entity.renamed_from)
     stored = session.ledger.tables.all().values()
-    found = [t for t in stored if t.kind == "entity" and t.id.name in names]
-    # A table without `content` has left the settings.
-    return max(found, key=lambda t: (bool(t.content), t.id.pipeline == pipeline.name), default=None)
+    found = [t for t in stored if isinstance(t, EntityTable) and t.id.name in names]
+    return max(
+        found, key=lambda t: (not t.is_retired, t.id.pipeline == pipeline.name), default=None
+    )
 
 
-def _rows(session: Session, table: Table, key: Sequence[str]) -> list[tuple[Any, ...]]:
+def _rows(session: Session, table: Table, key: Sequence[str]) -> list[Row]:
+    """Each version's `_sk`, start, end and asset id, and then its values."""
     f = Fragments(session.engine.dialect, table)
     times = "NULL, NULL"
     if table.keeps_versions:
-        times = f"t.{f.valid_from}, CASE WHEN t.{f.is_current} = 0 THEN t.{f.valid_to} END"
-    return session.engine.execute(
-        f"SELECT t.{f.sk}, {times}, t.{f.asset_id}, a.path, {f.columns('t')} "
-        f"FROM {f.name} AS t LEFT JOIN lakefall.assets AS a ON a.id = t.{f.asset_id} "
-        f"WHERE {has_key(f, 't')} ORDER BY 2",
-        *key,
+        times = f"{f.valid_from}, CASE WHEN {f.is_current} = 0 THEN {f.valid_to} END"
+    has_key = " AND ".join(
+        f"{f.listed([column])} = CAST(? AS {f.dialect.type(column.type)})"
+        for column in table.key_columns
     )
+    select = f"SELECT {f.sk}, {times}, {f.asset_id}, {f.columns()} FROM {f.name}"
+    return session.engine.execute(f"{select} WHERE {has_key} ORDER BY 2", *key)

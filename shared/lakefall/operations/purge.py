@@ -1,7 +1,7 @@
 """Erases keys from the lake and the warehouse. Every part may be done again after a crash.
 
-The decision comes first. Until its work is done, the ledger has the key's digest under `PURGING`,
-and whoever writes next finishes it. So does a ledger that learns of a purge from the lake.
+The decision comes first. Until its work is done, the ledger has the key's digest among its pending
+purges, and whoever writes next finishes it. So does a ledger that learns of a purge from the lake.
 """
 
 import re
@@ -11,20 +11,18 @@ from dataclasses import replace
 
 from lakefall.core.clock import new_id
 from lakefall.core.errors import Gone, LakefallError, TransientError
-from lakefall.core.tables import TableId
+from lakefall.core.tables import EntityTable, TableId
 from lakefall.lake.purged import digests
 from lakefall.lake.records import FORMAT
 from lakefall.ledger import LOCK_WAIT_SECONDS
-from lakefall.ledger.tables import PURGING
 from lakefall.operations.decisions import decide
 from lakefall.operations.dispatch import run_in_order
 from lakefall.operations.reloads import request_reloads
 from lakefall.operations.retired import purge_retired, require_reachable
 from lakefall.settings.project import Entity
 from lakefall.steps.reconcile.step import LOCK_WAIT_SECONDS as JOURNAL_WAIT_SECONDS
-from lakefall.steps.run.load import tables_of
+from lakefall.steps.run.building import rebuild, tables_of
 from lakefall.steps.run.pipeline import Cause
-from lakefall.steps.run.rebuild import rebuild
 from lakefall.steps.session import Session
 from lakefall.storage.port import Storage
 
@@ -54,13 +52,13 @@ def finish_purges(
 ) -> None:
     """`quoted` finds the key in a message. Without it, any message may have the key."""
     ledger = session.ledger
-    if not ledger.state.get(PURGING):
+    if not ledger.state.pending_purges():
         return
     from lakefall.operations.lake_purge import purge_lake
 
     quoted = quoted or re.compile(".")
     with session.ledger.lock("purge", wait):
-        pending = set((ledger.state.get(PURGING) or "").split())
+        pending = ledger.state.pending_purges()
         entities = [
             entity
             for entity in session.project.entities.values()
@@ -81,6 +79,7 @@ def finish_purges(
         obstacles = [*_rebuild_all_the_same(session, tables, wait)]
         obstacles += _purge_retired(session, entities, pending)
         session.engine.drop_remains()
+        ledger.database.drop_remains()
         session.report.differences += [f"a purged key may remain: {each}" for each in obstacles]
         if not obstacles:
             _set_pending(session, done=pending)
@@ -103,8 +102,7 @@ def still_landed(landing: Storage, entity: Entity, key: Sequence[str]) -> list[s
 def _set_pending(session: Session, added: Collection[str] = (), done: Collection[str] = ()) -> None:
     state = session.ledger.state
     with session.ledger.lock("journal", JOURNAL_WAIT_SECONDS), session.ledger.transaction():
-        pending = {*(state.get(PURGING) or "").split(), *added}.difference(done)
-        state.set(PURGING, " ".join(sorted(pending)) or None)
+        state.set_pending_purges(state.pending_purges().union(added).difference(done))
 
 
 def _reached(session: Session, entities: Collection[str]) -> list[TableId]:
@@ -112,7 +110,7 @@ def _reached(session: Session, entities: Collection[str]) -> list[TableId]:
     reached: list[TableId] = []
     for pipeline in session.project.pipelines.values():
         for table in tables_of(session, pipeline):
-            own = table.kind == "entity" and table.id.name in entities
+            own = isinstance(table, EntityTable) and table.id.name in entities
             if own or not table.needs.isdisjoint(reached):
                 reached.append(table.id)
     return reached
@@ -128,13 +126,10 @@ def _rebuild_all_the_same(
         if not any(table.pipeline == pipeline.name and table.name in names for table in reached):
             continue
         tables = tables_of(session, pipeline)
-        for chosen in (tables, [table for table in tables if table.kind == "entity"]):
+        for chosen in (tables, [table for table in tables if isinstance(table, EntityTable)]):
             own = names.intersection(table.id.name for table in chosen)
             try:
-                with (
-                    session.ledger.lock_pipeline(pipeline.name, wait),
-                    session.ledger.transaction(),
-                ):
+                with session.ledger.lock_pipeline(pipeline.name, wait):
                     rebuild(session, chosen, own, judged=False)
                 break
             except TransientError:
@@ -144,7 +139,7 @@ def _rebuild_all_the_same(
 
 
 def _purge_retired(
-    session: Session, entities: Sequence[Entity], pending: set[str]
+    session: Session, entities: Sequence[Entity], pending: frozenset[str]
 ) -> Iterator[str]:
     """Yields what stands in the way. A table may have been retired since a purge of format 1,
     which is only done again."""

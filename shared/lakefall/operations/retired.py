@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from lakefall.core.errors import UsageError
-from lakefall.core.tables import Table
+from lakefall.core.tables import EntityTable, Table
 from lakefall.db.port import batches
 from lakefall.lake.purged import Purged
 from lakefall.lake.workbench import literal, open_workbench, sql_type
 from lakefall.settings.project import Entity
-from lakefall.steps.run.load import tables_of
+from lakefall.steps.run.building import tables_of
 from lakefall.steps.session import Session
 
 
@@ -21,13 +21,13 @@ def require_reachable(session: Session, entity: Entity) -> None:
 def purge_retired(session: Session, entity: Entity, purges: Sequence[Purged]) -> str | None:
     """Says what stands in the way, if anything. A table that returns to the settings is built
     again, with its working tables."""
-    warehouse, dialect = session.engine, session.engine.dialect
+    engine, dialect = session.engine, session.engine.dialect
     tables = _retired(session, entity)
     for table in tables:
-        with warehouse.transaction():
-            session.ledger.tables.forget_findings(table.id)
-            warehouse.execute(f"DROP TABLE IF EXISTS {dialect.table(table.past.name)}")
-            for purged in purges if warehouse.has_table(table.name) else ():
+        with session.transaction():
+            session.ledger.findings.forget(table.id)
+            engine.execute(f"DROP TABLE IF EXISTS {dialect.table(table.work('past'))}")
+            for purged in purges if engine.has_table(table.name) else ():
                 if _has_columns(table, _names(purged)):
                     _delete(session, table, purged)
     return _obstacle(session, tables, [_names(purged) for purged in purges])
@@ -70,17 +70,19 @@ def _names(purged: Purged) -> list[str]:
 
 
 def _has_columns(table: Table, names: Sequence[str]) -> bool:
-    return table.kind == "entity" and {column.name for column in table.columns}.issuperset(names)
+    return isinstance(table, EntityTable) and {column.name for column in table.columns}.issuperset(
+        names
+    )
 
 
 def _delete(session: Session, table: Table, purged: Purged) -> None:
     """A purged key is known only by its digest, so each of the table's keys is tried."""
-    warehouse, dialect = session.engine, session.engine.dialect
+    engine, dialect = session.engine, session.engine.dialect
     name, columns = dialect.table(table.name), [dialect.quote(each) for each in _names(purged)]
-    keys = warehouse.execute(f"SELECT DISTINCT {', '.join(columns)} FROM {name}")
+    keys = engine.execute(f"SELECT DISTINCT {', '.join(columns)} FROM {name}")
     for key in list(_purged_among(keys, purged)):
         matches = " AND ".join(f"{column} = ?" for column in columns)
-        warehouse.execute(f"DELETE FROM {name} WHERE {matches}", *key)
+        engine.execute(f"DELETE FROM {name} WHERE {matches}", *key)
 
 
 def _purged_among(keys: Sequence[Sequence[object]], purged: Purged) -> Iterator[Sequence[object]]:

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 
 from lakefall.core.assets import Asset
 from lakefall.core.errors import CheckFailed, Damaged, Refusal
-from lakefall.db.port import discarded
-from lakefall.ledger.tables import PURGING
 from lakefall.operations.window import EVER, read_window
 from lakefall.readiness.plan import plan
 from lakefall.settings.project import Pipeline
@@ -15,10 +13,9 @@ from lakefall.steps.intake.originals import describe_fault, fault_of_original
 from lakefall.steps.intake.outcomes import READABLE, READER
 from lakefall.steps.prepare.stamp import require_stamp
 from lakefall.steps.reconcile.step import reconcile
-from lakefall.steps.run.comparing import ROWS_NAMED, differing_rows, keep_rows
-from lakefall.steps.run.load import tables_of
-from lakefall.steps.run.rebuild import rebuild
+from lakefall.steps.run.building import build_again, resources_of, tables_of
 from lakefall.steps.session import Session
+from lakefall.tables.comparing import ROWS_NAMED, EarlierRows
 
 
 def verify(session: Session) -> None:
@@ -27,7 +24,7 @@ def verify(session: Session) -> None:
     reconcile(session, thorough=True)
     assets = [asset for asset in ledger.assets.of(list(project.entities)) if asset.digest]
     unread = sum(asset.state == "registered" for asset in assets)
-    if unread or ledger.state.get(PURGING):
+    if unread or ledger.state.pending_purges():
         lacks = f"has yet to read {unread:,} of its files" if unread else "has a purge to finish"
         report.differences.append(f"the warehouse is behind the lake, and {lacks}; {_CATCH_UP}")
         return
@@ -103,17 +100,15 @@ def _still_to_do(session: Session, pipeline: Pipeline) -> list[str]:
 
 
 def _compare(session: Session, pipeline: Pipeline) -> list[str]:
-    """Builds the tables again, in a transaction that is rolled back."""
-    warehouse, lines = session.engine, []
-    tables = tables_of(session, pipeline)
-    compared = [t for t in tables if t.kind not in ("staging", "view") and not t.volatile]
-    with discarded(warehouse.transaction()):
-        for table in compared:
-            keep_rows(warehouse, table)
-        rebuild(session, tables, [table.id.name for table in compared], judged=False)
-        for table in compared:
-            if rows := differing_rows(warehouse, table):
+    """Builds the tables again, in a unit of work that it does not commit."""
+    tables, lines = tables_of(session, pipeline), []
+    compared = [t for t in tables if t.has_own_rows and t.follows_lake and not t.volatile]
+    with resources_of(session).unit(pipeline.name, tables) as unit:
+        copies = [EarlierRows(session.engine, table) for table in compared]
+        build_again(unit, [table.id.name for table in compared])
+        for copy in copies:
+            if rows := copy.differences():
                 more = "more rows differ; " if len(rows) > ROWS_NAMED else ""
-                mend = f"{table.name}: {more}`lakefall reload {table.id.name}` mends it"
+                mend = f"{copy.table.name}: {more}`lakefall reload {copy.table.id.name}` mends it"
                 lines += [*rows[:ROWS_NAMED], mend]
     return lines

@@ -38,6 +38,12 @@ class Session:
     report: Report
     progress: Progress = no_progress
 
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """For changes to both the tables and the ledger. Where they share a database, it is one."""
+        with self.engine.transaction(), self.ledger.transaction():
+            yield
+
     def write_journal(self, entry: Entry) -> None:
         """The ledger reads it back, with what others wrote, when it is next reconciled."""
         self.lake.journal.append(entry, int(self.ledger.state.get(JOURNAL_READ) or 0))

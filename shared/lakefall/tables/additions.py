@@ -1,56 +1,45 @@
-"""What the database's catalog says of one object."""
+"""What a DBA added to Lakefall's objects must outlast their being made again. An engine is told
+which objects those are, and says what it can carry over."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+
+from lakefall.core.columns import Column
+from lakefall.core.tables import Name
+
+# A role, and the quoted name of an object that it may read.
+Grant = tuple[str, str]
 
 
 @dataclass(frozen=True)
-class Permission:
-    """`state` is GRANT, grant WITH GRANT OPTION, DENY, or a column's exception by REVOKE."""
+class Remade:
+    """An object that is made again, with the one that it replaces."""
 
-    state: Literal["G", "W", "D", "R"]
-    name: str
-    grantee: str
-    grantor: str | None = None
-    column: str | None = None
+    old: Name
+    new: Name
+    kind: str  # The new one's: TABLE, VIEW, FUNCTION or PROCEDURE.
+    # What becomes of each of Lakefall's columns, by its old name in lower case. None if it goes.
+    columns: Mapping[str, Column | None]
+    # Whether the old object is an entity's or model's table, to which columns can be added.
+    was_table: bool = False
+    # A working table has other columns of Lakefall's besides, which keep their names.
+    is_working: bool = False
+    # The indexes that Lakefall gave the old object, and those that it gives the new one.
+    old_indexes: frozenset[str] = frozenset()
+    new_indexes: frozenset[str] = frozenset()
+    # The column of the old object's primary key, and whether the new one has such a key.
+    old_key: str | None = None
+    has_key: bool = False
 
+    def is_added(self, column: str) -> bool:
+        """Whether someone other than Lakefall gave the old object this column."""
+        return self.was_table and column.lower() not in self.columns
 
-@dataclass(frozen=True)
-class Index:
-    """A table's heap is an index too, of the `kind` HEAP, because it can be compressed."""
-
-    name: str
-    kind: str = "NONCLUSTERED"
-    is_unique: bool = False
-    is_primary_key: bool = False
-    # Each key column, and whether it descends.
-    keys: list[tuple[str, bool]] = field(default_factory=list)
-    included: list[str] = field(default_factory=list)
-    # With its columns in brackets.
-    filter: str | None = None
-    compression: str = "NONE"
-    options: list[str] = field(default_factory=list)
-    is_disabled: bool = False
-
-
-@dataclass(frozen=True)
-class Property:
-    """An extended property, such as MS_Description."""
-
-    name: str
-    text: str
-    column: str | None = None
-
-
-@dataclass
-class Found:
-    """`obstacles` are the things that cannot be carried over, in words."""
-
-    columns: list[str] = field(default_factory=list)
-    permissions: list[Permission] = field(default_factory=list)
-    indexes: list[Index] = field(default_factory=list)
-    properties: list[Property] = field(default_factory=list)
-    obstacles: list[str] = field(default_factory=list)
+    def new_name(self, column: str) -> str | None:
+        if column.lower() not in self.columns:
+            return column if self.is_working else None
+        successor = self.columns[column.lower()]
+        return successor.name if successor else None
 
 
 @dataclass

@@ -1,24 +1,67 @@
 """What Lakefall asks of the engine that holds the tables."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
 from datetime import date
-from typing import ClassVar
+from enum import Enum, auto
+from typing import ClassVar, NamedTuple
 
-from lakefall.core.columns import Column
+from lakefall.core.columns import INT
 from lakefall.core.errors import Mistake
 from lakefall.core.report import Report
-from lakefall.core.tables import Name, Table
+from lakefall.core.tables import EntityTable, MergedTable, Name, Table, WorkTable
 from lakefall.db.dialect import Dialect
 from lakefall.db.port import Database, Result, Row
 from lakefall.lake.workbench import Workbench
 from lakefall.ledger import Ledger
 from lakefall.settings.project import Pipeline, Project
+from lakefall.tables.additions import Carried, Grant, Remade
+from lakefall.tables.faults import Trouble
+from lakefall.tables.render import render
+
+_MERGES = {"scd2": "versions", "versioned": "versions", "scd1": "latest", "append": "append"}
+
+
+class Extent(Enum):
+    """How much of a table some observations replace."""
+
+    TABLE = auto()  # All of it.
+    TIMELINES = auto()  # Each observed key's timeline, from the key's first observed time on.
+    NEXT_MOMENT = auto()  # Nothing: they have one time, which is later than any in the table.
+
+
+@dataclass(frozen=True)
+class Observations:
+    """The rows for a table's stage, as a SELECT on the workbench."""
+
+    select: str
+    extent: Extent
+    # If the SELECT does no more than scan one typed copy, the number of rows in that.
+    scanned_rows: int = 0
+
+
+class Merged(NamedTuple):
+    """How many rows a merge wrote. Each that it added to a keyed table took a surrogate key."""
+
+    added: int
+    changed: int
+    ended: int
+    removed: int
 
 
 class Engine(ABC):
+    """No statement that an engine runs reads or writes the ledger, which may be elsewhere.
+
+    The class methods need no connection.
+    """
+
     dialect: ClassVar[Dialect]
+    # Statements that make what the engine itself needs, and that may be run again.
+    setup: ClassVar[Sequence[str]] = ()
+    # What its error numbers mean. An error with another number is judged by its words.
+    troubles: ClassVar[Mapping[int, Trouble]] = {}
 
     def __init__(self, database: Database, workbench: Workbench) -> None:
         self.database, self.workbench = database, workbench
@@ -32,21 +75,72 @@ class Engine(ABC):
     def has_table(self, name: Name) -> bool:
         return self.database.has_table(name)
 
+    def drop_remains(self) -> None:
+        self.database.drop_remains()
+
     def transaction(self) -> AbstractContextManager[None]:
+        """Readers see the block's changes to tables only if it ends without an error."""
         return self.database.transaction()
 
     @abstractmethod
     def call(self, procedure: Name, **arguments: int | date) -> list[Row]: ...
 
     @abstractmethod
-    def fill(
-        self, table: Name, columns: Sequence[Column], select: str, cheap: bool = False
-    ) -> None:
-        """Make the result of a SELECT on the workbench the only rows of a working table."""
+    def fill(self, table: WorkTable, select: str) -> None:
+        """Makes the result of a SELECT on the workbench the table's only rows."""
+
+    def empty(self, *tables: WorkTable) -> None:
+        if tables:
+            self.execute(";\n".join(map(self.dialect.empty_work, tables)))
+
+    @contextmanager
+    def staged(self, table: MergedTable, observations: Observations) -> Iterator[None]:
+        """Has the observations in the table's stage during the block."""
+        self.fill(table.stage, observations.select)
+        yield
+        self.empty(table.stage)
+
+    @classmethod
+    def merge_code(cls, table: MergedTable) -> list[str]:
+        """The statements that make a table's stage, and the procedures behind `merge`."""
+        dialect, numbering = cls.dialect, {"last_sk": INT}
+        general = render(f"merge/{_MERGES[table.history]}", dialect, table)
+        code = dialect.create_work(table.stage)
+        code += dialect.create_procedure(table.work("merge"), {"whole": INT} | numbering, general)
+        if cls._takes_shortcut(table, Extent.NEXT_MOMENT):
+            shortcut = render("merge/next", dialect, table)
+            code += dialect.create_procedure(table.work("merge_next"), numbering, shortcut)
+        return code
+
+    def merge(self, table: MergedTable, extent: Extent, last_sk: int) -> Merged:
+        """Merges the stage into the table. New rows get the surrogate keys after `last_sk`."""
+        if self._takes_shortcut(table, extent):
+            [counts] = self.call(table.work("merge_next"), last_sk=last_sk)
+        else:
+            [counts] = self.call(table.work("merge"), whole=extent is Extent.TABLE, last_sk=last_sk)
+        return Merged(*counts)
+
+    @staticmethod
+    def _takes_shortcut(table: MergedTable, extent: Extent) -> bool:
+        """`merge_next` ends and adds versions directly, as it has no timeline to work out."""
+        has_versions = isinstance(table, EntityTable) and table.keeps_versions
+        return has_versions and extent is Extent.NEXT_MOMENT
 
     @abstractmethod
-    def empty(self, table: Name, columns: Sequence[Column]) -> None:
-        """Remove the rows of a working table."""
+    def carry_over(
+        self, objects: Sequence[Remade], granted: Collection[Grant]
+    ) -> list[tuple[Remade, Carried]]:
+        """Finds what a DBA added to objects that are to be made again. It only reads."""
+
+    @classmethod
+    def grants(cls, project: Project, tables: Sequence[Table]) -> list[Grant]:
+        """What the settings let each role read, if the engine has roles."""
+        return []
+
+    @classmethod
+    def regrant(cls, old: Sequence[Grant], new: Sequence[Grant]) -> tuple[list[str], list[str]]:
+        """The statements that revoke, before objects are made again, and those that then grant."""
+        return [], []
 
     def scale_up(self, ledger: Ledger, report: Report, pipeline: Pipeline, rows: int) -> bool:
         """Says whether a run of so many rows got a larger engine, as `scale_up` asks."""
@@ -68,11 +162,7 @@ class Engine(ABC):
 
     @abstractmethod
     def run_script(self, script: str, described: Iterable[Table]) -> None:
-        """Run a user's T-SQL, inside a transaction that it cannot end.
+        """Runs a user's T-SQL, inside a transaction that it cannot end.
 
         `described` are Lakefall's tables, for an engine that does not keep the length of text.
         """
-
-    @abstractmethod
-    def drop_remains(self) -> None:
-        """See to it that deleted rows leave the database's files, by the end of this connection."""

@@ -1,16 +1,12 @@
 """Renders the templates. They loop over columns; the fragments here spell those loops."""
 
 from collections.abc import Iterable
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from lakefall.core.columns import Column, parse_type
-from lakefall.core.tables import END_OF_TIME, FINDINGS_KEPT, Table
+from lakefall.core.columns import Column
+from lakefall.core.tables import END_OF_TIME, MergedTable, Table
 from lakefall.db.dialect import Dialect
-
-if TYPE_CHECKING:
-    from jinja2 import Environment
+from lakefall.db.templates import render_from
 
 TEMPLATES = Path(__file__).with_name("templates")
 
@@ -22,13 +18,15 @@ class Fragments:
         self.dialect, self.table = dialect, table
         self.name = dialect.table(table.name)
         self.stage = dialect.work(table.work("stage"))
+        self.findings = dialect.work(table.findings.name)
         self.sk = self.system("_sk")
         self.asset_id = self.system("_asset_id")
         self.valid_from = self.system("_valid_from")
         self.valid_to = self.system("_valid_to")
         self.is_current = self.system("_is_current")
         self.status = self.system("_status")
-        self.open_end = dialect.literal(table.open_end)
+        self._open_end = table.open_end if isinstance(table, MergedTable) else None
+        self.open_end = dialect.literal(self._open_end)
         # The key's names in a temporary table, where Babelfish indexes no name with a capital.
         self._numbered = {dialect.quote(name): f"_key{n}" for n, name in enumerate(table.key, 1)}
         self.numbers = ", ".join(self._numbered.values())
@@ -38,7 +36,7 @@ class Fragments:
         return name if renamed == name else self.dialect.quote(renamed)
 
     def listed(self, columns: Iterable[Column], alias: str = "") -> str:
-        prefix = f"{alias}." * bool(alias)
+        prefix = f"{alias}." if alias else ""
         return ", ".join(prefix + self.dialect.quote(column.name) for column in columns)
 
     def columns(self, alias: str = "") -> str:
@@ -75,44 +73,13 @@ class Fragments:
     def ends(self, alias: str) -> str:
         """When a version ends, whichever way the table writes an open end."""
         end = f"{alias}.{self.valid_to}"
-        return (
-            end if self.table.open_end else f"COALESCE({end}, {self.dialect.literal(END_OF_TIME)})"
-        )
+        return end if self._open_end else f"COALESCE({end}, {self.dialect.literal(END_OF_TIME)})"
 
     def in_force(self, alias: str, time: str) -> str:
         return f"{alias}.{self.valid_from} <= {time} AND {self.ends(alias)} > {time}"
 
 
-def render(template: str, dialect: Dialect, table: Table | None = None, **values: object) -> str:
-    """In a template, `d` is the dialect, and `f` holds the fragments of `table`."""
-    fragments = Fragments(dialect, table) if table else None
-    context = {"d": dialect, "table": table, "f": fragments, **values}
-    return _environment().get_template(f"{template}.sql.j2").render(context).strip()
-
-
-def _into(select: str, dialect: Dialect, name: str, by: str = "") -> str:
-    """Keeps a SELECT's rows in a temporary table, to be looked up by the columns `by`."""
-    sql = f"{dialect.select_into(name, select.rstrip())};\n"
-    if by and dialect.has_indexes:
-        sql += f"CREATE INDEX lookup ON {dialect.temp(name)} ({by});\n"
-    return sql
-
-
-@cache
-def _environment() -> "Environment":
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-    environment = Environment(
-        loader=FileSystemLoader(TEMPLATES),
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-        optimized=False,  # A template is rendered too few times to repay it.
-    )
-    environment.globals |= {"type": parse_type, "END_OF_TIME": END_OF_TIME, "KEPT": FINDINGS_KEPT}
-    environment.filters["into"] = _into
-    environment.filters["update"] = lambda sets, d, *tables: (
-        f"{d.update(tables[0], sets.rstrip(), *tables[1:])}\n"
-    )
-    return environment
+def render(template: str, dialect: Dialect, table: Table, **values: object) -> str:
+    """In a template, `f` holds the fragments of `table`."""
+    fragments = Fragments(dialect, table)
+    return render_from(TEMPLATES, template, dialect, table=table, f=fragments, **values)

@@ -8,12 +8,10 @@ import pytest
 from lakefall.core.errors import UsageError
 from lakefall.engines.azure_sql.additions import sql_server
 from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.engines.azure_sql.engine import AzureSqlEngine
+from lakefall.engines.azure_sql.engine import AzureSqlEngine, as_batches
 from lakefall.engines.duckdb.dialect import DUCKDB
 from lakefall.engines.duckdb.engine import DuckDbEngine
-from lakefall.steps.prepare.carry_over import carry_over
-from lakefall.steps.prepare.preview import as_batches
-from lakefall.steps.prepare.remade import remade_by
+from lakefall.steps.prepare.remade import carry_over, remade_by
 from lakefall.steps.prepare.review import look_ahead
 from lakefall.steps.prepare.script import Difference, object_script
 from tests.engines.azure_sql.test_rendered_sql import configure_every_feature
@@ -29,13 +27,12 @@ class Catalog:
 
     dialect = TSQL
 
-    def __init__(self, sees=(1, 1), controls=1, granted="[]", obstacles=(), **rows):
+    def __init__(self, sees=(1, 1), controls=1, obstacles=(), **rows):
         self.asked = []
         self._answers = {
             "SELECT 1 WHERE SERVERPROPERTY": [],
             "SELECT USER_NAME(), HAS_PERMS": [("app", *sees)],
             "SELECT USER_NAME(), SCHEMA_ID": [("app", 5, controls, 0)],
-            "SELECT value FROM lakefall.state": [(granted,)],
             "SELECT target_object_id": [(TABLE, *row) for row in obstacles],
         }
         for view in ("columns", "permissions", "indexes", "index_columns", "properties"):
@@ -68,9 +65,9 @@ def carry(local):
     """Gives the statements. They, and the queries that led to them, must parse."""
     difference = renaming(local, AzureSqlEngine)
 
-    def statements(**rows):
+    def statements(granted=(), **rows):
         catalog = Catalog(**rows)
-        found = carry_over(catalog, difference)
+        found = carry_over(AzureSqlEngine(catalog, None), difference, granted)
         assert parse_errors(as_batches([*catalog.asked, *found])) == ""
         return found
 
@@ -109,7 +106,7 @@ def test_permissions_come_back_objects_first_and_under_their_new_names(carry):
 
 
 def test_of_a_role_in_the_settings_only_what_a_dba_said_comes_back(carry):
-    own = {"granted": '[["Clerks", "[dw].[item]"]]'}
+    own = {"granted": [("Clerks", "[dw].[item]")]}
     permissions = [("G", "SELECT", "clerks", "dbo", None), ("D", "SELECT", "clerks", "dbo", "pay")]
     assert carry(permissions=permissions, **own) == [
         "DENY SELECT ON [dw].[thing] ([wage]) TO [clerks];"
@@ -197,7 +194,7 @@ def test_on_duckdb_an_index_follows_its_table_and_columns_to_new_names(local):
     def rebuild(session):
         warehouse = session.engine
         warehouse.execute("CREATE INDEX mine ON dw.item USING art (pay, (lower(v)))")
-        carried = carry_over(warehouse, difference)
+        carried = carry_over(warehouse, difference, [])
         with warehouse.transaction():
             for statement in (*object_script(DUCKDB, difference), *carried):
                 warehouse.execute(statement)

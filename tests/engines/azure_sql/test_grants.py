@@ -4,10 +4,9 @@ import json
 
 import pytest
 
-from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.engines.azure_sql.engine import AzureSqlEngine
-from lakefall.steps.prepare.catalog import IS_STAND_IN, grant_script, grants, revoke_script
-from lakefall.steps.prepare.preview import as_batches
+from lakefall.engines.azure_sql.dialect import IS_STAND_IN
+from lakefall.engines.azure_sql.engine import AzureSqlEngine, as_batches
+from lakefall.engines.azure_sql.grants import grant_script, grants, revoke_script
 from lakefall.steps.prepare.review import look_ahead
 from tests.harness import ITEM, Sandbox
 from tests.scriptdom import parse_errors
@@ -53,7 +52,7 @@ def family(*names):
 def test_a_star_names_each_of_the_pipelines_objects_and_no_schema(local):
     configure(local, everyone=["*"], few=["b"])
     project = local.lakefall.project
-    wanted = grants(TSQL, project, look_ahead(project, AzureSqlEngine, {})[0])
+    wanted = grants(project, look_ahead(project, AzureSqlEngine, {})[0])
     assert set(wanted) == {
         ("everyone", "[reports].[shown]"),
         *(("everyone", f"[dw].[{name}]") for name in family("a", "b")),
@@ -65,7 +64,7 @@ def test_a_star_names_each_of_the_pipelines_objects_and_no_schema(local):
 
 def test_granting_and_revoking_parse_whatever_the_names():
     odd = [("it's [odd]", what) for what in ("[s].[it's]", '[s]."a]_as_of"')]
-    statements = grant_script(TSQL, odd) + revoke_script(TSQL, [*odd, ("r", "SCHEMA::[it's]")], [])
+    statements = grant_script(odd) + revoke_script([*odd, ("r", "SCHEMA::[it's]")], [])
     assert parse_errors(as_batches(statements)) == ""
 
 

@@ -10,11 +10,9 @@ from pathlib import Path
 from lakefall import Lakefall
 from lakefall.engines.azure_sql.batching import inserts
 from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.engines.azure_sql.engine import AzureSqlEngine
-from lakefall.ledger.store import Store
+from lakefall.engines.azure_sql.engine import AzureSqlEngine, as_batches
 from lakefall.settings.schema import json_schema
 from lakefall.steps.prepare.apply import script
-from lakefall.steps.prepare.preview import as_batches
 from lakefall.steps.prepare.review import look_ahead
 from lakefall.steps.prepare.script import object_script
 from lakefall.tables.render import render
@@ -91,33 +89,16 @@ def test_every_statement_that_prepares_or_changes_a_warehouse_parses(local):
     ):
         project = configure_every_feature(local, **changes)
         changed = look_ahead(project, AzureSqlEngine, {table.id: table for table in tables})
-        assert parse_errors(as_batches(script(project, TSQL, *changed, granted))) == ""
+        for_tables, for_ledger = script(project, AzureSqlEngine, TSQL, *changed, granted)
+        assert parse_errors(as_batches([*for_tables, *for_ledger])) == ""
     compare = render("compare", TSQL, tables[0], columns=tables[0].all_columns, before="before")
     assert parse_errors(compare) == ""
 
 
-def test_every_statement_of_the_ledger_and_the_adapter_parses(local, monkeypatch):
-    """The ledger's SQL is the same on both engines, so a session on DuckDB shows all of it."""
+def test_the_statements_that_lock_and_stage_parse(local):
     from lakefall.db import azure_sql
 
-    seen, make_store = set(), Store.__init__
-
-    def recording(store, warehouse):
-        make_store(store, warehouse)
-        store._execute = lambda sql, *values: seen.add(sql) or warehouse.execute(sql, *values)
-
-    monkeypatch.setattr(Store, "__init__", recording)
-    tables, _ = look_ahead(configure_every_feature(local), AzureSqlEngine, {})
-    local.item(load="full")
-    local.deliver({"item/2031-01-01.csv": "k,v\nA,x\n", "item/2031-01-02.csv": "k,v\nA,y\n"})
-    for command in (
-        "withdraw item/2031-01-01.csv",
-        "release item/2031-01-01.csv",
-        "reload",
-        "status",
-    ):
-        local.command(*command.split())
-    staged = inserts(tables[0].work("stage"), tables[0].stage_columns, ["[]", r'["\n", null]'])
-    statements = [*seen, azure_sql.LOCK, azure_sql.UNLOCK, *(sql for sql, _ in staged)]
-    assert len(statements) > 30
+    stage = look_ahead(configure_every_feature(local), AzureSqlEngine, {})[0][0].stage
+    staged = inserts(stage.name, stage.columns, ["[]", r'["\n", null]'])
+    statements = [azure_sql.LOCK, azure_sql.UNLOCK, *(sql for sql, _ in staged)]
     assert parse_errors(re.sub(r"\?", "@p", as_batches(statements))) == ""

@@ -6,7 +6,7 @@ from lakefall.core.errors import WarehouseError
 from lakefall.core.tables import Name
 from lakefall.engines.azure_sql.additions.babelfish import BabelfishCatalog
 from lakefall.engines.azure_sql.additions.sql_server import SqlServerCatalog
-from lakefall.steps.prepare.catalog import IS_STAND_IN
+from lakefall.engines.azure_sql.dialect import IS_STAND_IN
 from tests.harness import ITEM, Sandbox
 
 COLUMNS = {"k": "text(20)", "v": "text(40)", "Odd n": "int"}

@@ -3,7 +3,7 @@
 import pytest
 
 from lakefall import SettingsError
-from lakefall.tables import model_tables
+from lakefall.tables import describing
 from tests.harness import ITEM
 
 FILES = {"item/2031-01-01.csv": "k,v\nA,1\n", "item/2031-01-02.csv": "k,v\nA,2\nB,0\n"}
@@ -75,7 +75,7 @@ def test_a_release_that_would_change_a_models_rows_waits_for_a_reload(box, monke
     before = box.rows(select)
 
     def upgrade():
-        monkeypatch.setattr(model_tables, "MODEL_EDITION", model_tables.MODEL_EDITION + 1)
+        monkeypatch.setattr(describing, "MODEL_EDITION", describing.MODEL_EDITION + 1)
         box.execute("UPDATE lakefall.state SET value = CONCAT(value, 'x') WHERE name = 'prepared'")
 
     upgrade()

@@ -5,7 +5,7 @@ from textwrap import indent
 from typing import TYPE_CHECKING
 
 from lakefall.core.columns import Column, ColumnType
-from lakefall.core.tables import Name
+from lakefall.core.tables import Name, WorkTable
 from lakefall.db.dialect import Dialect
 
 if TYPE_CHECKING:
@@ -13,13 +13,15 @@ if TYPE_CHECKING:
 
 COLLATION = "Latin1_General_100_BIN2"
 LONGEST_NVARCHAR = 4000
+# True on Babelfish, which stands in for SQL Server in tests.
+IS_STAND_IN = "SERVERPROPERTY('BabelfishVersion') IS NOT NULL"
 _TYPES = {"int": "bigint", "bool": "bit", "timestamp": "datetime2(6)", "uuid": "uniqueidentifier"}
 
 
 class TSql(Dialect):
-    name = "tsql"
     concatenation = "+"
-    has_procedures = has_indexes = has_roles = ignores_trailing_spaces = True
+    has_indexes = ignores_trailing_spaces = True
+    numbers_by_sequence = False
 
     @property
     def lowering(self) -> "Lowering":
@@ -76,21 +78,20 @@ class TSql(Dialect):
     def work(self, name: Name) -> str:
         return self.table(name)
 
-    def create_work(self, name: Name, columns: Sequence[Column], by: Sequence[str]) -> list[str]:
-        table, definitions = self.table(name), self.definitions(columns, ",\n    ")
+    def create_work(self, table: WorkTable) -> list[str]:
+        name, definitions = self.table(table.name), self.definitions(table.columns, ",\n    ")
         return [
-            f"DROP TABLE IF EXISTS {table};\n"
-            f"CREATE TABLE {table} (\n    {definitions}\n);\n"
-            f"CREATE INDEX lookup ON {table} ({', '.join(map(self.quote, by))});"
+            f"DROP TABLE IF EXISTS {name};\n"
+            f"CREATE TABLE {name} (\n    {definitions}\n);\n"
+            f"CREATE INDEX lookup ON {name} ({', '.join(map(self.quote, table.indexed))});"
         ]
 
-    def empty_work(self, name: Name, columns: Sequence[Column]) -> str:
-        return f"TRUNCATE TABLE {self.table(name)}"
+    def empty_work(self, table: WorkTable) -> str:
+        return f"TRUNCATE TABLE {self.table(table.name)}"
 
     def update(self, table: str, assignments: str, other: str = "", alias: str = "t") -> str:
-        return (
-            f"UPDATE {alias} SET\n{assignments}\nFROM {table} AS {alias}{', ' * bool(other)}{other}"
-        )
+        sources = ", ".join(filter(None, (f"{table} AS {alias}", other)))
+        return f"UPDATE {alias} SET\n{assignments}\nFROM {sources}"
 
     def identity(self, sequence: str) -> str:
         return "bigint IDENTITY PRIMARY KEY"
@@ -98,6 +99,14 @@ class TSql(Dialect):
     def create_schema(self, schema: str) -> str:
         create = self.text(f"CREATE SCHEMA {self.quote(schema)}")
         return f"IF SCHEMA_ID({self.text(schema)}) IS NULL EXEC({create});"
+
+    def replace_view(self, name: str, select: str) -> str:
+        create, alter = (self.text(f"{v} VIEW {name} AS\n{select}") for v in ("CREATE", "ALTER"))
+        return (
+            "-- ALTER keeps what was granted on the view. Babelfish has no ALTER VIEW.\n"
+            f"IF @@VERSION LIKE N'Babelfish%'\nBEGIN\n    EXEC(N'DROP VIEW {name}');\n"
+            f"    EXEC({create});\nEND\nELSE\n    EXEC({alter});"
+        )
 
     def create_function(self, name: Name, parameter: str, select: str) -> list[str]:
         head = f"CREATE FUNCTION {self.table(name)} (@{parameter} datetime2(6)) RETURNS TABLE AS"

@@ -1,49 +1,87 @@
 """Tables in Azure SQL."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date
+from typing import ClassVar
 
-from lakefall.core.columns import Column
 from lakefall.core.errors import LakefallError, Mistake, WarehouseError
 from lakefall.core.report import Report
-from lakefall.core.tables import Name, Table
+from lakefall.core.tables import Name, Table, WorkTable
 from lakefall.db.port import Row
+from lakefall.engines.azure_sql import additions, grants
 from lakefall.engines.azure_sql.batching import inserts
 from lakefall.engines.azure_sql.dialect import TSQL
 from lakefall.engines.azure_sql.scaling import Scaler
 from lakefall.lake.workbench import quote
 from lakefall.ledger import Ledger
 from lakefall.settings.project import Pipeline, Project
+from lakefall.tables.additions import Carried, Grant, Remade
 from lakefall.tables.engine import Engine
+from lakefall.tables.faults import Trouble
 
 SCRIPT_DEPTH = 32
 _TRANSACTION_COUNT_CHANGED = 266
 _UNBALANCED = "it must not roll back, and must commit just the transactions that it begins"
+_OPTIONS = "SET ANSI_NULLS ON;\nSET QUOTED_IDENTIFIER ON;"  # Filtered indexes need both.
+
+
+def as_batches(statements: Iterable[str]) -> str:
+    return "".join(f"{statement}\nGO\n\n" for statement in statements)
 
 
 class AzureSqlEngine(Engine):
     dialect = TSQL
+    troubles: ClassVar[Mapping[int, Trouble]] = {
+        **dict.fromkeys((3623, 8134), Trouble.NO_RESULT),
+        **dict.fromkeys((220, 232, 244, 248, 517, 535, 8115), Trouble.OVERFLOW),
+        **dict.fromkeys((241, 242, 245, 289, 295, 8114, 8169, 9807), Trouble.CONVERSION),
+        **dict.fromkeys((536, 537), Trouble.LENGTH),
+        512: Trouble.SUBQUERY,
+        530: Trouble.RECURSION,
+    }
 
     def call(self, procedure: Name, **arguments: int | date) -> list[Row]:
         named = ", ".join(f"@{name} = ?" for name in arguments)
         values = (value if isinstance(value, date) else int(value) for value in arguments.values())
         return self.execute(f"EXEC {TSQL.table(procedure)} {named}", *values)
 
-    def empty(self, table: Name, columns: Sequence[Column]) -> None:
-        self.execute(TSQL.empty_work(table, columns))
-
-    def fill(
-        self, table: Name, columns: Sequence[Column], select: str, cheap: bool = False
-    ) -> None:
-        self.empty(table, columns)
+    def fill(self, table: WorkTable, select: str) -> None:
+        self.empty(table)
+        columns = table.columns
         names = [f"c{index}" for index in range(len(columns))]
         texts = ", ".join(f"CAST({quote(name)} AS VARCHAR)" for name in names)
         rows = self.workbench.stream(
             f"SELECT to_json([{texts}]) FROM ({select}) q({', '.join(names)})"
         )
-        for sql, parameters in inserts(table, columns, (row for (row,) in rows)):
+        for sql, parameters in inserts(table.name, columns, (row for (row,) in rows)):
             self.execute(sql, *parameters)
+
+    def carry_over(
+        self, objects: Sequence[Remade], granted: Collection[Grant]
+    ) -> list[tuple[Remade, Carried]]:
+        return additions.carry_over(self.database, objects, granted)
+
+    @classmethod
+    def grants(cls, project: Project, tables: Sequence[Table]) -> list[Grant]:
+        return grants.grants(project, tables)
+
+    @classmethod
+    def regrant(cls, old: Sequence[Grant], new: Sequence[Grant]) -> tuple[list[str], list[str]]:
+        return grants.revoke_script(old, new), grants.grant_script(new)
+
+    @staticmethod
+    def script_for_dba(
+        migration: Sequence[str], changes: Sequence[str], built: Sequence[Table] | None
+    ) -> str:
+        """A file for sqlcmd. For a database in use, `built` are the `table` models that the changes
+        empty; all is then one transaction, so that readers never see a table half made."""
+        if built is not None:
+            changes = ["SET XACT_ABORT ON;\nBEGIN TRANSACTION;", *changes]
+            changes += [f"EXEC {TSQL.table(table.work('build'))};" for table in built]
+            changes += [f"{TSQL.empty_work(table.findings)};" for table in built if table.checked]
+            changes.append("COMMIT TRANSACTION;")
+        return as_batches([_OPTIONS, *migration, *changes])
 
     def scale_up(self, ledger: Ledger, report: Report, pipeline: Pipeline, rows: int) -> bool:
         return Scaler(self.database, ledger, report).raise_for(pipeline, rows)
@@ -78,7 +116,3 @@ class AzureSqlEngine(Engine):
         if self.execute("SELECT @@TRANCOUNT") != [(SCRIPT_DEPTH + 1,)]:
             raise WarehouseError(_UNBALANCED)
         self.execute("COMMIT; " * SCRIPT_DEPTH)
-
-    def drop_remains(self) -> None:
-        """The service clears deleted rows from its pages by itself. Azure SQL Database gives no
-        access to its files, and does not offer `sp_clean_db_free_space`."""

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from lakefall.db.port import Database
 from lakefall.engines.duckdb.dialect import DUCKDB
-from lakefall.steps.prepare.remade import Remade
-from lakefall.tables.additions import Carried
+from lakefall.tables.additions import Carried, Remade
 
 _HERE = "database_name = current_database()"
 _ADDITIONS = f"""\
@@ -18,9 +17,9 @@ SELECT schema_name, table_name, 'constraint', constraint_text, NULL
 FROM duckdb_constraints() WHERE {_HERE} AND constraint_type <> 'NOT NULL'"""
 
 
-def put_back(warehouse: Database, objects: Sequence[Remade]) -> list[tuple[Remade, Carried]]:
+def put_back(database: Database, objects: Sequence[Remade]) -> list[tuple[Remade, Carried]]:
     by_name = {str(each.old).lower(): (each, Carried()) for each in objects}
-    for schema, table, kind, name, sql in warehouse.execute(_ADDITIONS):
+    for schema, table, kind, name, sql in database.execute(_ADDITIONS):
         if not (pair := by_name.get(f"{schema}.{table}".lower())):
             continue
         remade, carried = pair

@@ -1,10 +1,10 @@
-"""DuckDB's SQL. It has no procedures, so the ledger keeps their text and the adapter runs it."""
+"""DuckDB's SQL. It has no procedures, so a table keeps their text and the engine runs it."""
 
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from lakefall.core.columns import Column, ColumnType
-from lakefall.core.tables import Name
+from lakefall.core.tables import Name, WorkTable
 from lakefall.db.dialect import Dialect
 from lakefall.lake import workbench
 
@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 
 
 class DuckDbSql(Dialect):
-    name = "duckdb"
     concatenation = "||"
     # One process writes at a time and scans are quick, so indexes would only slow the merge.
-    has_procedures = has_indexes = has_roles = False
+    has_indexes = False
+    numbers_by_sequence = True
     ignores_trailing_spaces = False
 
     @property
@@ -61,20 +61,24 @@ class DuckDbSql(Dialect):
     def work(self, name: Name) -> str:
         return self.temp(str(name))
 
-    def create_work(self, name: Name, columns: Sequence[Column], by: Sequence[str]) -> list[str]:
+    def create_work(self, table: WorkTable) -> list[str]:
         return []
 
-    def empty_work(self, name: Name, columns: Sequence[Column]) -> str:
-        return self.create_temp(str(name), columns)
+    def empty_work(self, table: WorkTable) -> str:
+        return self.create_temp(str(table.name), table.columns)
 
     def update(self, table: str, assignments: str, other: str = "", alias: str = "t") -> str:
-        return f"UPDATE {table} AS {alias} SET\n{assignments}\n{'FROM ' * bool(other)}{other}"
+        source = f"FROM {other}" if other else ""
+        return f"UPDATE {table} AS {alias} SET\n{assignments}\n{source}"
 
     def identity(self, sequence: str) -> str:
         return f"BIGINT DEFAULT nextval('{sequence}')"
 
     def create_schema(self, schema: str) -> str:
         return f"CREATE SCHEMA IF NOT EXISTS {self.quote(schema)};"
+
+    def replace_view(self, name: str, select: str) -> str:
+        return f"CREATE OR REPLACE VIEW {name} AS\n{select}"
 
     def create_function(self, name: Name, parameter: str, select: str) -> list[str]:
         return [f"CREATE MACRO {self.table(name)}(_{parameter}) AS TABLE {select};"]

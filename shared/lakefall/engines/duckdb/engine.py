@@ -1,49 +1,61 @@
 """Tables in a DuckDB file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date
-from typing import TYPE_CHECKING
 
-from lakefall.core.columns import Column
 from lakefall.core.errors import Mistake
-from lakefall.core.tables import Name, Table
+from lakefall.core.tables import MergedTable, Name, Table, WorkTable
 from lakefall.db.port import Row
+from lakefall.engines.duckdb.additions import put_back
 from lakefall.engines.duckdb.dialect import DUCKDB
 from lakefall.settings.document import FILE_NAME
 from lakefall.settings.project import Pipeline, Project
-from lakefall.tables.engine import Engine
+from lakefall.tables.additions import Carried, Grant, Remade
+from lakefall.tables.engine import Engine, Observations
 
-if TYPE_CHECKING:
-    from lakefall.db.duckdb import DuckDb
+LARGE_ROWS = 20_000
 
 
 class DuckDbEngine(Engine):
     dialect = DUCKDB
-    database: "DuckDb"
+    setup = (
+        "CREATE SCHEMA IF NOT EXISTS lakefall; CREATE TABLE IF NOT EXISTS lakefall.procedures "
+        "(name VARCHAR NOT NULL, body VARCHAR NOT NULL);",
+    )
 
     def call(self, procedure: Name, **arguments: int | date) -> list[Row]:
         [(body,)] = self.execute(
             "SELECT body FROM lakefall.procedures WHERE name = ?", str(procedure)
         )
         for name, value in arguments.items():
-            spelled = f"DATE '{value}'" if isinstance(value, date) else int(value)
+            spelled = f"DATE '{value}'" if isinstance(value, date) else f"{value:d}::BIGINT"
             self.execute(f"SET VARIABLE {name} = {spelled}")
         return self.execute(body)
 
-    def empty(self, table: Name, columns: Sequence[Column]) -> None:
-        if self.execute("FROM duckdb_views() WHERE temporary AND view_name = ?", f"#{table}"):
-            self.execute(f"DROP VIEW {DUCKDB.work(table)}")
-        self.execute(DUCKDB.empty_work(table, columns))
+    def fill(self, table: WorkTable, select: str) -> None:
+        self.empty(table)
+        self.workbench.execute(f"INSERT INTO {DUCKDB.work(table.name)} {select}")
 
-    def fill(
-        self, table: Name, columns: Sequence[Column], select: str, cheap: bool = False
-    ) -> None:
-        self.empty(table, columns)
-        name = DUCKDB.work(table)
-        if cheap:
-            self.workbench.execute(f"DROP TABLE {name}; CREATE TEMP VIEW {name} AS {select}")
-        else:
-            self.workbench.execute(f"INSERT INTO {name} {select}")
+    @contextmanager
+    def staged(self, table: MergedTable, observations: Observations) -> Iterator[None]:
+        """`merge_next` reads its stage so few times that a large file is better read in place."""
+        is_large = observations.scanned_rows > LARGE_ROWS
+        if not (is_large and self._takes_shortcut(table, observations.extent)):
+            with super().staged(table, observations):
+                yield
+            return
+        name = DUCKDB.work(table.stage.name)
+        self.workbench.execute(
+            f"DROP TABLE IF EXISTS {name}; CREATE TEMP VIEW {name} AS {observations.select}"
+        )
+        yield
+        self.execute(f"DROP VIEW {name}")
+
+    def carry_over(
+        self, objects: Sequence[Remade], granted: Collection[Grant]
+    ) -> list[tuple[Remade, Carried]]:
+        return put_back(self.database, objects)
 
     @classmethod
     def after_load_entries(cls, pipeline: Pipeline) -> Sequence[str]:
@@ -68,6 +80,3 @@ class DuckDbEngine(Engine):
         from lakefall.engines.duckdb.scripts.running import run_script
 
         run_script(script, self.execute, described)
-
-    def drop_remains(self) -> None:
-        self.database.drop_remains()

@@ -4,17 +4,20 @@ import glob
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 from lakefall.core.columns import ColumnType
 from lakefall.core.errors import WorkbenchError
-from lakefall.lake.workbench.pool import engine
+from lakefall.lake.workbench.pool import borrow_connection
 from lakefall.storage.port import Storage
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
 _TYPES = {"int": "BIGINT", "float": "DOUBLE", "bool": "BOOLEAN", "text": "VARCHAR"}
+_NUMBERS = count()
+Keep = Callable[..., str]
 
 
 def quote(name: str) -> str:
@@ -51,6 +54,23 @@ class Workbench:
             while rows := result.fetchmany(2048):
                 yield from rows
 
+    @contextmanager
+    def scratch(self) -> Iterator[Keep]:
+        """Gives a function that keeps the rows of some SELECTs as one table, until the block ends,
+        and returns the table's name."""
+        names: list[str] = []
+
+        def keep(*selects: str) -> str:
+            names.append(name := f"kept_{next(_NUMBERS)}")
+            self.execute(f"CREATE TEMP TABLE {name} AS {selects[0]}")
+            for select in selects[1:]:  # One at a time, which takes less memory than a UNION.
+                self.execute(f"INSERT INTO {name} {select}")
+            return name
+
+        yield keep
+        for name in names:
+            self.execute(f"DROP TABLE {name}")
+
     def location(self, storage: Storage, path: str) -> str:
         """The name under which this engine reads a stored file."""
         if local := storage.local_path(path):
@@ -76,4 +96,4 @@ def _explained() -> Iterator[None]:
 def open_workbench(frugal: bool = False) -> Iterator[Workbench]:
     """A workbench in memory, which starts at its first use. A `frugal` one fits a worker."""
     with ExitStack() as started:
-        yield Workbench(lambda: started.enter_context(engine(frugal)))
+        yield Workbench(lambda: started.enter_context(borrow_connection(frugal)))

@@ -24,7 +24,7 @@ _idle: dict[tuple[int, bool], _Instance] = {}
 
 
 @contextmanager
-def engine(frugal: bool) -> Iterator["DuckDBPyConnection"]:
+def borrow_connection(frugal: bool) -> Iterator["DuckDBPyConnection"]:
     """A new connection to an instance that nothing else uses meanwhile."""
     kind = (os.getpid(), frugal)
     database, resources = taken = _idle.pop(kind, None) or _start(frugal)

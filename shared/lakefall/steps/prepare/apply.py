@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Collection, Sequence
 from datetime import date
+from typing import NamedTuple
 
 import msgspec
 
@@ -14,31 +15,33 @@ from lakefall.ledger.assets import rename_script
 from lakefall.ledger.tables import UNWRITTEN
 from lakefall.settings.project import Project
 from lakefall.steps.intake.step import record
-from lakefall.steps.prepare.catalog import (
-    GRANTS,
-    Grant,
-    catalog_script,
-    grant_script,
-    grants,
-    recorded_grants,
-    revoke_script,
-)
+from lakefall.steps.prepare.catalog import catalog_script
 from lakefall.steps.prepare.objections import Objection, refuse
 from lakefall.steps.prepare.rebuilding import Rebuilding
 from lakefall.steps.prepare.renames import Renames
-from lakefall.steps.prepare.review import Review, review
+from lakefall.steps.prepare.review import GRANTS, Review, review
 from lakefall.steps.prepare.script import Difference, insert, ledger_script, object_script
 from lakefall.steps.prepare.stamp import PREPARED, stamp_of
 from lakefall.steps.session import Session
-from lakefall.tables.objects import drop_views
+from lakefall.tables.additions import Grant
+from lakefall.tables.builders import builder_of
+from lakefall.tables.comparing import EarlierRows
+from lakefall.tables.engine import Engine
 
 _CHANGES = "changes (pipeline, day, urgent, created_at)"
+
+
+class Statements(NamedTuple):
+    """Those for the engine's database, which run first, and those for the ledger's."""
+
+    tables: list[str]
+    ledger: list[str]
 
 
 def apply(session: Session, reloading: Collection[TableId], rereading: Collection[str]) -> None:
     reviewed = review(session, reloading, rereading)
     refuse(reviewed.objections)
-    with session.ledger.transaction():
+    with session.transaction():
         refuse(carry_out(session, reviewed, Rebuilding.of(reviewed, reloading)))
         for revision in reviewed.revisions.values():
             if revision.new.entity in rereading and revision.new.reading and not revision.damaged:
@@ -48,63 +51,69 @@ def apply(session: Session, reloading: Collection[TableId], rereading: Collectio
 
 def carry_out(session: Session, reviewed: Review, rebuilding: Rebuilding) -> list[Objection]:
     """Call it in a transaction, and roll that back if it finds objections."""
-    ledger, warehouse = session.ledger, session.engine
-    rebuilding.begin(session)
+    ledger, engine = session.ledger, session.engine
+    earlier = [EarlierRows(engine, table) for table in rebuilding.of_older_edition]
     for table in reviewed.dropped:
         ledger.tables.forget(table.id)
-        for statement in drop_views(warehouse.dialect, table):
-            warehouse.execute(statement)
-    for statement in reviewed_script(session, reviewed):
-        warehouse.execute(statement)
+        for statement in builder_of(table).drop_views(engine.dialect):
+            engine.execute(statement)
+    statements = reviewed_script(session, reviewed)
+    for statement in statements.tables:
+        engine.execute(statement)
+    for statement in statements.ledger:
+        ledger.database.execute(statement)
     for revision in reviewed.revisions.values():
         record(session, revision.outcome)
     for restated in reviewed.restated:  # Its files may have other dates, or no rows any more.
         loaded = ledger.loads.of(*restated)
-        ledger.loads.forget(restated.pipeline, loaded)
         readable = [each for each in loaded if all(a.state == "stored" for a in each.assets)]
-        ledger.loads.record(restated.pipeline, readable, None)
-    return rebuilding.finish(session, reviewed.tables)
+        ledger.loads.replace(restated.pipeline, [each.head.id for each in loaded], readable, None)
+    return rebuilding.build(session, reviewed.tables, earlier)
 
 
-def reviewed_script(session: Session, reviewed: Review) -> list[str]:
-    """All that preparing does to a database that has a ledger, for Lakefall or a DBA to run."""
-    dialect, difference = session.engine.dialect, reviewed.difference
-    granted = recorded_grants(session.ledger.database)
+def reviewed_script(session: Session, reviewed: Review) -> Statements:
+    """All that preparing does to a warehouse that has a ledger, for Lakefall or a DBA to run."""
+    dialect, difference = session.ledger.database.dialect, reviewed.difference
+    wanted = reviewed.tables, difference, reviewed.granted, reviewed.carried
+    found = script(session.project, type(session.engine), dialect, *wanted)
     refilled = {change.new.id for change in difference.changes if change.refill}
-    return [
-        *script(session.project, dialect, reviewed.tables, difference, granted, reviewed.carried),
-        *_refill_script(dialect, sorted(reviewed.restated - refilled)),
-        *_rename_script(dialect, reviewed.renames),
-    ]
+    found.ledger.extend(_refill_script(dialect, sorted(reviewed.restated - refilled)))
+    found.ledger.extend(_rename_script(dialect, reviewed.renames))
+    return found
 
 
 def script(
     project: Project,
+    engine: type[Engine],
     dialect: Dialect,
     tables: Sequence[Table],
     difference: Difference,
     granted: Sequence[Grant] = (),
     carried: Sequence[str] = (),
-) -> list[str]:
-    """The part of preparing that does not depend on the files in the lake."""
-    wanted = grants(dialect, project, tables)
+) -> Statements:
+    """The part of preparing that does not depend on the files in the lake.
+
+    `dialect` is the ledger's.
+    """
+    wanted = engine.grants(project, tables)
+    revoking, granting = engine.regrant(granted, wanted)
     # Any setting may change what is ready, so every pipeline looks at all its dates again.
     changes = [(name, date.min, False, now()) for name in project.pipelines]
     state = [(PREPARED, stamp_of(project)), (GRANTS, msgspec.json.encode(wanted).decode())]
-    return [
-        *revoke_script(dialect, granted, wanted),
-        *object_script(dialect, difference),
-        *carried,
-        *grant_script(dialect, wanted),
-        *catalog_script(dialect, project, tables),
-        *ledger_script(dialect, difference),
-        *_refill_script(dialect, [change.new.id for change in difference.changes if change.refill]),
-        *insert(dialect, _CHANGES, changes),
-        # The old settings may have been the cause. The sweep finds the work again.
-        "DELETE FROM lakefall.poison;",
-        f"DELETE FROM lakefall.state WHERE name IN ('{PREPARED}', '{GRANTS}');",
-        *insert(dialect, "state", state),
-    ]
+    refilled = [change.new.id for change in difference.changes if change.refill]
+    return Statements(
+        [*engine.setup, *revoking, *object_script(engine.dialect, difference), *carried, *granting],
+        [
+            *catalog_script(dialect, project, tables),
+            *ledger_script(dialect, difference),
+            *_refill_script(dialect, refilled),
+            *insert(dialect, _CHANGES, changes),
+            # The old settings may have been the cause. The sweep finds the work again.
+            "DELETE FROM lakefall.poison;",
+            f"DELETE FROM lakefall.state WHERE name IN ('{PREPARED}', '{GRANTS}');",
+            *insert(dialect, "state", state),
+        ],
+    )
 
 
 def _refill_script(dialect: Dialect, tables: Sequence[TableId]) -> list[str]:

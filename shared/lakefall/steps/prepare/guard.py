@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from lakefall.core.assets import Asset
-from lakefall.core.tables import Table, TableId
+from lakefall.core.tables import EntityTable, StarTable, Table, TableId
 from lakefall.steps.prepare.objections import Objection, row_count
 from lakefall.steps.prepare.renames import Renames
 from lakefall.steps.prepare.script import Difference
@@ -29,8 +29,8 @@ def about_vanished_entities(
     new = [e for e in project.entities.values() if e.name not in delivered | prepared]
     for old in sorted(delivered - project.entities.keys() - renames.entities.keys()) if new else ():
         assets = [asset for asset in ledger.assets.of([old]) if asset.digest]
-        tables = [t for t in stored.values() if (t.kind, t.id.name) == ("entity", old)]
-        shapes = {(table.columns, table.key) for table in tables if table.content}
+        tables = [t for t in stored.values() if isinstance(t, EntityTable) and t.id.name == old]
+        shapes = {(table.columns, table.key) for table in tables if not table.is_retired}
         purges = len(ledger.decisions.purges().get(old, ()))
         for entity in new:
             has_its_files = any(entity.match(asset.path) for asset in assets)
@@ -54,7 +54,7 @@ def about_vanished_models(session: Session, difference: Difference) -> Iterator[
     def shape(table: Table) -> tuple[object, ...]:
         return table.id.pipeline, table.kind, table.columns, table.key
 
-    gone = {shape(old): old for old in difference.retired if old.kind in ("dimension", "fact")}
+    gone = {shape(old): old for old in difference.retired if isinstance(old, StarTable)}
     for new in (change.new for change in difference.changes if change.old is None):
         if (old := gone.get(shape(new))) and (rows := row_count(session, old)) > 0:
             what = (

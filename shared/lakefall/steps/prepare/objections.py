@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from lakefall.core.errors import UsageError
-from lakefall.core.tables import Table, TableId
+from lakefall.core.tables import DimensionTable, Table, TableId
 from lakefall.steps.session import Session
 
 FILES_NAMED = 10
@@ -12,12 +12,14 @@ FILES_NAMED = 10
 
 @dataclass(frozen=True)
 class Objection:
-    """`way_on` is the one that keeps the rows. The other is a reload, unless this is `final`."""
+    """One harm that the settings would do to a table."""
 
     table: TableId
     what: str
+    # What the user can do to keep the rows.
     way_on: str = ""
     files: Sequence[str] = ()
+    # Whether not even a reload of the table may go ahead.
     final: bool = False
 
     def lines(self) -> Iterator[str]:
@@ -31,11 +33,11 @@ class Objection:
 
 def row_count(session: Session, table: Table) -> int:
     """Without a dimension's unknown member. A table that was dropped has none."""
-    warehouse = session.engine
-    if table.kind != "view" and not warehouse.has_table(table.name):
+    engine = session.engine
+    if table.has_own_rows and not engine.has_table(table.name):
         return 0
-    [(rows,)] = warehouse.execute(f"SELECT COUNT(*) FROM {warehouse.dialect.table(table.name)}")
-    return int(rows) - (table.kind == "dimension")
+    [(rows,)] = engine.execute(f"SELECT COUNT(*) FROM {engine.dialect.table(table.name)}")
+    return int(rows - 1 if isinstance(table, DimensionTable) else rows)
 
 
 def refuse(objections: Iterable[Objection], before: Sequence[str] = ()) -> None:

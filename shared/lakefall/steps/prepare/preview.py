@@ -5,14 +5,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from lakefall.core.report import Report
-from lakefall.core.tables import Table, TableId
+from lakefall.core.tables import EntityTable, PlainTable, Table, TableId
 from lakefall.db.port import discarded
 from lakefall.engines import DEPLOYED_ENGINE
-from lakefall.engines.azure_sql.dialect import TSQL
 from lakefall.ledger.migrations import as_if_migrated, ledger_version, migration_script
 from lakefall.ledger.tables import JOURNAL_READ, UNWRITTEN
 from lakefall.settings.project import Project
-from lakefall.steps.prepare import alter
 from lakefall.steps.prepare.apply import carry_out, reviewed_script, script
 from lakefall.steps.prepare.objections import Objection, refuse
 from lakefall.steps.prepare.rebuilding import Rebuilding
@@ -20,36 +18,29 @@ from lakefall.steps.prepare.review import Review, look_ahead, review
 from lakefall.steps.prepare.script import Difference, TableChange
 from lakefall.steps.reconcile.step import reconcile
 from lakefall.steps.session import Session
-
-_OPTIONS = "SET ANSI_NULLS ON;\nSET QUOTED_IDENTIFIER ON;"  # Filtered indexes need both.
-
-
-def as_batches(statements: list[str]) -> str:
-    return "".join(f"{statement}\nGO\n\n" for statement in statements)
+from lakefall.tables import alter
 
 
 def script_for_dba(project: Project, session: Session | None) -> str:
-    """T-SQL for the session's database, or for an empty one."""
+    """The deployed engine's script for the session's database, or for an empty one."""
+    engine, built = DEPLOYED_ENGINE, None
     version = ledger_version(session.ledger.database) if session else 0
     if session is None or not version:
-        changes = script(project, TSQL, *look_ahead(project, DEPLOYED_ENGINE, {}))
+        changes = script(project, engine, engine.dialect, *look_ahead(project, engine, {}))
     else:
         with _as_if_caught_up(session):
             reviewed = review(session)
             changes, rebuilding = reviewed_script(session, reviewed), Rebuilding.of(reviewed)
             refuse(reviewed.objections or _try(session, reviewed, replace(rebuilding, emptied=[])))
-        emptied = (table for table in rebuilding.emptied if table.kind == "table")
-        changes += [f"EXEC {TSQL.table(table.work('build'))};" for table in emptied]
-        # Readers must see no table half made, and an error must leave none so.
-        changes = ["SET XACT_ABORT ON;\nBEGIN TRANSACTION;", *changes, "COMMIT TRANSACTION;"]
-    return as_batches([_OPTIONS, *migration_script(TSQL, version), *changes])
+        built = [table for table in rebuilding.emptied if isinstance(table, PlainTable)]
+    migration = migration_script(engine.dialect, version)
+    return engine.script_for_dba(migration, [*changes.tables, *changes.ledger], built)
 
 
 def plan_lines(session: Session) -> list[str]:
     """Raises as applying the settings would, with the plan before the objections."""
-    project, warehouse = session.project, session.engine
     if not ledger_version(session.ledger.database):
-        return _lines(*look_ahead(project, type(warehouse), {}))
+        return _lines(*look_ahead(session.project, type(session.engine), {}))
     with _as_if_caught_up(session):
         reviewed = review(session)
         lines = _lines(reviewed.tables, reviewed.difference)
@@ -81,9 +72,9 @@ def _as_if_caught_up(session: Session) -> Iterator[None]:
 
 def _try(session: Session, reviewed: Review, rebuilding: Rebuilding) -> list[Objection]:
     """Some objections show only once the tables are built."""
-    if not (rebuilding.emptied or rebuilding.aged):
+    if not (rebuilding.emptied or rebuilding.of_older_edition):
         return []
-    with discarded(session.ledger.transaction()):
+    with discarded(session.transaction()):
         objections = carry_out(replace(session, report=Report()), reviewed, rebuilding)
     return objections
 
@@ -104,7 +95,7 @@ def downstream(tables: list[Table], start: set[TableId]) -> list[Table]:
     """The models that are built again when these tables are. `tables` are in building order."""
     reached, found = set(start), []
     for table in tables:
-        if table.kind != "entity" and table.id not in reached and reached & table.needs:
+        if not isinstance(table, EntityTable) and table.id not in reached and reached & table.needs:
             reached.add(table.id)
             found.append(table)
     return found
@@ -129,6 +120,6 @@ def _describe(change: TableChange) -> str | None:
         steps.append("change its structure")
     if old.code != new.code:
         steps.append("replace its SQL")
-    if change.refill and new.kind != "view":
+    if change.refill and new.has_own_rows:
         steps.append("build its rows again")
     return ", ".join(steps) or None

@@ -1,15 +1,21 @@
-"""The database objects that a change of settings makes again, each with the one it replaces."""
+"""Finds the objects that a change of settings makes again, and keeps what a DBA added to them."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from lakefall.core.columns import Column
+from lakefall.core.errors import UsageError
 from lakefall.core.tables import Name, Table
 from lakefall.db.dialect import Dialect
-from lakefall.steps.prepare import alter
 from lakefall.steps.prepare.script import Difference, TableChange, object_script
+from lakefall.tables.additions import Grant, Remade
+from lakefall.tables.builders import builder_of
+from lakefall.tables.engine import Engine
 
+_WAY_ON = (
+    "Undo the change of settings; or remove what is named, apply the change, and add it again. "
+    "Keep readers out meanwhile if it protects rows."
+)
 _QUOTED = r'(?:\[[^\]]*\]|"(?:[^"]|"")*")'
 _NAME = rf"{_QUOTED}\.{_QUOTED}"
 _CREATION = re.compile(
@@ -18,35 +24,21 @@ _CREATION = re.compile(
 _INDEX = re.compile(rf"CREATE (?:UNIQUE )?INDEX (\w+) ON ({_NAME})")
 
 
-@dataclass(frozen=True)
-class Remade:
-    """`kind` is the new object's: TABLE, VIEW, FUNCTION or PROCEDURE."""
+def carry_over(engine: Engine, difference: Difference, granted: Collection[Grant]) -> list[str]:
+    """The statements to run straight after `object_script`. Call it before that has run.
 
-    old: Name
-    new: Name
-    kind: str
-    # What becomes of each of Lakefall's columns, by its old name in lower case. None if it goes.
-    columns: Mapping[str, Column | None]
-    # Whether the old object is an entity's or model's table, to which columns can be added.
-    was_table: bool = False
-    # A working table has other columns of Lakefall's besides, which keep their names.
-    is_working: bool = False
-    # The indexes that Lakefall gave the old object, and those that it gives the new one.
-    old_indexes: frozenset[str] = frozenset()
-    new_indexes: frozenset[str] = frozenset()
-    # The column of the old object's primary key, and whether the new one has such a key.
-    old_key: str | None = None
-    has_key: bool = False
-
-    def is_added(self, column: str) -> bool:
-        """Whether someone other than Lakefall gave the old object this column."""
-        return self.was_table and column.lower() not in self.columns
-
-    def new_name(self, column: str) -> str | None:
-        if column.lower() not in self.columns:
-            return column if self.is_working else None
-        successor = self.columns[column.lower()]
-        return successor.name if successor else None
+    It only reads, and refuses if anything would be lost.
+    """
+    objects = remade_by(engine.dialect, difference)
+    outcomes = engine.carry_over(objects, granted) if objects else []
+    problems = [
+        f"{remade.old} must be made again, which would lose {'; '.join(sorted(carried.lost))}."
+        for remade, carried in outcomes
+        if carried.lost
+    ]
+    if problems:
+        raise UsageError("\n".join([*problems, _WAY_ON]))
+    return [statement for _, carried in outcomes for statement in carried.statements]
 
 
 def remade_by(dialect: Dialect, difference: Difference) -> list[Remade]:
@@ -81,20 +73,20 @@ def _objects_of(
                 after,
                 creation[1],
                 columns,
-                was_table=is_table and old.kind != "view",
+                was_table=is_table and old.has_own_rows,
                 old_indexes=_indexes(
-                    dialect, before, alter.create(dialect, old) if is_table else []
+                    dialect, before, builder_of(old).create(dialect) if is_table else []
                 ),
                 new_indexes=_indexes(dialect, after, [creation.string]),
-                old_key=old.system("_sk") if is_table and old.keyed else None,
-                has_key=is_table and new.keyed,
+                old_key=old.system("_sk") if is_table and "_sk" in old.added_columns else None,
+                has_key=is_table and "_sk" in new.added_columns,
             )
     declared = {column.name.lower(): columns[column.name.lower()] for column in old.columns}
     for role in _roles(dialect, new, list(made)):
         before, after = old.work(role), new.work(role)
         creation = made[dialect.table(after)]
         indexes = _indexes(dialect, after, [creation.string])
-        past = alter.create_past(dialect, old) if before == old.past.name else []
+        past = builder_of(old).create_past(dialect) if role == "past" else []
         yield Remade(
             before,
             after,

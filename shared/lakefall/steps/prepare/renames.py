@@ -49,10 +49,10 @@ def find_renames(session: Session, difference: Difference) -> Renames:
 
 def adopt_strays(session: Session) -> None:
     """Gives their entity's name to files that a worker registered while it was being renamed."""
-    warehouse = session.engine
+    database = session.ledger.database
     for name, former in session.ledger.decisions.former_names().items():
         for old in set(former) - session.project.entities.keys():
-            warehouse.execute(rename_script(warehouse.dialect, old, name))
+            database.execute(rename_script(database.dialect, old, name))
 
 
 def require_purges_kept(session: Session) -> None:

@@ -3,21 +3,27 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
+import msgspec
 from msgspec.structs import replace
 
 from lakefall.core.tables import Table, TableId
 from lakefall.settings.format_1 import format_1_content
 from lakefall.settings.project import Project
 from lakefall.steps.prepare import guard
-from lakefall.steps.prepare.blueprint import draw, entity_content
-from lakefall.steps.prepare.carry_over import carry_over
+from lakefall.steps.prepare.blueprint import draw
 from lakefall.steps.prepare.loaded_files import LoadedFiles
 from lakefall.steps.prepare.objections import Objection, row_count
+from lakefall.steps.prepare.remade import carry_over
 from lakefall.steps.prepare.renames import Renames, find_renames, require_purges_kept
 from lakefall.steps.prepare.revisions import Revision, renamed, revise
 from lakefall.steps.prepare.script import Difference, compare
 from lakefall.steps.session import Session
+from lakefall.tables.additions import Grant
+from lakefall.tables.describing import entity_content
 from lakefall.tables.engine import Engine
+
+# The name under which the ledger keeps the grants that it was last prepared with.
+GRANTS = "grants"
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Review:
     restated: set[TableId]
     # What stands in the way. Those that a reload under way answers are left out.
     objections: list[Objection]
+    # What the last `prepare` granted.
+    granted: list[Grant]
     # The statements that give tables back what a DBA had added.
     carried: list[str]
 
@@ -49,14 +57,14 @@ def look_ahead(
 def review(
     session: Session, reloading: Collection[TableId] = (), rereading: Collection[str] = ()
 ) -> Review:
-    project, ledger, warehouse = session.project, session.ledger, session.engine
+    project, ledger = session.project, session.ledger
     stored = {t.id: _with_todays_content(project, t) for t in ledger.tables.all().values()}
     dropped = [stored.pop(each) for each in reloading if _is_dropped(session, stored.get(each))]
     for each in (stored[each] for each in reloading if each in stored):
-        if each.kind == "view":  # All that there is to reload is its definition.
+        if not each.has_own_rows:  # All that there is to reload of a view is its definition.
             stored[each.id] = replace(each, code="")
     former = ledger.decisions.former_names()
-    tables, difference = look_ahead(project, type(warehouse), stored, former)
+    tables, difference = look_ahead(project, type(session.engine), stored, former)
     require_purges_kept(session)
     renames = find_renames(session, difference)
     names = [*project.entities, *renames.entities]
@@ -80,12 +88,15 @@ def review(
             if old and not is_told and row_count(session, old):
                 objections.append(objection)
     objections = [each for each in objections if each.final or each.table not in reloading]
-    carried = carry_over(warehouse.database, difference)
-    return Review(tables, difference, renames, revisions, dropped, restated, objections, carried)
+    granted = msgspec.json.decode(ledger.state.get(GRANTS) or "[]", type=list[Grant])
+    carried = carry_over(session.engine, difference, granted)
+    return Review(
+        tables, difference, renames, revisions, dropped, restated, objections, granted, carried
+    )
 
 
 def _is_dropped(session: Session, table: Table | None) -> bool:
-    return table is not None and table.kind != "view" and not session.engine.has_table(table.name)
+    return table is not None and table.has_own_rows and not session.engine.has_table(table.name)
 
 
 def _with_todays_content(project: Project, table: Table) -> Table:

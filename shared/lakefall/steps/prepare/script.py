@@ -7,33 +7,35 @@ from datetime import date
 import msgspec
 from msgspec.structs import replace
 
-from lakefall.core.tables import Table, TableId
+from lakefall.core.tables import EntityTable, Table, TableId
 from lakefall.db.dialect import Dialect
 from lakefall.db.port import batches
-from lakefall.steps.prepare import alter
+from lakefall.ledger.tables import raise_counter
 from lakefall.steps.prepare.blueprint import Blueprint
-from lakefall.tables.objects import drop_views
+from lakefall.tables import alter
+from lakefall.tables.builders import builder_of
 
 
 @dataclass(frozen=True)
 class TableChange:
-    """`old` is None for a table to create. With `refill`, the next run builds its rows again."""
+    """What new settings do to one table."""
 
-    old: Table | None
+    old: Table | None  # None for a table to create.
     new: Table
     code: list[str]
+    # Whether the next run must build its rows again.
     refill: bool
     # Each renamed column, with the name that it has in `old`.
     renamed: Mapping[str, str] = field(default_factory=dict)
     is_same_entity: bool = False
     # For a view, whether something that it stands on is made again.
-    is_undermined: bool = False
+    loses_source: bool = False
 
     @property
     def needs_ddl(self) -> bool:
         """False if only the ledger's description of it changes."""
         old, new = self.old, self.new
-        if old is None or self.refill or self.is_undermined:
+        if old is None or self.refill or self.loses_source:
             return True
         return old.code != new.code or alter.reshaped(old, new)
 
@@ -42,24 +44,24 @@ class TableChange:
         if self.old is None:
             return []
         found = alter.losses(self.old, self.new, self.renamed)
-        if self.old.kind == self.new.kind == "entity" and not self.is_same_entity:
+        if _are_entities(self.old, self.new) and not self.is_same_entity:
             found.append(f"it would go from the entity {self.old.id.name} to {self.new.id.name}")
         return found
 
     @property
     def empties(self) -> bool:
         """Whether a table that readers may be using loses all its rows until it is built again."""
-        if self.old is None or self.new.kind in ("view", "staging"):
+        if self.old is None or not (self.new.has_own_rows and self.new.follows_lake):
             return False
         return alter.reshaped(self.old, self.new) and not alter.keeps_rows(
             self.old, self.new, self.renamed
         )
 
     @property
-    def has_aged(self) -> bool:
+    def is_of_older_edition(self) -> bool:
         """Whether a model's rows were built by a release that may have meant others."""
         old, new = self.old, self.new
-        if old is None or not old.content or new.kind == "staging" or new.volatile:
+        if old is None or old.is_retired or not new.follows_lake or new.volatile:
             return False
         return old.edition < new.edition and not alter.reshaped(old, new)
 
@@ -71,9 +73,10 @@ class TableChange:
 
 @dataclass(frozen=True)
 class Difference:
-    """`retired` tables have left the settings. They keep their rows, and are no longer loaded."""
+    """Between the tables that were last prepared and those of the settings."""
 
     changes: list[TableChange] = field(default_factory=list)
+    # Those that have left the settings. They keep their rows, and are no longer loaded.
     retired: list[Table] = field(default_factory=list)
 
 
@@ -84,8 +87,8 @@ def compare(stored: Mapping[TableId, Table], blueprints: Sequence[Blueprint]) ->
     for blueprint in blueprints:
         new = blueprint.table
         old = stored.get(new.id) or left.pop(_predecessor(blueprint, left), None)
-        is_undermined = new.kind == "view" and not remade.isdisjoint(new.inputs)
-        if old == new and not is_undermined:
+        loses_source = not new.has_own_rows and not remade.isdisjoint(new.inputs)
+        if old == new and not loses_source:
             continue
         refill = alter.needs_refill(old, new) if old else any(root in stored for root in new.roots)
         had = {column.name for column in old.columns} if old else set()
@@ -93,17 +96,21 @@ def compare(stored: Mapping[TableId, Table], blueprints: Sequence[Blueprint]) ->
             old,
             new,
             blueprint.code,
-            refill=refill and new.kind != "staging",
+            refill=refill and new.follows_lake,
             renamed={n: was for n, was in blueprint.renamed.items() if was in had and n not in had},
             is_same_entity=old is not None
-            and old.kind == new.kind == "entity"
+            and _are_entities(old, new)
             and old.id.name in (new.id.name, *blueprint.formerly),
-            is_undermined=is_undermined,
+            loses_source=loses_source,
         )
         changes.append(change)
-        if old is None or (change.needs_ddl if new.kind == "view" else alter.reshaped(old, new)):
+        if old is None or (alter.reshaped(old, new) if new.has_own_rows else change.needs_ddl):
             remade.add(new.id)
-    return Difference(changes, [table for table in left.values() if table.content])
+    return Difference(changes, [table for table in left.values() if not table.is_retired])
+
+
+def _are_entities(old: Table, new: Table) -> bool:
+    return isinstance(old, EntityTable) and isinstance(new, EntityTable)
 
 
 def _predecessor(blueprint: Blueprint, left: Mapping[str, Table]) -> str:
@@ -134,18 +141,20 @@ def object_script(dialect: Dialect, difference: Difference) -> list[str]:
         dialect.create_schema(schema) for schema in dict.fromkeys(n.schema for n in names)
     ]
     outgoing = [change.old for change in changes if change.old]
-    outgoing += [table for table in difference.retired if table.kind == "view"]
+    outgoing += [table for table in difference.retired if not table.has_own_rows]
     for table in sorted(outgoing, key=lambda table: -table.position):
-        statements += drop_views(dialect, table)
+        statements += builder_of(table).drop_views(dialect)
     for change in changes:
         old, new = change.old, change.new
         statements += (
-            alter.alter(dialect, old, new, change.renamed) if old else alter.create(dialect, new)
+            alter.alter(dialect, old, new, change.renamed)
+            if old
+            else builder_of(new).create(dialect)
         )
         if old and old.name != new.name:
             statements += alter.drop_working_tables(dialect, old)
-        if (not old or change.refill) and (new.has_past or (old and old.has_past)):
-            statements += alter.create_past(dialect, new)
+        if (not old or change.refill) and (alter.has_past(new) or (old and alter.has_past(old))):
+            statements += alter.remake_past(dialect, new)
     return statements + [statement for change in changes for statement in change.code]
 
 
@@ -169,6 +178,10 @@ def ledger_script(dialect: Dialect, difference: Difference) -> list[str]:
                 pipeline, entity = map(text, change.new.id)
                 moved = f"UPDATE lakefall.loads SET pipeline = {pipeline}, entity = {entity}"
                 statements.append(f"{moved} WHERE {where('entity', old)};")
+            if old.name != change.new.name and alter.keeps_rows(old, change.new, change.renamed):
+                had = f"FROM lakefall.counters WHERE name = {text(str(old.name))}"
+                last_sk = f"(SELECT MAX(last_sk) {had})"
+                statements.append(raise_counter(dialect, str(change.new.name), last_sk) + ";")
             if old.id != change.new.id:
                 delete("loads", "entity", old)
                 delete("findings", "source", old)

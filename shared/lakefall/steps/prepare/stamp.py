@@ -1,12 +1,12 @@
 """What tells whether a warehouse is prepared for the settings and for this release."""
 
 from functools import cache
+from pathlib import Path
 
 from lakefall.core.errors import Superseded
 from lakefall.settings.fingerprints import fingerprint
 from lakefall.settings.project import Project
 from lakefall.steps.session import Session
-from lakefall.tables.render import TEMPLATES
 
 # The name under which the ledger keeps the stamp that it was last prepared with.
 PREPARED = "prepared"
@@ -19,6 +19,7 @@ SUPERSEDED = (
 _WRITES_SQL = (
     "core/tables.py",
     "db/dialect.py",
+    "db/templates.py",
     "compiler/**/*.py",
     "lake/workbench/lowering.py",
     "tables/**/*.j2",
@@ -34,7 +35,7 @@ def _generator() -> str:
 
     It has no part in whether rows are built again.
     """
-    library = TEMPLATES.parents[1]
+    library = Path(__file__).parents[2]
     files = sorted(file for pattern in _WRITES_SQL for file in library.glob(pattern))
     return fingerprint([file.read_text(encoding="utf-8") for file in files])
 

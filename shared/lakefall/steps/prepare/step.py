@@ -59,15 +59,15 @@ def _apply_if_needed(
     from lakefall.steps.prepare.apply import apply
     from lakefall.steps.prepare.preview import rehearse_upgrade
 
-    warehouse = session.ledger.database
-    with warehouse.lock("prepare", LOCK_WAIT_SECONDS), ExitStack() as pipelines:
+    database = session.ledger.database
+    with database.lock("prepare", LOCK_WAIT_SECONDS), ExitStack() as pipelines:
         if not reloading and not _must_apply(session, asker):
             return Prepared(reconcile(session))
         for name in sorted(session.project.pipelines):
             pipelines.enter_context(session.ledger.lock_pipeline(name))
-        if not reloading and 0 < ledger_version(warehouse) < len(MIGRATIONS):
+        if not reloading and 0 < ledger_version(database) < len(MIGRATIONS):
             rehearse_upgrade(session)
-        migrate(warehouse)
+        migrate(database)
         in_use = session.ledger.state.get(PREPARED) is not None
         behind = reconcile(session, thorough=bool(reloading))
         apply(session, reloading, rereading)

@@ -16,7 +16,7 @@ from lakefall.core.clock import new_id, now
 from lakefall.core.columns import Column
 from lakefall.core.errors import Damaged
 from lakefall.core.report import Run
-from lakefall.core.tables import TableId
+from lakefall.core.tables import EntityTable, TableId
 from lakefall.db.port import batches
 from lakefall.lake.lake import Lake
 from lakefall.lake.records import (
@@ -117,7 +117,7 @@ def _decisions(session: Session) -> Iterator[Decision]:
 def _key_of(session: Session, name: str) -> tuple[Column, ...]:
     """The entity's key as it was last prepared. The settings may already have another."""
     for table in session.ledger.tables.all().values():
-        if (table.kind, table.id.name) == ("entity", name):
+        if isinstance(table, EntityTable) and table.id.name == name:
             return table.key_columns
     entity = session.project.entities.get(name)
     return entity.key_columns if entity else ()
@@ -149,7 +149,8 @@ def _to_force(forced: set[date], loaded: Sequence[date]) -> set[date]:
 def _choices(session: Session) -> Iterator[Choice]:
     """What pipelines took or hold, which the ledger's migration worked out from its loads."""
     ledger = session.ledger
-    limits = {table.id: table.max_deletes for table in ledger.tables.all().values()}
+    tables = ledger.tables.all().values()
+    limits = {table.id: table.max_deletes for table in tables if isinstance(table, EntityTable)}
     for choice, _, entity in ledger.choices.about(sorted(ledger.assets.entities())):
         terms = limits.get(TableId(choice.pipeline, entity))
         yield replace(choice, terms=terms) if choice.held else choice

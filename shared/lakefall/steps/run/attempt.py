@@ -1,36 +1,36 @@
-"""What one transaction of a run does: it applies steps until the tables pass their checks."""
+"""One unit of work of a run: it applies steps until the tables pass their checks."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from datetime import date, datetime
+from collections.abc import Sequence
+from datetime import date
 
 import msgspec
 
-from lakefall.core.assets import Delivery
 from lakefall.core.errors import CheckFailed, WarehouseError
 from lakefall.core.report import Run
 from lakefall.core.tables import TableId
 from lakefall.readiness.plan import Step
 from lakefall.settings.project import Pipeline
-from lakefall.steps.run.faults import Fault
-from lakefall.steps.run.load import Load, tables_of
-from lakefall.steps.run.models import Models
-from lakefall.steps.run.purged_parents import PurgedParents
+from lakefall.steps.run.building import resources_of, tables_of
 from lakefall.steps.run.tally import span
-from lakefall.steps.run.verdict import Judged, failed_checks, passes
 from lakefall.steps.run.work import Work, find_work
 from lakefall.steps.session import Session
+from lakefall.tables.builders import build
+from lakefall.tables.changed import Changed, combined
+from lakefall.tables.faults import ModelError
+from lakefall.tables.job import Job
+from lakefall.tables.loaded import Loaded
+from lakefall.tables.unit import Unit
 
 
-class Loader:
-    """What a run's attempts share. While it is `fresh`, staging still shows the run before."""
+class Attempts:
+    """What a run's attempts share."""
 
     def __init__(self, session: Session, pipeline: Pipeline, work: Work, run: Run) -> None:
         self.session, self.pipeline, self.work = session, pipeline, work
-        self.run_id, self.fresh = run.id, not run.steps_done
-        self.tables = tables_of(session, pipeline)
-        self.parents = PurgedParents(session)
+        self.resources, self.tables = resources_of(session), tables_of(session, pipeline)
         self.has_committed = False
+        # Until the run loads something, staging tables still show the run before.
+        self.has_loaded = bool(run.steps_done)
 
     def later_dates(self, steps: Sequence[Step]) -> list[Step]:
         """The ready dates after `steps` that `first_new_date` keeps back, which may mend them."""
@@ -43,23 +43,19 @@ class Loader:
 
 
 class Attempt:
-    """The run has the first `due` of `steps` left to do, and may take the others to pass.
+    """The run has the first `required` of `steps` left to do, and may take the others to pass."""
 
-    The methods run in the caller's transaction.
-    """
-
-    def __init__(self, loader: Loader, steps: Sequence[Step], due: int) -> None:
-        self.loader, self._session, self._steps = loader, loader.session, steps
-        self._name, self._fresh = loader.pipeline.name, loader.fresh
-        self.taken, self._due = 0, due
-        self.counts: Counter[str] = Counter()
-        self.judged: dict[TableId, date] = {}
-        # The deliveries that were loaded, or loaded again.
-        self.recorded: list[Delivery] = []
+    def __init__(self, shared: Attempts, steps: Sequence[Step], required: int) -> None:
+        self.shared, self._steps, self._required = shared, steps, required
+        self._ledger, self._pipeline = shared.session.ledger, shared.pipeline.name
+        self._has_loaded = shared.has_loaded
+        self._changed: Changed | None = None
+        self._judged: _JudgedCode | None = None
+        self.taken = 0
 
     @property
-    def applied(self) -> Sequence[Step]:
-        return self._steps[: self.taken]
+    def applied(self) -> Step:
+        return joined(self._steps[: self.taken])
 
     @property
     def is_last(self) -> bool:
@@ -67,81 +63,85 @@ class Attempt:
 
     @property
     def ends_run(self) -> bool:
-        return self.taken >= self._due
+        return self.taken >= self._required
 
-    def apply(self, at_once: int) -> None:
+    def apply(self, unit: Unit, at_once: int) -> None:
         """Applies so many steps as one, and then one more for as long as a check fails."""
-        self._apply(self._steps[:at_once])
-        while not passes(self._session, self.loader.tables):
+        self._apply(unit, self._steps[:at_once])
+        while failures := unit.findings.failures():
             if self.is_last:
                 last = self._last_day()
                 checks = f"checks fail on the rows that stand{f' after {last}' if last else ''}"
-                failed = failed_checks(self._session, self.loader.tables)
-                raise CheckFailed(f"{self._not_loaded()}{checks}\n{failed}")
-            self._apply(self._steps[self.taken : self.taken + 1])
+                raise CheckFailed(f"{self._not_loaded()}{checks}\n{failures}")
+            self._apply(unit, self._steps[self.taken : self.taken + 1])
 
-    def conclude(self) -> None:
-        """Records what is left before a state that passes can be committed."""
-        ledger, work = self._session.ledger, self.loader.work
-        if not self.loader.has_committed:
+    def record(self) -> None:
+        """Tells the ledger of the steps. Call it as the unit commits."""
+        ledger, work = self._ledger, self.shared.work
+        if self._judged:
+            self._judged.record()
             ledger.reloads.remove(work.reloads)
+        if self._changed:
+            names = (each.name for each in self.shared.session.project.downstream(self._pipeline))
+            ledger.changes.add(names, self._changed.for_ledger(), self._pipeline, work.urgent)
         # The run's changes stay pending until its end, so the next run looks as far back as this.
         # Even so, a date that a repair took away must not stay settled if the run stops here.
-        if work.advance and not self.ends_run and joined(self.applied).removed:
+        if work.advance and not self.ends_run and self.applied.removed:
             waiting = min(joined(self._steps[self.taken :]).days)
-            ledger.loads.settle(
-                self._name, work.since, {d for d in work.plan.settled if d < waiting}
-            )
+            settled = {day for day in work.plan.settled if day < waiting}
+            ledger.loads.settle(self._pipeline, work.since, settled)
 
     def committed(self) -> None:
-        self.loader.has_committed, self.loader.fresh = True, self._fresh
+        self.shared.has_committed, self.shared.has_loaded = True, self._has_loaded
 
-    def explain(self, fault: Fault) -> WarehouseError:
-        """Call it once the transaction is rolled back."""
-        return fault.as_error(self._not_loaded() + fault.explain(self._last_day()))
+    def explain(self, error: ModelError) -> WarehouseError:
+        troubles = self.shared.session.engine.troubles
+        return error.explained(troubles, self._not_loaded(), self._last_day())
 
-    def _apply(self, steps: Sequence[Step]) -> None:
-        session, loader, step = self._session, self.loader, joined(steps)
-        ledger, work = session.ledger, loader.work
-        load = Load(session, loader.tables, step)
-        if not (loader.has_committed or self.taken):
-            judged = Judged(session, self._name, loader.tables)
-            load = Load(session, loader.tables, step, work.reloaded, work.upstream, judged.stale)
-            judged.note()
+    def _apply(self, unit: Unit, steps: Sequence[Step]) -> None:
+        shared, job = self.shared, Job(unit, joined(steps))
+        if not (shared.has_committed or self.taken):  # What is not about one step comes first.
+            self._judged = _JudgedCode(shared)
+            job.unjudged, job.upstream = self._judged.outdated, shared.work.upstream
+            job.reloads = {each.name for each in shared.work.reloads}
+            job.emptied = {each.name for each in shared.work.reloads if each.from_empty}
+        job.starts_run = not self._has_loaded and bool(job.step.days or job.upstream)
+        self._has_loaded |= job.starts_run
         self.taken += len(steps)
-        ledger.loads.forget(self._name, step.removed)
+        unit.loaded.change(job.step.added, job.step.removed)
         # Under new settings, a reloaded file's rows may reach other times than were recorded.
-        deliveries = [*loaded_of(session, loader.pipeline, load.reloads), *step.added]
-        ledger.loads.record(self._name, deliveries, loader.run_id)
-        self.recorded += deliveries
-        load.entities()
-        models = Models(load, loader.parents)
-        if self._fresh and (step.days or load.upstream):
-            models.empty_staging()
-            self._fresh = False
-        models.build()
-        load.finish()
-        self.counts.update(load.counts)
-        for table, day in load.judged.items():
-            self.judged[table] = min(day, self.judged.get(table, day))
-        if load.since or load.upstream or load.reloads:
-            since = min(filter(None, (*load.since.values(), load.upstream)), default=date.max)
-            downstream = session.project.downstream(self._name)
-            ledger.changes.add((each.name for each in downstream), since, self._name, work.urgent)
+        for name in job.reloads:
+            unit.loaded.change(unit.loaded.reaching(TableId(self._pipeline, name)), ())
+        self._changed = combined([self._changed, build(job)])
 
     def _not_loaded(self) -> str:
         days = joined(self._steps).days
         return f"nothing changed for {span(days)}: " if days else ""
 
     def _last_day(self) -> date | None:
-        """The last date behind the tables once all the steps are applied."""
-        loads, step = self._session.ledger.loads, joined(self._steps)
-        removed = {delivery.head.id for delivery in step.removed}
-        stay = [d for d in loads.since_day(self._name, date.min) if d.head.id not in removed]
-        roots = {root for table in self.loader.tables for root in table.roots}
-        theirs = (loads.days(*root, date.min) for root in roots if root.pipeline != self._name)
-        own = [delivery.day for delivery in (*stay, *step.added)]
-        return max((day for days in (own, *theirs) for day in days), default=None)
+        """The last date behind the tables, were all the steps applied."""
+        loaded, step = Loaded(self._ledger.loads, self._pipeline), joined(self._steps)
+        loaded.change(step.added, step.removed)
+        roots = {root for table in self.shared.tables for root in table.roots}
+        return max(loaded.days(list(roots)), default=None)
+
+
+class _JudgedCode:
+    """Which code each table was last judged by. A new check must see the rows already loaded."""
+
+    def __init__(self, shared: Attempts) -> None:
+        self._ledger, self._pipeline = shared.session.ledger, shared.pipeline.name
+        self._name = f"judged {self._pipeline}"
+        self._now = {t.id.name: t.code for t in shared.tables if t.checked or not t.follows_lake}
+        stored = self._ledger.state.get(self._name) or "{}"
+        self._before = msgspec.json.decode(stored, type=dict[str, str])
+        self.outdated = {name for name, code in self._now.items() if self._before.get(name) != code}
+
+    def record(self) -> None:
+        if self._now != self._before:
+            for name in self._before.keys() - self._now.keys():
+                self._ledger.findings.forget(TableId(self._pipeline, name))
+            self._ledger.state.set(self._name, msgspec.json.encode(self._now).decode())
 
 
 def joined(steps: Sequence[Step]) -> Step:
@@ -149,8 +149,3 @@ def joined(steps: Sequence[Step]) -> Step:
         tuple(delivery for step in steps for delivery in step.added),
         tuple(delivery for step in steps for delivery in step.removed),
     )
-
-
-def loaded_of(session: Session, pipeline: Pipeline, entities: Iterable[str]) -> list[Delivery]:
-    loads = session.ledger.loads
-    return [each for name in entities for each in loads.reaching(pipeline.name, name, datetime.min)]

@@ -10,12 +10,15 @@ from datetime import date, datetime
 from lakefall.core.assets import Delivery, in_order
 from lakefall.core.clock import now
 from lakefall.core.rows import Op
+from lakefall.core.tables import TableId
 from lakefall.readiness.plan import Plan, Situation, in_force
 from lakefall.settings.project import Entity, Pipeline, share
+from lakefall.steps.run.building import resources_of
 from lakefall.steps.run.choices import note_held
-from lakefall.steps.run.observations import Observations
 from lakefall.steps.run.situation import read_situation
 from lakefall.steps.session import Session
+from lakefall.tables.loaded import Loaded
+from lakefall.tables.observations.copies import TypedCopies
 
 ALWAYS_ALLOWED = 10
 LONGEST_LEAP_DAYS = 366
@@ -37,7 +40,7 @@ def hold_some(
         entity = session.project.entities[delivery.entity]
         if (entity.load == "full" or delivery.head.is_snapshot) and share(entity.max_deletes) < 1:
             before = _before(session, pipeline, plan, delivery, added)
-            if before and (reason := _objection(session, entity, before, delivery)):
+            if before and (reason := _too_many_deletes(session, entity, before, delivery)):
                 note_held(session, pipeline, delivery, reason, terms=entity.max_deletes)
                 return True
         passed.add(delivery.head.id)
@@ -91,16 +94,16 @@ def _before(
     """The deliveries that give the keys in force, in order: those before the snapshot, back to the
     last snapshot, and the one that it corrects."""
     entity = session.project.entities[snapshot.entity]
-    loads, table = session.ledger.loads, (pipeline.name, entity.name)
+    loaded, table = Loaded(session.ledger.loads, pipeline.name), TableId(pipeline.name, entity.name)
     removed = [each for each in plan.repair.removed if each.entity == entity.name]
     corrected = [each for each in removed if each.place == snapshot.place]
     since = datetime.min
     if entity.load == "full":
         start = min(each.time for each in (snapshot, *removed))
-        since = loads.reach_before(*table, start) or start
+        since = loaded.reach_before(table, start) or start
     earlier = [
         each
-        for each in (*loads.reaching(*table, since), *added)
+        for each in (*loaded.reaching(table, since), *added)
         if each.entity == entity.name and each.order < snapshot.order and each not in removed
     ]
     found = [*sorted(earlier, key=in_order), *corrected]
@@ -110,25 +113,24 @@ def _before(
     return found
 
 
-def _objection(
+def _too_many_deletes(
     session: Session, entity: Entity, before: Sequence[Delivery], snapshot: Delivery
 ) -> str | None:
     if not entity.key or sum(each.row_count for each in before) <= ALWAYS_ALLOWED:
         return None
-    seen = Observations(session, entity, [*before, snapshot])
-    if entity.load == "full":
-        in_force = seen.snapshot(before[-1])
-    else:
-        seen.keep("judged", f"SELECT DISTINCT {seen.keys} FROM ({seen.rows(before)})")
-        newest = seen.last_word(order="_time DESC, _rank DESC")
-        in_force = (
-            f"FROM (FROM ({seen.about('judged', before)}) QUALIFY {newest}) WHERE _op = {Op.ROW}"
+    copies = TypedCopies(entity, [*before, snapshot], resources_of(session).locate)
+    with session.workbench.scratch() as keep:
+        if entity.load == "full":
+            standing = copies.snapshot(before[-1])
+        else:
+            said = copies.about(keep(copies.keys_in(before)), before)
+            newest = copies.last_word(order="_time DESC, _rank DESC")
+            standing = f"FROM (FROM ({said}) QUALIFY {newest}) WHERE _op = {Op.ROW}"
+        kept = f"SELECT DISTINCT {copies.keys}, 1 AS _op FROM ({copies.snapshot(snapshot)})"
+        [(current, ending)] = session.workbench.rows(
+            f"SELECT count(*), count(*) - count(a._op) FROM ({standing}) "
+            f"LEFT JOIN ({kept}) AS a USING ({copies.keys})"
         )
-    kept = f"SELECT DISTINCT {seen.keys}, 1 AS _op FROM ({seen.snapshot(snapshot)})"
-    [(current, ending)] = session.workbench.rows(
-        f"SELECT count(*), count(*) - count(a._op) FROM ({in_force}) "
-        f"LEFT JOIN ({kept}) AS a USING ({seen.keys})"
-    )
     if ending <= ALWAYS_ALLOWED or ending / current <= share(entity.max_deletes):
         return None
     return (

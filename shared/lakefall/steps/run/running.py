@@ -6,9 +6,10 @@ last state that passed is kept.
 """
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from itertools import chain
 
 from lakefall.core.clock import now
 from lakefall.core.errors import CheckFailed, LakefallError, TransientError, WarehouseError
@@ -18,30 +19,30 @@ from lakefall.readiness.plan import Step
 from lakefall.readiness.triggers import Change
 from lakefall.settings.project import Pipeline
 from lakefall.steps.run.after_load import after_load
-from lakefall.steps.run.attempt import Attempt, Loader, joined, loaded_of
+from lakefall.steps.run.attempt import Attempt, Attempts
 from lakefall.steps.run.choices import note_taken
-from lakefall.steps.run.faults import Fault, blaming
-from lakefall.steps.run.load import COUNTS
 from lakefall.steps.run.tally import Tally
 from lakefall.steps.run.work import Work, find_work
 from lakefall.steps.session import Session
+from lakefall.tables.engine import Merged
+from lakefall.tables.faults import ModelError, blaming
+from lakefall.tables.unit import Unit
 
 # An error ends its transaction, so the next try loads those dates again. After this many errors
 # running, each try goes twice as much further as the one before.
 PATIENCE = 4
-_TOLD = ("first_day", "last_day", "files", *COUNTS, "set_aside", "warned")
+_TOLD = ("first_day", "last_day", "files", *Merged._fields, "set_aside", "warned")
 
 
 @dataclass
 class Running:
-    """`run` is always the record as last committed. A run that was cut short goes on under it.
-
-    A turn that finds nothing to do is no run, and is not `recorded` unless it was asked for.
-    """
+    """One run of a pipeline, under its lock."""
 
     session: Session
     pipeline: Pipeline
+    # Its record as last committed. A run that was cut short goes on under the same one.
     run: Run
+    # Whether the ledger has that record. A turn that finds nothing to do leaves none.
     recorded: bool
     _tally: Tally = field(default_factory=Tally)
 
@@ -59,82 +60,90 @@ class Running:
         return self.run
 
     def _do(self, work: Work) -> None:
-        session, steps = self.session, work.steps
+        session, steps, name = self.session, work.steps, self.pipeline.name
         if not steps:
             self._idle(work)
             return
         if self.pipeline.scale_up:
-            deliveries = (*work.plan.added, *loaded_of(session, self.pipeline, work.reloaded))
-            rows = sum(each.row_count for each in deliveries)
+            reloaded = (session.ledger.loads.of(name, t) for t in {r.name for r in work.reloads})
+            rows = sum(each.row_count for each in chain(work.plan.added, *reloaded))
             session.engine.scale_up(session.ledger, session.report, self.pipeline, rows)
-        loader = Loader(session, self.pipeline, work, self.run)
+        shared = Attempts(session, self.pipeline, work, self.run)
         try:
-            self._load(loader, steps)
+            self._load(shared, steps)
         except (CheckFailed, WarehouseError):
             if not (work.reloads and work.plan.backlog):
                 raise
             # A reload takes the new dates with it, but must not wait for one that fails.
-            self._load(loader, [work.plan.repair, *work.plan.backlog])
+            self._load(shared, [work.plan.repair, *work.plan.backlog])
         log("run_completed", logging.INFO, self.run, files=self.run.files)
 
     def _idle(self, work: Work) -> None:
         """Even with nothing to load, new settings may bring checks that the tables fail."""
-        with self.session.ledger.transaction():
-            run, tally = self.run, self._tally
-            if work.changes:
-                attempt = Attempt(Loader(self.session, self.pipeline, work, run), [Step()], 1)
-                try:
-                    attempt.apply(1)
-                except Fault as fault:
-                    raise fault.as_error(str(fault)) from fault
-                run, tally = self._counted(run, attempt)
-            run = self._finish(work, run)
+        if not work.changes:
+            with self.session.ledger.transaction():
+                run = self._finish(work, self.run)
+            self.run = run
+            return
+        shared = Attempts(self.session, self.pipeline, work, self.run)
+        attempt = Attempt(shared, [Step()], 1)
+        with shared.resources.unit(self.pipeline.name, shared.tables) as unit:
+            try:
+                attempt.apply(unit, 1)
+            except ModelError as error:
+                raise error.explained(self.session.engine.troubles) from error
+            run, tally = self._counted(self.run, unit)
+            with unit.commit(run.id):
+                attempt.record()
+                run = self._finish(work, run)
         self.run, self._tally = run, tally
 
-    def _load(self, loader: Loader, steps: list[Step]) -> None:
+    def _load(self, shared: Attempts, steps: list[Step]) -> None:
         started = self.run.started_at or now()
         total = self.run.steps_done + len(steps)
         self.run = self._save(replace(self.run, state="running", started_at=started, steps=total))
         progress = iter(self.session.progress(steps, f"Loading {self.pipeline.name}"))
         next(progress, None)
-        at_once, errors, due = 1, 0, len(steps)
-        while due > 0:
-            attempt = Attempt(loader, steps, due)
+        at_once, errors, required = 1, 0, len(steps)
+        while required > 0:
+            attempt = Attempt(shared, steps, required)
             try:
                 self._commit(attempt, at_once)
             except CheckFailed:
-                if not (later := loader.later_dates(steps)):
+                if not (later := shared.later_dates(steps)):
                     raise
                 steps, at_once = steps + later, attempt.taken + 1
-            except Fault as fault:
+            except ModelError as error:
                 if attempt.is_last:
-                    if fault.day or not (later := loader.later_dates(steps)):
-                        raise attempt.explain(fault) from fault
+                    if error.day or not (later := shared.later_dates(steps)):
+                        raise attempt.explain(error) from error
                     steps = steps + later
                 errors += 1
-                further = len(steps) if fault.day else 2 ** max(0, errors - PATIENCE)
+                further = len(steps) if error.day else 2 ** max(0, errors - PATIENCE)
                 at_once = attempt.taken + further
             else:
-                _advance(progress, attempt.taken)
-                steps, due = steps[attempt.taken :], due - attempt.taken
+                for _ in range(attempt.taken):
+                    next(progress, None)
+                steps, required = steps[attempt.taken :], required - attempt.taken
                 at_once, errors = 1, 0
 
     def _commit(self, attempt: Attempt, at_once: int) -> None:
-        with self.session.ledger.transaction():
-            attempt.apply(at_once)
-            attempt.conclude()
-            run, tally = self._counted(_after(self.run, attempt), attempt)
-            run = self._finish(attempt.loader.work, run) if attempt.ends_run else self._save(run)
-            # A stored procedure may commit. By now, that could only commit the whole load.
-            with blaming(None):
-                after_load(self.session, self.pipeline)
-            note_taken(self.session, self.pipeline, joined(attempt.applied).added)
+        shared = attempt.shared
+        with shared.resources.unit(self.pipeline.name, shared.tables) as unit:
+            attempt.apply(unit, at_once)
+            run, tally = self._counted(_after(self.run, attempt, unit), unit)
+            with unit.commit(run.id):
+                attempt.record()
+                run = self._finish(shared.work, run) if attempt.ends_run else self._save(run)
+                # A stored procedure may commit. By now, that could only commit the whole load.
+                with blaming(None):
+                    after_load(self.session, self.pipeline)
+                note_taken(self.session, self.pipeline, attempt.applied.added)
         self.run, self._tally = run, tally
         attempt.committed()
 
-    def _counted(self, run: Run, attempt: Attempt) -> tuple[Run, Tally]:
-        before, findings = self._tally, self.session.ledger.findings
-        tally = before.after(findings, attempt.recorded, attempt.loader.tables, attempt.judged)
+    def _counted(self, run: Run, unit: Unit) -> tuple[Run, Tally]:
+        before, tally = self._tally, self._tally.after(self.session.ledger, unit)
         set_aside = run.set_aside + tally.rows("set_aside") - before.rows("set_aside")
         warned = run.warned + tally.rows("warn") - before.rows("warn")
         return replace(run, set_aside=set_aside, warned=warned), tally
@@ -151,8 +160,8 @@ class Running:
         if not self.recorded:
             return run
         run = self._save(replace(run, state="completed", finished_at=now()))
-        facts = {each: getattr(run, each) for each in _TOLD}
-        ledger.outbox.add("RunCompleted", name, run_id=run.id, pipeline=name, **facts)
+        figures = {each: getattr(run, each) for each in _TOLD}
+        ledger.outbox.add("RunCompleted", name, run_id=run.id, pipeline=name, **figures)
         return run
 
     def _fail(self, error: LakefallError) -> None:
@@ -182,14 +191,9 @@ class Running:
         return run
 
 
-def _advance(progress: Iterator[object], steps: int) -> None:
-    for _ in range(steps):
-        next(progress, None)
-
-
-def _after(run: Run, attempt: Attempt) -> Run:
+def _after(run: Run, attempt: Attempt, unit: Unit) -> Run:
     """The record of the run with the attempt's steps done."""
-    step = joined(attempt.applied)
+    step = attempt.applied
     days = [day for day in (run.first_day, run.last_day, *step.days) if day]
     return replace(
         run,
@@ -198,5 +202,5 @@ def _after(run: Run, attempt: Attempt) -> Run:
         files=run.files + sum(len(delivery.parts) for delivery in step.added),
         first_day=min(days, default=None),
         last_day=max(days, default=None),
-        **{name: getattr(run, name) + attempt.counts[name] for name in COUNTS},
+        **{name: getattr(run, name) + unit.counts[name] for name in Merged._fields},
     )

@@ -4,10 +4,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
 
-from lakefall.core.assets import Asset, Delivery
+from lakefall.core.assets import Asset
 from lakefall.core.rows import Finding
-from lakefall.core.tables import Name, Table, TableId
-from lakefall.ledger.findings import Count, Findings
+from lakefall.core.tables import Name
+from lakefall.ledger import Ledger
+from lakefall.tables.checks.findings import Count
+from lakefall.tables.unit import Unit
 
 FILES_NAMED = 10
 _OUTCOMES = {"set_aside": "set aside", "warn": "loaded all the same"}
@@ -19,22 +21,20 @@ class Tally:
 
     files: Sequence[tuple[Asset, Finding]] = ()
     tables: Mapping[Name, Sequence[Count]] = field(default_factory=dict)
+    # The path of each file that a count names.
+    paths: Mapping[int, str] = field(default_factory=dict)
 
-    def after(
-        self,
-        findings: Findings,
-        loaded: Sequence[Delivery],
-        tables: Sequence[Table],
-        judged: Mapping[TableId, date],
-    ) -> "Tally":
-        """With these files, and with what each of `judged` was found to hold from its date on."""
-        counts = dict(self.tables)
-        for table in tables:
-            if since := judged.get(table.id):
-                earlier = [c for c in counts.get(table.name, ()) if c.day and c.day < since]
-                counts[table.name] = earlier + findings.counts(table.id, since)
-        parts = [part for delivery in loaded for part in delivery.parts]
-        return Tally([*self.files, *findings.firsts(parts)], counts)
+    def after(self, ledger: Ledger, unit: Unit) -> "Tally":
+        """With the files that a unit loaded, and with what its checks found."""
+        tables, found = dict(self.tables), unit.findings.counts
+        for table in (each for each in unit.tables if each.id.name in found):
+            outdated = unit.findings.outdated[table.id.name]
+            earlier = [c for c in tables.get(table.name, ()) if outdated.spares(c.day)]
+            tables[table.name] = earlier + [c for c in found[table.id.name] if c.action != "fail"]
+        ids = {count.asset_id for counts in found.values() for count in counts if count.asset_id}
+        parts = [part for delivery in unit.loaded.added for part in delivery.parts]
+        files = [*self.files, *ledger.findings.firsts(parts)]
+        return Tally(files, tables, {**self.paths, **ledger.assets.paths(ids)})
 
     def rows(self, action: str) -> int:
         found: list[Finding | Count] = [finding for _, finding in self.files]
@@ -47,16 +47,18 @@ class Tally:
             yield f"{asset.path}: {_fate(first.rows, first.action)}; {where}: {first.reason}"
         for name, counts in self.tables.items():
             for check in sorted({(count.action, count.reason) for count in counts}):
-                yield from _about(name, [c for c in counts if (c.action, c.reason) == check])
+                of_check = [c for c in counts if (c.action, c.reason) == check]
+                yield from _about(name, of_check, self.paths)
 
 
-def _about(table: Name, counts: Sequence[Count]) -> Iterator[str]:
+def _about(table: Name, counts: Sequence[Count], paths: Mapping[int, str]) -> Iterator[str]:
     """The warnings of one check. An entity's rows have files, and a model's may have dates."""
     check, action = f"{table}: {counts[0].reason}", counts[0].action
-    named = sorted((c for c in counts if c.path), key=lambda c: c.path or "")[-FILES_NAMED:]
-    for count in named:
-        yield f"{count.path}: {check}: {_fate(count.rows, action)}"
-    if rest := [count for count in counts if count not in named]:
+    named = sorted({paths[c.asset_id] for c in counts if c.asset_id})[-FILES_NAMED:]
+    for path in named:
+        rows = sum(c.rows for c in counts if c.asset_id and paths[c.asset_id] == path)
+        yield f"{path}: {check}: {_fate(rows, action)}"
+    if rest := [c for c in counts if not c.asset_id or paths[c.asset_id] not in named]:
         days = sorted(count.day for count in rest if count.day)
         where = f", from {len(rest):,} more file(s)" if named else ""
         where += f", on {span(days)}" if days else ""

@@ -14,23 +14,26 @@ from lakefall.steps.intake.step import take_in
 from lakefall.steps.run.holds import hold_some
 from lakefall.steps.run.situation import read_situation, window_start
 from lakefall.steps.session import Session
+from lakefall.tables.changed import Changed, combined
 
 
 @dataclass(frozen=True)
 class Work:
-    """`plan` covers the dates from `since` on. Without `advance`, the changes are left pending."""
+    """What one turn of a pipeline has to do."""
 
     changes: Sequence[Change]
     reloads: Sequence[Reload]
+    # The plan covers the dates from this one on.
     since: date
     plan: Plan
+    # Whether it may load new dates. If not, the changes are left pending.
     advance: bool
 
     @property
-    def upstream(self) -> date | None:
-        """The first date that a pipeline before this one changed."""
-        due = (change for change in self.changes if self.advance or change.urgent)
-        return min((change.day for change in due if change.source), default=None)
+    def upstream(self) -> Changed | None:
+        """How the pipelines before this one have changed."""
+        taken = (change for change in self.changes if self.advance or change.urgent)
+        return combined(Changed.from_ledger(change.day) for change in taken if change.source)
 
     @property
     def urgent(self) -> bool:
@@ -38,17 +41,13 @@ class Work:
         return bool(self.reloads) or any(change.urgent for change in self.changes)
 
     @property
-    def reloaded(self) -> dict[str, bool]:
-        """Each table to reload, and whether any request wants it emptied first."""
-        emptied = {each.name for each in self.reloads if each.from_empty}
-        return {each.name: each.name in emptied for each in self.reloads}
-
-    @property
     def steps(self) -> list[Step]:
         repair = self.plan.repair
         if self.reloads:  # One step, so that no version goes only to return under another key.
             return [Step(tuple(self.plan.added), repair.removed)]
-        return [repair] * bool(repair.days or self.upstream) + list(self.plan.backlog)
+        return (
+            [repair, *self.plan.backlog] if repair.days or self.upstream else [*self.plan.backlog]
+        )
 
 
 def find_work(

@@ -14,18 +14,17 @@ from lakefall.tables.render import Fragments
 
 @dataclass(frozen=True)
 class Test:
-    """Given the SQL of all the rows, `broken` is the condition that a row `r` fails.
-
-    A test `of_table` judges the rows that stand, and any other each result of a model's SELECT.
-    One `of_key` also applies to the rows that delete a fact. The rows that break one that
-    `leaves_out` are not loaded.
-    """
+    """A check, as SQL."""
 
     reason: str
     action: str
+    # Given the SQL of all the rows, the condition that the row `r` breaks it.
     broken: Callable[[str], str]
+    # Whether it is about the key, and so also applies to the rows that delete a fact.
     of_key: bool = False
+    # Whether it judges the rows that stand, rather than each result of a model's SELECT.
     of_table: bool = False
+    # Whether the rows that break it are not loaded.
     leaves_out: bool = False
     orphans: Orphans | None = None
 
@@ -36,7 +35,7 @@ class Test:
 
 
 @dataclass(frozen=True)
-class Tests:
+class TestWriter:
     """Writes the tests of one table."""
 
     dialect: Dialect
@@ -46,40 +45,42 @@ class Tests:
         checks = (Check(not_null=self.table.key), Check(unique=self.table.key))
         return [replace(self.of(check), of_key=True, leaves_out=True) for check in checks]
 
-    def of_taken_values(self, uniques: Sequence[tuple[str, ...]]) -> list[Test]:
-        """Set aside the rows that repeat the value of a row from an earlier date.
+    def of_taken_values(
+        self, past: Table, uniques: Sequence[tuple[str, ...]], grows: bool
+    ) -> list[Test]:
+        """Tests that set aside the rows that repeat the value of a row from an earlier date.
 
         A key whose row is set aside keeps its old value, which yet another row may have taken.
         If two rounds do not settle that, no row may take a value that another key held.
         """
         if not uniques:
             return []
+        stood, clashes = Fragments(self.dialect, past), partial(self._clashes, grows)
         rounds = [
-            Test(_not_unique(names), "set_aside", partial(self._clashes, names), leaves_out=True)
+            Test(_not_unique(names), "set_aside", partial(clashes, stood, names), leaves_out=True)
             for names in uniques
         ]
 
         def unsettled(rows: str) -> str:
             clash = " OR ".join(test.broken(rows) for test in rounds)
             other = f"NOT ({Fragments(self.dialect, self.table).same_key('p', 'r')})"
-            taken = " OR ".join(self._held(names, other) for names in uniques)
+            taken = " OR ".join(self._held(stood, names, other) for names in uniques)
             return f"({taken}) AND EXISTS (SELECT 1 FROM {rows} AS r WHERE {clash})"
 
         reason = " or ".join(test.reason for test in rounds)
         return [*rounds, *rounds, Test(reason, "set_aside", unsettled, leaves_out=True)]
 
-    def _clashes(self, names: tuple[str, ...], _: str) -> str:
+    def _clashes(self, grows: bool, past: Fragments, names: tuple[str, ...], _: str) -> str:
         """Whether a row that this date leaves as it was has the same values."""
         same_key = Fragments(self.dialect, self.table).same_key("n", "p")
         in_result = f"SELECT 1 FROM {self.dialect.temp('result')} AS n WHERE {same_key}"
         stays = f"NOT EXISTS ({in_result} AND n._op < 2)"
-        if self.table.kind == "dimension" or self.table.is_whole:
+        if not grows:  # A key that the result lacks is gone.
             stays += f" AND EXISTS ({in_result})"
-        return self._held(names, stays)
+        return self._held(past, names, stays)
 
-    def _held(self, names: tuple[str, ...], condition: str) -> str:
+    def _held(self, past: Fragments, names: tuple[str, ...], condition: str) -> str:
         """Whether a row `p` from before this date has the values, and meets the condition."""
-        past = Fragments(self.dialect, self.table.past)
         same = " AND ".join(self._equal(self._column(n), self._column(n, "p"), n) for n in names)
         stood = f"{past.name} AS p WHERE p._valid_to = {past.open_end}"
         return f"EXISTS (SELECT 1 FROM {stood} AND {same} AND {condition})"
@@ -125,7 +126,7 @@ class Tests:
         def lacks_parent(rows: str) -> str:
             return f"{present} AND NOT EXISTS (SELECT 1 FROM {parents or rows} AS p WHERE {same})"
 
-        orphans = Orphans(self.dialect, *orphans_table(self.table, number, link), lacks_parent)
+        orphans = Orphans(self.dialect, orphans_table(self.table, number, link), lacks_parent)
         reason = f"{', '.join(link.match)} is not in {link.to}"
         return Test(reason, action, orphans.broken, orphans=orphans)
 

@@ -1,39 +1,32 @@
-"""The checks that are made on a table, and not on a file."""
+"""The checks in the settings that are made on a table, and not on a file."""
 
 from dataclasses import replace
 
 from lakefall.compiler.bound import Read
 from lakefall.compiler.catalog import keeps_past, settings_of, surrogate_key
 from lakefall.compiler.names import find
-from lakefall.core.tables import Table
-from lakefall.settings.project import Entity, Model, Project
-from lakefall.settings.shape import Check
-from lakefall.tables.checks.conditions import Test
-from lakefall.tables.checks.procedures import CheckWriter
+from lakefall.core.tables import TableId
+from lakefall.settings.project import Model, Project
+from lakefall.settings.shape import Check, Relationship
 
 
-def table_checks(settings: Entity | Model) -> list[Check]:
+def table_checks(project: Project, table: TableId) -> list[Check]:
     """An entity's other checks need only its file, so intake runs them."""
+    settings = settings_of(project, Read(*table))
     if isinstance(settings, Model):
         return list(settings.checks)
     return [c for c in settings.checks if c.relationship or (c.unique and c.action != "set_aside")]
 
 
-def _target(project: Project, pipeline: str, check: Check) -> Read | None:
-    if check.relationship is None:
-        return None
-    read = find(project, pipeline, check.relationship.to)
+def target_of(project: Project, pipeline: str, link: Relationship) -> Read:
+    read = find(project, pipeline, link.to)
     target = settings_of(project, read)
     # An `_sk` names one version of a member, which need not be the current one.
-    if keeps_past(target) and surrogate_key(target).name in check.relationship.match.values():
+    if keeps_past(target) and surrogate_key(target).name in link.match.values():
         return replace(read, view="history")
     return read
 
 
-def check_targets(project: Project, pipeline: str, checks: list[Check]) -> list[Read]:
-    return [read for check in checks if (read := _target(project, pipeline, check))]
-
-
-def tests_of(project: Project, writer: CheckWriter, table: Table) -> list[Test]:
-    checks = table_checks(settings_of(project, Read(*table.id)))
-    return writer.tests(table, [(c, _target(project, table.id.pipeline, c)) for c in checks])
+def check_targets(project: Project, table: TableId) -> list[Read]:
+    links = (check.relationship for check in table_checks(project, table))
+    return [target_of(project, table.pipeline, link) for link in links if link]

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from lakefall.core.columns import INT, Column
-from lakefall.core.tables import Name, Table
+from lakefall.core.tables import Table, WorkTable
 from lakefall.db.dialect import Dialect
 from lakefall.settings.shape import Relationship
 
 STATE = Column("_state", INT)
 
 
-class State(IntEnum):
+class Inquiry(IntEnum):
     """What a row of the working table says."""
 
     PURGES_EXIST = 0  # It has no values. Without such a row, nothing is asked.
@@ -24,10 +24,11 @@ class State(IntEnum):
     PURGED = 3
 
 
-def orphans_table(table: Table, number: int, link: Relationship) -> tuple[Name, list[Column]]:
+def orphans_table(table: Table, number: int, link: Relationship) -> WorkTable:
     """`number` counts the table's relationship checks from 1."""
     by_name = {column.name: column for column in table.columns}
-    return table.work(f"orphans_{number}"), [*map(by_name.__getitem__, link.match), STATE]
+    columns = (*(by_name[name] for name in link.match), STATE)
+    return WorkTable(table.work(f"orphans_{number}"), columns, (STATE.name,))
 
 
 @dataclass(frozen=True)
@@ -35,34 +36,30 @@ class Orphans:
     """Given the SQL of all the rows, `lacks_parent` is the condition that a row `r` has none."""
 
     dialect: Dialect
-    name: Name
-    columns: list[Column]
+    table: WorkTable
     lacks_parent: Callable[[str], str]
-
-    def create(self) -> list[str]:
-        return self.dialect.create_work(self.name, self.columns, [STATE.name])
 
     def ask(self, rows: str) -> str:
         names = self._names
         return (
-            f"INSERT INTO {self.dialect.work(self.name)} ({', '.join(names)}, _state)\n"
-            f"SELECT DISTINCT {', '.join(f'r.{name}' for name in names)}, {State.ASKED:d} "
-            f"FROM {rows} AS r\nWHERE {self._has(State.PURGES_EXIST)}\n"
-            f"    AND {self.lacks_parent(rows)}\n    AND NOT {self._has(State.ANSWERED, names)};"
+            f"INSERT INTO {self.dialect.work(self.table.name)} ({', '.join(names)}, _state)\n"
+            f"SELECT DISTINCT {', '.join(f'r.{name}' for name in names)}, {Inquiry.ASKED:d} "
+            f"FROM {rows} AS r\nWHERE {self._has(Inquiry.PURGES_EXIST)}\n"
+            f"    AND {self.lacks_parent(rows)}\n    AND NOT {self._has(Inquiry.ANSWERED, names)};"
         )
 
     @property
     def unanswered(self) -> str:
-        return self._has(State.ASKED)
+        return self._has(Inquiry.ASKED)
 
     def broken(self, rows: str) -> str:
-        return f"{self.lacks_parent(rows)} AND NOT {self._has(State.PURGED, self._names)}"
+        return f"{self.lacks_parent(rows)} AND NOT {self._has(Inquiry.PURGED, self._names)}"
 
     @property
     def _names(self) -> list[str]:
-        return [self.dialect.quote(column.name) for column in self.columns if column != STATE]
+        return [self.dialect.quote(column.name) for column in self.table.columns[:-1]]
 
-    def _has(self, state: State, names: list[str] | None = None) -> str:
+    def _has(self, state: Inquiry, names: list[str] | None = None) -> str:
         same = "".join(f" AND o.{name} = r.{name}" for name in names or ())
-        table = self.dialect.work(self.name)
+        table = self.dialect.work(self.table.name)
         return f"EXISTS (SELECT 1 FROM {table} AS o WHERE o._state = {state:d}{same})"

@@ -9,8 +9,8 @@ from itertools import groupby
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import Name
 from lakefall.db.port import Database, Row, batches
+from lakefall.engines.azure_sql.additions.found import Found, Index, Permission, Property
 from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.tables.additions import Found, Index, Permission, Property
 
 # Without these, the views leave out others' permissions, security policies and labels.
 NEEDED_TO_SEE = ("VIEW DEFINITION", "VIEW ANY SENSITIVITY CLASSIFICATION")

@@ -3,10 +3,9 @@
 import re
 from collections.abc import Collection, Sequence
 
+from lakefall.engines.azure_sql.additions.found import Found, Index, Permission, Property
 from lakefall.engines.azure_sql.dialect import TSQL
-from lakefall.steps.prepare.catalog import Grant
-from lakefall.steps.prepare.remade import Remade
-from lakefall.tables.additions import Carried, Found, Index, Permission, Property
+from lakefall.tables.additions import Carried, Grant, Remade
 
 _VERBS = {"G": "GRANT", "W": "GRANT", "D": "DENY", "R": "REVOKE"}
 _INDEX_KINDS = ("CLUSTERED", "NONCLUSTERED", "CLUSTERED COLUMNSTORE", "NONCLUSTERED COLUMNSTORE")

@@ -1,0 +1,71 @@
+"""What entities, dimensions and facts share: the merge writes their rows, and they have a past."""
+
+from typing import TypeVar
+
+from lakefall.core.tables import MergedTable
+from lakefall.db.dialect import Dialect
+from lakefall.tables.builders.base import Builder, Schema
+from lakefall.tables.engine import Extent
+from lakefall.tables.job import Job, has_dependents
+from lakefall.tables.render import Fragments, render
+
+M = TypeVar("M", bound=MergedTable)
+
+
+class MergedBuilder(Builder[M]):
+    def create(self, dialect: Dialect) -> list[str]:
+        indexes = self._indexes(Fragments(dialect, self.table))
+        return [render("table", dialect, self.table, required=self._required, indexes=indexes)]
+
+    def drop_views(self, dialect: Dialect) -> list[str]:
+        if not self.table.keeps_versions:
+            return []
+        return [
+            f"DROP VIEW IF EXISTS {dialect.table(self.table.beside('current'))};",
+            dialect.drop_function(self.table.beside("as_of")),
+        ]
+
+    def latest(self, dialect: Dialect, view: str = "plain") -> str:
+        f = Fragments(dialect, self.table)
+        if view in ("history", "versions") or not self.table.keeps_versions:
+            return f.name
+        return f"(SELECT * FROM {f.name} WHERE {f.is_current} = 1)"
+
+    @property
+    def _required(self) -> tuple[str, ...]:
+        """The declared columns that cannot be NULL."""
+        return self.table.key
+
+    def _indexes(self, f: Fragments) -> list[str]:
+        if not self.table.keyed:
+            return [f"CREATE INDEX by_asset ON {f.name} ({f.asset_id})"]
+        by_key = f"CREATE UNIQUE INDEX one_current_row ON {f.name} ({f.keys()})"
+        if not self.table.keeps_versions:
+            return [by_key]
+        versions = f"CREATE UNIQUE INDEX versions ON {f.name} ({f.keys()}, {f.valid_from})"
+        return [f"{by_key} WHERE {f.is_current} = 1", f"{versions} INCLUDE ({f.valid_to})"]
+
+    def _merge_code(self, schema: Schema) -> list[str]:
+        """Its `_current` view and `_as_of` function, and all that merging it needs."""
+        table, dialect, code = self.table, schema.dialect, []
+        if table.keeps_versions:
+            f, current = Fragments(dialect, table), dialect.table(table.beside("current"))
+            select = f"SELECT {f.listed(table.all_columns, 't')}\nFROM {f.name} AS t\nWHERE "
+            as_of = select + f.in_force("t", dialect.argument("time"))
+            code.append(f"CREATE VIEW {current} AS\n{select}t.{f.is_current} = 1;")
+            code += dialect.create_function(table.beside("as_of"), "time", as_of)
+        if has_dependents(table, schema.tables):
+            code += dialect.create_work(table.changed_keys)
+        return code + schema.engine.merge_code(table)
+
+    def _as_of_day(self, dialect: Dialect, way: str, **values: object) -> str:
+        """Reads it by one of the macros in `models/read`. A table with no past is its own."""
+        past = Fragments(dialect, self.table.past if self.table.has_past else self.table)
+        return f"({render(f'models/read:{way}', dialect, self.table, past=past, **values)})"
+
+    def _empty_if_asked(self, job: Job) -> None:
+        if self.table.id.name in job.emptied and self.table.keyed:
+            job.unit.engine.execute(f"DELETE FROM {job.unit.engine.dialect.table(self.table.name)}")
+
+    def _merge(self, job: Job, extent: Extent) -> None:
+        job.unit.counts.update(job.unit.merge(self.table, extent)._asdict())

@@ -1,0 +1,83 @@
+"""What the kinds of model share: a user's SELECT, which is evaluated once or for each date."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from datetime import date
+from functools import partial
+from typing import TypeVar
+
+from lakefall.compiler.bound import Read
+from lakefall.core.columns import INT, Column
+from lakefall.core.tables import EntityTable, StagingTable, StarTable
+from lakefall.lake.workbench import literal
+from lakefall.tables.builders.base import Builder, Schema, T
+from lakefall.tables.changed import WHOLE, Changed
+from lakefall.tables.checks.conditions import Test
+from lakefall.tables.faults import blaming
+from lakefall.tables.job import Job
+
+D = TypeVar("D", bound=StagingTable | StarTable)
+
+
+class ModelBuilder(Builder[T]):
+    def build(self, job: Job) -> Changed | None:
+        is_reloaded = self.table.id.name in job.reloads
+        with blaming(self.table):
+            return self._build(job, WHOLE if is_reloaded else job.change_of_inputs(self.table))
+
+    @abstractmethod
+    def _build(self, job: Job, inputs: Changed | None) -> Changed | None: ...
+
+    def _evaluation(
+        self, schema: Schema, tests: list[Test], changes: Sequence[Column] = ()
+    ) -> dict[str, object]:
+        """What `models/evaluate` needs. `changes` are further columns that the SELECT ends with."""
+        model = schema.models[self.table.id]
+        return {
+            "select": model.select(schema.dialect.lowering, partial(self._read, schema)),
+            "rows": schema.dialect.temp("result"),
+            "result": (*self.table.columns, Column("_op", INT), *changes),
+            "changes": changes,
+            "deletes": model.deletes,
+            "tests": tests,
+            "grows": False,
+        }
+
+
+class DatedBuilder(ModelBuilder[D]):
+    """A model that is evaluated for each date, on its inputs as they stood at the end of it."""
+
+    def code(self, schema: Schema) -> list[str]:
+        files = schema.dialect.create_work(self.table.files) if self.table.reads_appended else []
+        return files + super().code(schema)
+
+    def _read(self, schema: Schema, read: Read) -> str:
+        return schema.dated(self.table, read)
+
+    def _evaluate(self, job: Job, since: date, days: Sequence[date]) -> Iterator[date]:
+        """Takes back its findings from `since` on. Then evaluates each date, and yields it."""
+        table, unit = self.table, job.unit
+        unit.findings.rewind(table, since)
+        if not days:
+            return
+        for entity in unit.tables:
+            if isinstance(entity, EntityTable) and entity.has_delta and entity.id in table.inputs:
+                job.provide_delta(entity, days[0])
+        if table.reads_appended:
+            unit.engine.fill(table.files, self._appended_files(job))
+        with self._checked_calls(job) as call:
+            for day in days:
+                with blaming(table, day):
+                    call("evaluate", day=day)
+                yield day
+        if table.reads_appended:
+            unit.engine.empty(table.files)
+
+    def _appended_files(self, job: Job) -> str:
+        selects = []
+        for entity in self.table.reads_appended:
+            files = job.unit.loaded.files(entity)
+            ids, days = [asset_id for asset_id, _ in files], [str(day) for _, day in files]
+            listed = f"unnest({ids}::BIGINT[]), unnest({days}::DATE[])"
+            selects.append(f"SELECT {literal(entity.pipeline)}, {listed}")
+        return " UNION ALL ".join(selects)

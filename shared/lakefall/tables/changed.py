@@ -1,0 +1,44 @@
+"""What changed in a table. A builder takes this for each of its inputs, and returns its own."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+
+from lakefall.core.tables import WorkTable
+
+
+@dataclass(frozen=True)
+class Changed:
+    # The first date as of which the table reads differently. None if no date does, though its
+    # latest rows may: a fact's foreign keys have moved, say.
+    first_day: date | None = None
+    # Whether it was built again, so that nothing which was derived from it can be kept.
+    is_whole: bool = False
+    # Holds the keys that may differ, until the step ends. None if any key may.
+    keys: WorkTable | None = None
+
+    @property
+    def redo_from(self) -> date | None:
+        """The date from which its readers must be evaluated again, if any."""
+        return date.min if self.is_whole else self.first_day
+
+    @classmethod
+    def from_ledger(cls, day: date) -> "Changed":
+        """The ledger has only a date for it, and stores the other two cases as the extremes."""
+        return {date.min: WHOLE, date.max: LATEST_ROWS}.get(day) or cls(day)
+
+    def for_ledger(self) -> date:
+        return self.redo_from or date.max
+
+
+WHOLE = Changed(is_whole=True)
+LATEST_ROWS = Changed()
+
+
+def combined(changes: Iterable[Changed | None]) -> Changed | None:
+    """The furthest that any of them reaches, or None if nothing changed. It names no keys."""
+    found = [each for each in changes if each]
+    if any(each.is_whole for each in found):
+        return WHOLE
+    days = [each.first_day for each in found if each.first_day]
+    return Changed(min(days, default=None)) if found else None

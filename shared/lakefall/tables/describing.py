@@ -1,0 +1,169 @@
+"""Describes a project's tables from its settings, and writes their code. It needs no database."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from lakefall.compiler.bound import DELIVERED, BoundModel, Read
+from lakefall.compiler.catalog import is_feed, table_name
+from lakefall.compiler.names import find, upstream
+from lakefall.core.tables import (
+    DimensionTable,
+    EntityTable,
+    FactTable,
+    ForeignKey,
+    Name,
+    PlainTable,
+    StagingTable,
+    StarTable,
+    Table,
+    TableId,
+    ViewTable,
+)
+from lakefall.settings.fingerprints import chosen, fingerprint
+from lakefall.settings.project import Entity, Model, Project
+from lakefall.tables.builders import builder_of
+from lakefall.tables.builders.base import Schema
+from lakefall.tables.checks.declared import check_targets, table_checks
+from lakefall.tables.engine import Engine
+
+# Raised by a release in which the same model, over the same files, may give other rows.
+MODEL_EDITION = 2
+# The settings of a model that have no part in its rows.
+_DESCRIPTIVE = ("name", "schema", "description", "relationships", "renamed_from")
+Tables = dict[TableId, Table]
+
+
+def describe(
+    project: Project, engine: type[Engine], models: Mapping[TableId, BoundModel]
+) -> list[tuple[Table, list[str]]]:
+    """Each table with the statements that make its code, in building order."""
+    tables: Tables = {}
+    for pipeline in project.pipelines.values():
+        for name in pipeline.entities:
+            table_id = TableId(pipeline.name, name)
+            tables[table_id] = _entity_table(project, table_id)
+        for table_id in (each for each in models if each.pipeline == pipeline.name):
+            tables[table_id] = _model_table(project, table_id, models[table_id], tables)
+    for table_id, model in models.items():
+        if isinstance(tables[table_id], StagingTable | StarTable):
+            for read in (*model.reads, *check_targets(project, table_id)):
+                source = TableId(read.pipeline, read.name)
+                tables[source] = _readable_by_date(project, tables[source], read.view)
+    builders = {table_id: builder_of(table) for table_id, table in tables.items()}
+    schema = Schema(project, engine, builders, models)
+    codes = [(builder.table, builder.code(schema)) for builder in builders.values()]
+    return [
+        (replace(table, position=position, code=fingerprint(code)), code)
+        for position, (table, code) in enumerate(codes)
+    ]
+
+
+def entity_content(entity: Entity) -> str:
+    readings = [entity.reading, *((until, each.reading) for until, each in entity.eras)]
+    return fingerprint(readings, entity.load, entity.untracked, entity.complete_on)
+
+
+def _entity_table(project: Project, own: TableId) -> EntityTable:
+    entity = project.entities[own.name]
+    return EntityTable(
+        id=own,
+        name=Name(*table_name(project, Read(*own))),
+        columns=entity.table_columns,
+        key=entity.key,
+        content=entity_content(entity),
+        inputs=_ids(check_targets(project, own)),
+        roots=(own,),
+        checked=bool(table_checks(project, own)),
+        history=entity.history,
+        **_merge_settings(entity),
+        guarded_settings={
+            "load": entity.load,
+            "effective_at": str(entity.effective_at),
+            "deleted_when": fingerprint(entity.deleted_when),
+            "where": fingerprint(entity.filters),
+        },
+        max_deletes=entity.max_deletes,
+    )
+
+
+def _model_table(project: Project, own: TableId, bound: BoundModel, earlier: Tables) -> Table:
+    model = project.pipelines[own.pipeline].models[own.name]
+    entities = {t.id: t for t in earlier.values() if isinstance(t, EntityTable)}
+    reads = [*bound.reads, *check_targets(project, own)]
+    # A model that reads nothing, such as a calendar, is evaluated whenever its pipeline loads.
+    feeding = (own.pipeline, *upstream(project, own.pipeline))
+    inputs = _ids(reads) or tuple(each for each in entities if each.pipeline in feeding)
+    sources = [earlier[each] for each in inputs if each in earlier]
+    foreign_keys = tuple(
+        ForeignKey(column, target, key.match, key.at or model.at)
+        for column, key in model.dimensions.items()
+        for target in _ids([find(project, own.pipeline, key.dimension)])
+    )
+    feeds = _ids(bound.feeds)
+    written = [_as_written(project, read) for read in (Read(*own), *sorted(bound.takes_in))]
+    fields: dict[str, Any] = {
+        "id": own,
+        "name": Name(*table_name(project, Read(*own))),
+        "columns": bound.columns,
+        "key": bound.key,
+        # The same text may come to mean other tables, and `feeds` decide the columns of its past.
+        "content": fingerprint(written, inputs, [key.target for key in foreign_keys], feeds),
+        "edition": MODEL_EDITION,
+        "inputs": inputs,
+        "roots": tuple(sorted({root for source in sources for root in source.roots})),
+        "checked": bool(model.checks),
+        "volatile": bound.volatile or any(source.volatile for source in sources),
+    }
+    if model.kind in ("view", "table"):
+        return (ViewTable if model.kind == "view" else PlainTable)(**fields)
+    plain = _ids(read for read in reads if read.view == "plain")
+    fields["reads_appended"] = tuple(t for t in plain if t in entities and not entities[t].keyed)
+    if model.kind == "staging":
+        return StagingTable(**fields)
+    fields |= _merge_settings(model) | {"checked": True, "has_past": True}
+    fields["joins_versions"] = _ids(read for read in reads if read.view == "versions")
+    if model.kind == "dimension":
+        return DimensionTable(**fields, history=model.history)
+    is_whole = not any(read.view in DELIVERED for read in bound.reads)
+    return FactTable(
+        **fields, history="scd1", foreign_keys=foreign_keys, is_whole=is_whole, feeds=feeds
+    )
+
+
+def _merge_settings(settings: Entity | Model) -> dict[str, Any]:
+    return {name: getattr(settings, name) for name in ("untracked", "system_columns", "open_end")}
+
+
+def _as_written(project: Project, read: Read) -> object:
+    """A model's text or flow, and those of its settings that decide its rows."""
+    model = project.pipelines[read.pipeline].models[read.name]
+    declared = {
+        n: each if isinstance(each, str) else each.type for n, each in model.columns.items()
+    }
+    types = {name: written for name, written in sorted(declared.items()) if written}
+    settings = (name for name in model.__struct_fields__ if name not in _DESCRIPTIVE)
+    return chosen(replace(model, columns=types), *settings)
+
+
+def _ids(reads: Iterable[Read]) -> tuple[TableId, ...]:
+    return tuple(sorted({TableId(read.pipeline, read.name) for read in reads}))
+
+
+def _readable_by_date(project: Project, table: Table, view: str) -> Table:
+    """The table, with what it must keep for a model to read it in that way as of a date."""
+    if isinstance(table, FactTable) and table.foreign_keys and not table.past_keys:
+        keys = tuple(table.added_columns[key.column] for key in table.foreign_keys)
+        # Another `content` has its past made again, with these columns.
+        return replace(table, past_keys=keys, content=fingerprint(table.content, keys))
+    if not isinstance(table, EntityTable) or view == "history":
+        return table
+    entity = project.entities[table.id.name]
+    days_are_utc = entity.dated or entity.timezone == "UTC"
+    is_own_past = table.keeps_versions and not table.untracked and days_are_utc
+    if view == "delta" or (view in DELIVERED and is_feed(entity)):
+        table = replace(table, has_delta=True, is_feed=is_feed(entity))
+    if view not in ("delta", "deletes") and table.keyed and not is_own_past:
+        table = replace(table, has_past=True)
+    return table

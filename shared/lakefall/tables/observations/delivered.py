@@ -1,0 +1,42 @@
+"""What models read as `delta.<entity>`."""
+
+from datetime import date
+
+from lakefall.core.rows import Op
+from lakefall.core.tables import EntityTable
+from lakefall.lake.workbench import Keep, quote
+from lakefall.tables.observations.copies import TypedCopies, no_rows
+from lakefall.tables.unit import Unit
+
+
+def delivered(unit: Unit, table: EntityTable, since: date, keep: Keep) -> str:
+    """The SELECT of the rows delivered for each date from `since` on: each key's last of the date.
+
+    A feed has a last row for each time, and gives its deletes too.
+    """
+    entity = unit.project.entities[table.id.name]
+    loaded = unit.loaded.since_day(table.id, since)
+    if not loaded:
+        return no_rows(table.delta)
+    copies = TypedCopies(entity, loaded, unit.locate)
+    deliveries = copies.that_count(loaded)
+    rows = copies.rows(deliveries)
+    if any(map(copies.is_snapshot, deliveries)):
+        if table.is_feed:  # A snapshot deletes keys that any earlier file may have brought.
+            every = unit.loaded.reaching(table.id)
+            keys = TypedCopies(entity, every, unit.locate).keys_in(every)
+            rows = copies.about(keep(keys), deliveries)
+        elif table.keyed and len({each.day for each in deliveries}) < len(deliveries):
+            rows = copies.about(keep(copies.keys_in(deliveries)), deliveries)
+    rows = f"SELECT * FROM ({rows}) WHERE _op <> {Op.NOTHING}"
+    if table.keyed:
+        rows += f" QUALIFY {copies.last_word('_day, _time' if entity.effective_at else '_day')}"
+    if table.is_feed:
+        return f"SELECT {copies.columns}, _day, {_key_digest(table)}, _time, _op FROM ({rows})"
+    return f"SELECT {copies.columns}, _day FROM ({rows}) WHERE _op = {Op.ROW}"
+
+
+def _key_digest(table: EntityTable) -> str:
+    """One short text for a key of any columns, which only ever has to equal itself."""
+    parts = (f"md5(CAST({quote(name)} AS VARCHAR))" for name in table.key)
+    return f"md5({' || '.join(parts)})"
