@@ -5,7 +5,7 @@ import pytest
 from lakefall.engines.azure_sql.engine import AzureSqlEngine
 from lakefall.engines.duckdb.engine import DuckDbEngine
 from lakefall.steps.prepare.blueprint import draw
-from lakefall.tables.model_tables import MODEL_EDITION
+from lakefall.tables.describing import MODEL_EDITION
 from tests.tables.stars import DIMENSION, FACT, configure
 
 VIEW = {"kind": "view", "sql": "SELECT id, k, [at] FROM sale"}

@@ -12,7 +12,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from lakefall.core.clock import now
 from lakefall.ledger.messages import PoisonMessage
-from lakefall.steps.run.load import Load
+from lakefall.tables.job import Job
 from lakefall.web.hosted import handle_console
 from tests.harness import Sandbox
 from tests.web.sign_in import SIGN_IN, principal
@@ -303,8 +303,8 @@ def test_a_forced_date_loads_without_its_missing_file(page):
 def test_a_run_takes_in_new_files_and_shows_progress_while_it_holds_the_warehouse(
     page, shop, monkeypatch
 ):
-    seen, finish = threading.Event(), Load.finish
-    monkeypatch.setattr(Load, "finish", lambda load: seen.wait(PATIENCE_MS / 1000) and finish(load))
+    seen, finish = threading.Event(), Job.finish
+    monkeypatch.setattr(Job, "finish", lambda job: seen.wait(PATIENCE_MS / 1000) and finish(job))
     for path, content in (sale(4) | {"customer/2031-01-04/all.csv": customers("Mons")}).items():
         shop.put(path, content)
     page.goto("/#pipelines")
