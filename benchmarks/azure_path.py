@@ -17,7 +17,7 @@ from benchmarks.bench import ROOT, Bench, Project, say, verdict
 from benchmarks.services import on_azurite, on_tsql, upload
 from benchmarks.worker import drain
 from lakefall.azure.handlers import on_event
-from lakefall.azure.queues import Intake, Run
+from lakefall.azure.queues import Intake, Turn
 
 ROWS_IN_2_GB = 18_500_000
 TURNS, TURN_SECONDS = 4, 0.1
@@ -47,7 +47,7 @@ def _latency(engine: str, project: Project) -> None:
             started = time.perf_counter()
             on_event(app, upload(app, path))
             drain(app, Intake)
-            drain(app, Run)
+            drain(app, Turn)
             seconds.append(time.perf_counter() - started)
         project.check()
     warm = sorted(seconds[2:])

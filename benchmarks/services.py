@@ -8,8 +8,8 @@ from pathlib import Path
 
 from benchmarks.bench import Bench, Project
 from lakefall.azure.app import App
-from lakefall.azure.events import CREATED, Event
-from lakefall.azure.queues import CONNECTION, Intake, Run
+from lakefall.azure.events import CREATED, StorageEvent
+from lakefall.azure.queues import CONNECTION, Intake, Turn
 from tests.azurite import running_azurite
 from tests.harness import new_warehouse
 
@@ -38,16 +38,16 @@ def on_azurite(project: Project) -> Iterator[App]:
         app = App(project.folder, project.env)
         for container in (app.landing, app.lake):
             container.client.create_container()
-        for kind in (Intake, Run):
+        for kind in (Intake, Turn):
             app.queues.client(kind.queue).create_queue()
         yield app
 
 
-def upload(app: App, file: Path) -> Event:
+def upload(app: App, file: Path) -> StorageEvent:
     """Returns the event that Azure would raise."""
     path = f"customer/{file.name}"
     with file.open("rb") as stream:
         version = app.landing.client.get_blob_client(path).upload_blob(stream)["etag"]
     subject = f"/blobServices/default/containers/{app.landing.name}/blobs/{path}"
     facts = {"api": "PutBlob", "eTag": version, "contentLength": file.stat().st_size}
-    return Event(path, CREATED, subject, None, facts)
+    return StorageEvent(path, CREATED, subject, None, facts)

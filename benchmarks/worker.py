@@ -10,7 +10,7 @@ from unittest.mock import patch
 
 from lakefall.azure.app import App
 from lakefall.azure.handlers import on_message
-from lakefall.azure.queues import Intake, Message, Run
+from lakefall.azure.queues import Intake, Message, Turn
 from lakefall.db.azure_sql import AzureSql
 
 
@@ -33,7 +33,7 @@ def run_without_sending(app: App) -> int:
         return []
 
     with patch.object(AzureSql, "execute", dropping):
-        drain(app, Run)
+        drain(app, Turn)
     return rows
 
 

@@ -3,7 +3,7 @@
 import azure.functions as func
 
 from functions import current_app
-from lakefall.azure.events import Event
+from lakefall.azure.events import StorageEvent
 from lakefall.azure.failures import discreetly
 from lakefall.azure.handlers import on_event
 
@@ -16,8 +16,10 @@ def register(event: func.EventGridEvent) -> None:
         on_event(current_app(), _either_schema(event))
 
 
-def _either_schema(event: func.EventGridEvent | func.CloudEvent) -> Event:
+def _either_schema(event: func.EventGridEvent | func.CloudEvent) -> StorageEvent:
     """The worker passes a CloudEvent for one, whatever the function's annotation says."""
     if isinstance(event, func.CloudEvent):
-        return Event(event.id, event.type, event.subject, event.time, event.get_json())
-    return Event(event.id, event.event_type, event.subject, event.event_time, event.get_json())
+        return StorageEvent(event.id, event.type, event.subject, event.time, event.get_json())
+    return StorageEvent(
+        event.id, event.event_type, event.subject, event.event_time, event.get_json()
+    )

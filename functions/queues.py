@@ -5,7 +5,7 @@ import azure.functions as func
 from functions import current_app
 from lakefall.azure.failures import discreetly
 from lakefall.azure.handlers import on_message, on_poison
-from lakefall.azure.queues import CONNECTION, Extract, Intake, Message, Run, poison_queue
+from lakefall.azure.queues import CONNECTION, Extract, Intake, Message, Turn, poison_queue
 
 blueprint = func.Blueprint()  # type: ignore[no-untyped-call]
 
@@ -27,5 +27,5 @@ def _listen(name: str, kind: type[Message]) -> None:
 
 
 _listen("intake", Intake)
-_listen("run", Run)
+_listen("run", Turn)
 _listen("extract", Extract)

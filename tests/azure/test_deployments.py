@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from lakefall.azure.failures import FunctionFailed
-from lakefall.azure.queues import Intake, Run, poison_queue
+from lakefall.azure.queues import Intake, Turn, poison_queue
 from lakefall.core.errors import WarehouseError
 from lakefall.operations import loading
 from lakefall.steps.register import assets_for
@@ -39,7 +39,7 @@ def test_only_prepare_and_reload_apply_settings(deployed, tmp_path):
 def test_an_old_worker_leaves_every_message_to_a_new_one(deployed):
     deployed.deliver(deployed.upload(*SECOND))
     deployed.deploy(entities=RENAMED)
-    deployed.app.queues.send(Run("dw.thing"))
+    deployed.app.queues.send(Turn("dw.thing"))
     deployed.start()
     deployed.tick(minutes=1)
     assert [deployed.work_once() for _ in range(3)] == [2, 2, 2]

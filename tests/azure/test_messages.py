@@ -4,7 +4,7 @@ import pytest
 
 from lakefall.azure import handlers
 from lakefall.azure.dispatchers import QueueDispatcher
-from lakefall.azure.queues import Intake, Run
+from lakefall.azure.queues import Intake, Turn
 from lakefall.core.errors import TransientError, WarehouseError
 from lakefall.operations import loading
 from tests.azure.host import ATTEMPTS, running_host
@@ -70,7 +70,7 @@ def test_a_malformed_message_ends_in_status(local_host, body):
 
 
 def test_a_message_whose_worker_died_is_recorded_too(local_host):
-    local_host.app.queues.send_text(f"{Run.queue}-poison", Run("dw.item").text)
+    local_host.app.queues.send_text(f"{Turn.queue}-poison", Turn("dw.item").text)
     local_host.drain()
     assert "memory or time" in local_host.app.lakefall.status().poison[0].cause
 
@@ -93,7 +93,7 @@ def test_a_busy_pipeline_keeps_its_message(tmp_path, monkeypatch, storage_env, t
         host.deliver(host.upload(*FILE))
         host.work(Intake.queue)
         with host.app.session() as other, other.ledger.lock_pipeline("dw.item", 0):
-            assert [host.work(Run.queue) for _ in range(ATTEMPTS + 3)] == [1] * (ATTEMPTS + 3)
+            assert [host.work(Turn.queue) for _ in range(ATTEMPTS + 3)] == [1] * (ATTEMPTS + 3)
             assert host.versions() == []
         host.drain()
         assert (host.versions(), host.errors) == ([("A", "1", 1, None)], [])

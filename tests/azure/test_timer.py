@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from lakefall.azure import app, landing_scan
-from lakefall.azure.queues import Extract, Intake, Run
+from lakefall.azure.queues import Extract, Intake, Turn
 from lakefall.core.clock import now
 from lakefall.core.errors import TransientError
 from lakefall.steps.run import pipeline
@@ -94,12 +94,12 @@ def test_a_new_entity_finds_the_files_that_were_there_before_it(host):
     assert host.versions() == LOADED
 
 
-@pytest.mark.parametrize("lost", [Intake, Run])
+@pytest.mark.parametrize("lost", [Intake, Turn])
 def test_work_whose_message_was_lost_is_found_in_the_ledger(host, lost):
     host.tick(minutes=-5)
     host.drain()
     host.deliver(host.upload(*FILE))
-    if lost is Run:
+    if lost is Turn:
         host.work(Intake.queue)
     host.app.queues.client(lost.queue).clear_messages()
     host.tick(minutes=6)  # Too soon for the sweep of landing to take the file.

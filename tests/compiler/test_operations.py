@@ -13,7 +13,7 @@ from lakefall import engines
 from lakefall.compiler import tree
 from lakefall.compiler.bind.binder import Binder
 from lakefall.compiler.bound import Read
-from lakefall.compiler.lowering.writer import write_query, write_value
+from lakefall.compiler.lowering import write_query, write_value
 from lakefall.compiler.semantics.conversion import literal
 from lakefall.compiler.tree.operations import DatePart, Fn, JoinKind, PartFn, PatternFn, SetOperator
 from lakefall.core.columns import TEXT, TIMESTAMP

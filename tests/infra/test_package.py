@@ -5,7 +5,7 @@ from pathlib import Path
 
 from infra.package import write_package
 from lakefall import Lakefall
-from lakefall.azure.queues import Extract, Intake, Run
+from lakefall.azure.queues import Extract, Intake, Turn
 from lakefall.core.assets import lake_key
 from lakefall.core.clock import now
 from tests.azure.host import FUNCTIONS, running_host
@@ -36,7 +36,7 @@ def test_microsofts_worker_indexes_the_zip_and_invokes_every_trigger(
             ("register", event),
             ("register", host.upload("item/2031-01-02.csv", "k,v\n")),
             ("intake", Intake(lake_key("item", PATH, event["data"]["eTag"])).text),
-            ("run", Run("p").text),
+            ("run", Turn("p").text),
             ("extract", Extract("item", now()).text),
             *((f"{name}_poison", "damaged") for name in ("intake", "run", "extract")),
             ("tick", {"IsPastDue": False}),

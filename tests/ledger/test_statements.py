@@ -189,6 +189,7 @@ def restore(laptop):
     laptop.execute("DROP TABLE dw.item")
     laptop.command("reload", "item")
     laptop.command("run")
+    laptop.command("history", "item", "A")
 
 
 @pytest.mark.slow

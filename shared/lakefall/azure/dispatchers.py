@@ -4,7 +4,7 @@ import logging
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from lakefall.azure.queues import Intake, Queues, Run
+from lakefall.azure.queues import Intake, Queues, Turn
 from lakefall.core.assets import Asset
 from lakefall.core.errors import TransientError
 from lakefall.core.logs import log
@@ -28,7 +28,7 @@ class QueueDispatcher(Dispatcher):
 
     def run(self, session: Session, names: Collection[str], cause: Cause) -> None:
         for name in names:
-            self.queues.send(Run(name))
+            self.queues.send(Turn(name))
 
 
 class HttpDispatcher(QueueDispatcher):
@@ -57,5 +57,5 @@ class TimerDispatcher(QueueDispatcher):
 
     def run(self, session: Session, names: Collection[str], cause: Cause) -> None:
         poison = poison_ids(session)
-        poisoned = {name for name in names if Run(name).raw.id in poison}
+        poisoned = {name for name in names if Turn(name).raw.id in poison}
         super().run(session, worth_a_turn(session, sorted(names), poisoned, self.try_again), cause)

@@ -31,7 +31,7 @@ class MalformedEvent(UsageError):
 
 
 @dataclass(frozen=True)
-class Event:
+class StorageEvent:
     """An unchecked storage event, in the fields that Event Grid's schema and CloudEvents share."""
 
     id: object
@@ -52,7 +52,7 @@ class _Data(msgspec.Struct):
     )
 
 
-def announced(event: Event, container: str, landing: Storage) -> list[Blob]:
+def announced(event: StorageEvent, container: str, landing: Storage) -> list[Blob]:
     """The finished files that an event names. An overwritten one too, to be told of as missed."""
     if not isinstance(event.type, str):
         raise MalformedEvent("it has no type")
@@ -74,14 +74,14 @@ def announced(event: Event, container: str, landing: Storage) -> list[Blob]:
     return [_written(event, data, names[0], found)]
 
 
-def _read_data(event: Event) -> _Data:
+def _read_data(event: StorageEvent) -> _Data:
     try:
         return msgspec.convert(event.data, _Data, strict=False)
     except msgspec.ValidationError as error:
         raise MalformedEvent(f"its data is not that of a storage event: {error}") from error
 
 
-def _written(event: Event, data: _Data, name: str, found: list[Blob]) -> Blob:
+def _written(event: StorageEvent, data: _Data, name: str, found: list[Blob]) -> Blob:
     version = (data.version or "").strip('"')
     for blob in found:
         if blob.version == version:

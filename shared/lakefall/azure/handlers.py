@@ -7,8 +7,8 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from lakefall.azure.app import App
-from lakefall.azure.events import Event, MalformedEvent, announced
-from lakefall.azure.queues import Extract, Intake, Message, Run
+from lakefall.azure.events import MalformedEvent, StorageEvent, announced
+from lakefall.azure.queues import Extract, Intake, Message, Turn
 from lakefall.core.errors import Busy, LakefallError, StorageError, Superseded, TransientError
 from lakefall.core.logs import log, summary
 from lakefall.operations import loading, poison, preparing
@@ -23,7 +23,7 @@ BUSY_DELAY_SECONDS = 30
 DELAY_SECONDS = (5, 10, 20, 40, 60, 120, 300, 600, 600, 900, 945)
 
 
-def on_event(app: App, event: Event) -> None:
+def on_event(app: App, event: StorageEvent) -> None:
     try:
         blobs = announced(event, app.landing.name, app.landing)
     except MalformedEvent as error:
@@ -83,7 +83,7 @@ def _take_step(app: App, message: Message) -> None:
         match message:
             case Intake():
                 loading.read_file(session, app.dispatcher, message.lake_key)
-            case Run():
+            case Turn():
                 loading.take_turn(session, app.dispatcher, message.pipeline, Cause.TRIGGER)
         session.ledger.poison.remove(message.raw.id)
         try:

@@ -69,7 +69,7 @@ class Intake(Message, frozen=True):
     lake_key: str
 
 
-class Run(Message, frozen=True):
+class Turn(Message, frozen=True):
     queue = "lakefall-run"
     pipeline: str
 

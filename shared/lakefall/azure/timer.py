@@ -11,7 +11,7 @@ from lakefall.azure.app import ACTIVITY, App
 from lakefall.azure.dispatchers import TimerDispatcher
 from lakefall.azure.handlers import on_files
 from lakefall.azure.landing_scan import LandingScan
-from lakefall.azure.queues import Extract, Intake, Run
+from lakefall.azure.queues import Extract, Intake, Turn
 from lakefall.core.errors import Gone, TransientError
 from lakefall.core.logs import log
 from lakefall.formats.scratch import SCRATCH
@@ -71,7 +71,7 @@ def on_timer(app: App, now: datetime) -> None:
 
 
 def _send_messages(app: App, memory: TimerMemory, now: datetime) -> None:
-    for entity in extract.due(app.project, memory.extracts_at, now):
+    for entity in extract.scheduled_entities(app.project, memory.extracts_at, now):
         app.queues.send(Extract(entity.name, now))
     memory.extracts_at = now
     poison.send_retries(app.lake, app.queues.send_text)
@@ -98,7 +98,7 @@ def _attend_ledger(app: App, memory: TimerMemory, now: datetime) -> None:
 
 
 def _sweep_ledger(app: App, memory: TimerMemory, now: datetime, try_again: set[str]) -> None:
-    reading, running = not app.queues.is_empty(Intake), not app.queues.is_empty(Run)
+    reading, running = not app.queues.is_empty(Intake), not app.queues.is_empty(Turn)
     with app.session() as session:
         preparing.begin(session, preparing.WORKER)
         memory.journal = int(session.ledger.state.get(JOURNAL_READ) or 0)

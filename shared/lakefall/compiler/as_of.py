@@ -7,7 +7,7 @@ import sqlglot
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
-from lakefall.compiler.lowering.common import Lowering
+from lakefall.compiler.lowering import Lowering
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import Table
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from lakefall.core.columns import Column
 
 if TYPE_CHECKING:
-    from lakefall.compiler.lowering.common import Lowering
+    from lakefall.compiler.lowering import Lowering
 
 # No model can write the last two. `versions` is a plain name that is joined on `_sk`, and
 # `deletes` is a feed's `deleted.` with the deletes that a newer change has undone.

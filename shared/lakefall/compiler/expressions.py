@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from lakefall.compiler.lowering.common import Lowering
-from lakefall.compiler.lowering.writer import write_value
+from lakefall.compiler.lowering import Lowering, write_value
 from lakefall.compiler.parsing.parse import parse
 from lakefall.compiler.parsing.scope import Context, Scope
 from lakefall.compiler.parsing.values import read_any, read_condition

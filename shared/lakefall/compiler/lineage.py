@@ -10,8 +10,8 @@ from lakefall.compiler import catalog, tree
 from lakefall.compiler.bind import bind
 from lakefall.compiler.bind.binder import Binder
 from lakefall.compiler.bound import Read
+from lakefall.compiler.catalog import find
 from lakefall.compiler.expressions import read_expression
-from lakefall.compiler.names import find
 from lakefall.compiler.relationships import Link, relationships
 from lakefall.compiler.tree import ColumnRef, Value
 from lakefall.core.columns import Column

@@ -5,8 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lakefall.compiler.bound import Read
-from lakefall.compiler.catalog import settings_of, surrogate_key, table_name
-from lakefall.compiler.names import find, find_related, tables
+from lakefall.compiler.catalog import (
+    find,
+    find_related,
+    settings_of,
+    surrogate_key,
+    table_name,
+    tables,
+)
 from lakefall.settings.project import Model, Project
 
 

@@ -9,7 +9,7 @@ from lakefall.core.columns import TIMESTAMP, Column, ColumnType
 from lakefall.core.tables import Name, WorkTable
 
 if TYPE_CHECKING:
-    from lakefall.compiler.lowering.common import Lowering
+    from lakefall.compiler.lowering import Lowering
 
 
 class Dialect(ABC):

@@ -28,7 +28,7 @@ from lakefall.settings.paths import folder_of
 from lakefall.settings.project import Entity
 from lakefall.steps.reconcile.step import FLAGS
 from lakefall.steps.run.pipeline import Cause
-from lakefall.steps.run.situation import as_facts
+from lakefall.steps.run.situation import build_situation
 from lakefall.steps.session import Session
 
 
@@ -199,7 +199,7 @@ def _versions(session: Session, entity: Entity, assets: Sequence[Asset]) -> Path
     if days := [asset.day for asset in every]:
         chosen = session.ledger.choices.about([entity.name], min(days), max(days))
         for pipeline in session.project.fed_by(entity.name):
-            held |= as_facts(session.project, pipeline, (), (), chosen, ()).held
+            held |= build_situation(session.project, pipeline, (), (), chosen, ()).held
     heads = {each.head.id for each in deliveries({entity.name: entity}, own)}
     deliverable = [each for each in every if each.id in heads]
     return PathVersions(every, paths.news(every), deliverable, held)

@@ -6,8 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from lakefall.compiler.bound import DELIVERED, BoundModel, Read
-from lakefall.compiler.catalog import is_feed, table_name
-from lakefall.compiler.names import find, upstream
+from lakefall.compiler.catalog import find, is_feed, table_name, upstream
 from lakefall.core.tables import (
     DimensionTable,
     EntityTable,

@@ -13,7 +13,7 @@ from azure.storage.blob import BlobLeaseClient
 
 from lakefall import Lakefall
 from lakefall.core.errors import StorageError, TransientError
-from lakefall.steps.extract import due, state
+from lakefall.steps.extract import scheduled_entities, state
 from lakefall.storage.blob import open_containers
 from lakefall.storage.port import LOCKS
 
@@ -183,6 +183,6 @@ def test_damaged_state_is_explained(log, prefix, message):
 def test_a_schedule_is_in_the_entitys_zone(log):
     hour = timedelta(hours=1)
     ends = [datetime(2031, 1, 2) + hour * index for index in range(24)]
-    assert not due(log.project, ends[0], ends[-1])
+    assert not scheduled_entities(log.project, ends[0], ends[-1])
     log.configure({"schedule": "0 6 * * *"}, timezone="America/New_York")
-    assert [end.hour for end in ends if due(log.project, end - hour, end)] == [11]
+    assert [end.hour for end in ends if scheduled_entities(log.project, end - hour, end)] == [11]

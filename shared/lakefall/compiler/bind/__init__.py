@@ -8,7 +8,7 @@ from lakefall.compiler.bind.column_settings import check_entity, check_model
 from lakefall.compiler.bind.feed_changes import with_changes
 from lakefall.compiler.bound import Binding, BoundModel, Read
 from lakefall.compiler.catalog import is_feed, settings_of
-from lakefall.compiler.lowering.writer import write_query
+from lakefall.compiler.lowering import write_query
 from lakefall.compiler.tree import Cte, is_volatile, sources
 from lakefall.settings.project import Project
 

@@ -6,8 +6,8 @@ from typing import get_args
 from lakefall.compiler import catalog
 from lakefall.compiler.bind.binder import DELETED, Binder
 from lakefall.compiler.bound import Read
+from lakefall.compiler.catalog import find, find_related
 from lakefall.compiler.expressions import read_expression
-from lakefall.compiler.names import find, find_related
 from lakefall.compiler.semantics.conversion import TIMES, as_value, convert, literal
 from lakefall.compiler.tree import CONDITION, BadSql, Value
 from lakefall.core.columns import Column, ColumnType

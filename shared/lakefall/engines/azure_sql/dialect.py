@@ -9,7 +9,7 @@ from lakefall.core.tables import Name, WorkTable
 from lakefall.db.dialect import Dialect
 
 if TYPE_CHECKING:
-    from lakefall.compiler.lowering.common import Lowering
+    from lakefall.compiler.lowering import Lowering
 
 COLLATION = "Latin1_General_100_BIN2"
 LONGEST_NVARCHAR = 4000

@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import get_args
 
 from lakefall.compiler import tree
-from lakefall.compiler.lowering.common import FORMS, JOINS, Form, Forms, Lowering, by_name, number
+from lakefall.compiler.lowering import FORMS, JOINS, Form, Forms, Lowering, by_name, number
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import as_text
 from lakefall.compiler.semantics.dates import STYLES

@@ -9,7 +9,7 @@ from lakefall.db.dialect import Dialect
 from lakefall.lake import workbench
 
 if TYPE_CHECKING:
-    from lakefall.compiler.lowering.common import Lowering
+    from lakefall.compiler.lowering import Lowering
 
 
 class DuckDbSql(Dialect):

@@ -3,7 +3,7 @@
 import re
 from typing import get_args
 
-from lakefall.compiler.lowering.common import FORMS, JOINS, Forms, Lowering, number
+from lakefall.compiler.lowering import FORMS, JOINS, Forms, Lowering, number
 from lakefall.compiler.tree import UNTYPED, Constant, PartCall, PatternCall, Value, known
 from lakefall.compiler.tree.operations import AggFn, Arithmetic, Fn, PartFn, PatternFn
 from lakefall.core.columns import INT, ColumnType

@@ -42,7 +42,7 @@ class Extracted:
         return "; ".join((f"{self.entity}: {rows} to {self.path}", *self.notes))
 
 
-def due(project: Project, after: datetime, until: datetime) -> list[Entity]:
+def scheduled_entities(project: Project, after: datetime, until: datetime) -> list[Entity]:
     """The entities whose source's schedule ticks later than `after` and no later than `until`."""
     return [
         entity

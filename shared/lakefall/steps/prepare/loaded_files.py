@@ -16,7 +16,7 @@ from lakefall.steps.prepare.objections import Objection
 from lakefall.steps.prepare.renames import Renames
 from lakefall.steps.prepare.revisions import Revision
 from lakefall.steps.reconcile.upgrade import forced_once_upgraded
-from lakefall.steps.run.situation import as_facts
+from lakefall.steps.run.situation import build_situation
 from lakefall.steps.session import Session
 
 
@@ -102,7 +102,7 @@ class LoadedFiles:
             if (each.action, each.target) == ("force", pipeline.name)
         }
         chosen = ledger.choices.about(pipeline.entities)
-        situation = as_facts(self.session.project, pipeline, assets, loaded, chosen, forced)
+        situation = build_situation(self.session.project, pipeline, assets, loaded, chosen, forced)
         ready = {delivery.place for delivery in plan(pipeline, situation).ready}
         lost: dict[tuple[str, str], list[Delivery]] = {}
         for delivery in loaded:

@@ -9,7 +9,6 @@ from lakefall.core.clock import new_id, now
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import TableId
 from lakefall.lake.records import Action, Choice, Decision, Entry
-from lakefall.ledger.assets import rename_script
 from lakefall.steps.prepare.script import Difference
 from lakefall.steps.session import Session
 
@@ -45,14 +44,6 @@ def find_renames(session: Session, difference: Difference) -> Renames:
     decisions += _of_pipelines(session, tables)
     choices = tuple(_choices(session, tables))
     return Renames(entities, tables, Entry(decisions=tuple(decisions), choices=choices))
-
-
-def adopt_strays(session: Session) -> None:
-    """Gives their entity's name to files that a worker registered while it was being renamed."""
-    database = session.ledger.database
-    for name, former in session.ledger.decisions.former_names().items():
-        for old in set(former) - session.project.entities.keys():
-            database.execute(rename_script(database.dialect, old, name))
 
 
 def require_purges_kept(session: Session) -> None:

@@ -56,13 +56,13 @@ def read_situations(
             own = [asset for entity in pipeline.entities for asset in by_entity[entity]]
             own.sort(key=lambda asset: asset.id)
             loaded = _loaded(own, loads[name])
-            situations[name] = as_facts(
+            situations[name] = build_situation(
                 project, pipeline, own, loaded, chosen[name], forced.get(name, ())
             )
     return situations
 
 
-def as_facts(
+def build_situation(
     project: Project,
     pipeline: Pipeline,
     assets: Sequence[Asset],

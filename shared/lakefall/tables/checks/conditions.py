@@ -162,7 +162,7 @@ class TestWriter:
         kind = self._type(name)
         if kind.compares_as_written(text):
             return f"({text})"
-        from lakefall.compiler.lowering.writer import write_value
+        from lakefall.compiler.lowering import write_value
         from lakefall.compiler.semantics.conversion import convert, literal
 
         return write_value(convert(literal(text), kind), self.dialect.lowering)

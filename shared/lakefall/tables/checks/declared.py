@@ -3,8 +3,7 @@
 from dataclasses import replace
 
 from lakefall.compiler.bound import Read
-from lakefall.compiler.catalog import keeps_past, settings_of, surrogate_key
-from lakefall.compiler.names import find
+from lakefall.compiler.catalog import find, keeps_past, settings_of, surrogate_key
 from lakefall.core.tables import TableId
 from lakefall.settings.project import Model, Project
 from lakefall.settings.shape import Check, Relationship

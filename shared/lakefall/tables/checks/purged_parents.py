@@ -7,7 +7,7 @@ from datetime import date
 from itertools import product
 
 from lakefall.compiler.bound import Read
-from lakefall.compiler.names import find
+from lakefall.compiler.catalog import find
 from lakefall.core.tables import Table, WorkTable
 from lakefall.db.port import Row, batches, marks
 from lakefall.lake.purged import Purged, Purges

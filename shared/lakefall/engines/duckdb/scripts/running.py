@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from lakefall.compiler import tree
 from lakefall.compiler.bound import Read
-from lakefall.compiler.lowering.writer import write_value
+from lakefall.compiler.lowering import write_value
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import convert
 from lakefall.compiler.tree import UNTYPED, BadSql, Block, ColumnRef, Query, Subquery

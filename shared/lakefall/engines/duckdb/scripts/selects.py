@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from lakefall.compiler import tree
 from lakefall.compiler.bound import Read
-from lakefall.compiler.lowering.writer import write_query
+from lakefall.compiler.lowering import write_query
 from lakefall.compiler.parsing.queries import UNREADABLE, read_query
 from lakefall.compiler.parsing.scope import Context, Opened, Scope
 from lakefall.compiler.semantics import rows

@@ -1,1 +1,0 @@
-"""Writes the tree as an engine's SQL."""
