@@ -3,19 +3,18 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-import msgspec
 from msgspec.structs import replace
 
 from lakefall.core.errors import Refusal, UsageError
 from lakefall.formats.format import Format, Rewrite
 from lakefall.formats.key_search import KeySearch, needing_only
-from lakefall.formats.raw.containers import Original, RowCounts, row_counts_path
+from lakefall.formats.raw.containers import Original
 from lakefall.formats.raw.rows import BLANKS, DELIMITERS, RawRow, RawTable
 from lakefall.formats.registry import format_of, identify
 from lakefall.formats.scratch import Scratch, open_scratch
 from lakefall.formats.typed import values
 from lakefall.formats.typed.purged_keys import key_names
-from lakefall.formats.typed.query import fields_behind
+from lakefall.formats.typed.query import copied_from, fields_behind
 from lakefall.lake.purged import Purged, Purges
 from lakefall.lake.workbench import Workbench, literal, open_workbench
 from lakefall.settings.project import Entity
@@ -73,7 +72,7 @@ def scrub(entity: Entity, file: Original, purged: Purges, ragged: bool = False) 
         reader, search, (found, doubtful) = _search_table(entity, purged, scratch)
         rewrite, going = _plan_rewrite(reader, search), found | doubtful if ragged else found
         if going:
-            _count_erasure(file, scratch.count(reader.table.relation), len(going))
+            file.count_erasure(scratch.count(reader.table.relation), len(going))
         _carry_out(rewrite, file, going)
         return ragged or not doubtful
     return False
@@ -105,15 +104,6 @@ def _carry_out(rewrite: Rewrite, file: Original, going: Mapping[int, int]) -> No
             rewrite.write(going, stream)
 
 
-def _count_erasure(file: Original, rows: int, going: int) -> None:
-    """Records totals before the rows go, so that an erasure redone after a crash counts once."""
-    before = file.row_counts()
-    # Fewer rows than were left: the settings have since called some of them a footer.
-    delivered = before.delivered - max(before.left - rows, 0)
-    with file.storage.write(row_counts_path(file.path)) as stream:
-        stream.write(msgspec.json.encode(RowCounts(max(delivered, rows), rows - going)))
-
-
 def _keys_only(entity: Entity, purged: Purges) -> Entity:
     """The entity with only the columns of today's key, and of each that keys were purged under."""
     wanted = key_names(purged) | set(entity.key)
@@ -127,10 +117,8 @@ def _search_table(
     """Searches the table that is loaded, or in a refused file, any with the keys' columns."""
 
     def search_as(entity: Entity) -> tuple[Format, KeySearch, tuple[_RowLines, _RowLines]]:
-        reader, search = (
-            format_of(scratch.file)(entity, scratch),
-            KeySearch(entity, purged, scratch),
-        )
+        reader = format_of(scratch.file)(entity, scratch)
+        search = KeySearch(entity, purged, scratch)
         return reader, search, _find_rows(search, reader.table)
 
     entity = _keys_only(entity, purged)
@@ -150,16 +138,15 @@ def _find_rows(search: KeySearch, table: RawTable) -> tuple[_RowLines, _RowLines
     notes = {row.line for row in unsound if sum(bool(c.strip(BLANKS)) for c in row.cells) == 1}
     mentions = search.in_rows(unsound)
     torn = search.in_whole_cells(_rejoined(entity, row) for row in unsound if table.is_delimited)
-    keys = [[o.field for o in entity.outputs if o.name in key_names((p,))] for p in search.purged]
+    keys = [copied_from(entity, key_names((each,))) for each in search.purged]
     in_place, computed = all(map(table.survives_faults, keys)), any(None in key for key in keys)
     found, doubtful = {}, {}
     for number, line, is_purged, keyless, faulty in odd:
+        may_have_moved = not in_place and (keyless or computed or line in mentions)
         # A note that mentions the key goes, unless it keeps another key of a snapshot from ending.
         if is_purged or (line in notes and line in mentions and (keyless or entity.load != "full")):
             found[number] = line
-        elif faulty and (
-            line in torn or (not in_place and (keyless or computed or line in mentions))
-        ):
+        elif faulty and (line in torn or may_have_moved):
             doubtful[number] = line
     return found, doubtful
 

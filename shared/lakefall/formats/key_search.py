@@ -112,7 +112,7 @@ class KeySearch:
                     yield [RawRow(len(lines), bundle)]
                     lines.append(row.line)
 
-        staged = stage(bundles(), "VARCHAR[]", self.scratch.file, self.scratch)
+        staged = stage(bundles(), "VARCHAR[]", self.scratch)
         for purged in purges if lines else ():
             for bundle, *phrases in self.scratch.bench.rows(self._query(purged, staged)):
                 found[lines[bundle]].update(phrases)

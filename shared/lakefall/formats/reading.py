@@ -119,10 +119,8 @@ def _trailer_mismatch(table: RawTable, scratch: Scratch) -> str | None:
     stated = [count for trailer in table.trailers if (count := trailer()) is not None]
     if not stated:
         return None
-    rows = (
-        scratch.count(f"{table.relation} WHERE NOT {table.is_blank}") + scratch.file.erased_rows()
-    )
-    if rows == sum(stated):
+    present = scratch.count(f"{table.relation} WHERE NOT {table.is_blank}")
+    if (rows := present + scratch.file.erased_rows()) == sum(stated):
         return None
     return (
         f"has {rows} rows, but its trailer counts {sum(stated)}; "

@@ -1,7 +1,6 @@
 """A workbench, and room for temporary files, while one delivered file is worked on."""
 
 import re
-import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -45,15 +44,6 @@ class Scratch:
     def location(self, path: str) -> str:
         """The name by which SQL reads a temporary file."""
         return literal(self.bench.location(self.storage, path))
-
-    def location_of_file(self) -> str:
-        """The name by which SQL reads the delivered file. A packed one is unpacked for it."""
-        if not self.file.is_packed:
-            return literal(self.bench.location(self.file.storage, self.file.path))
-        path = self.new_path()
-        with self.file.read() as stream, self.write(path) as copy:
-            shutil.copyfileobj(stream, copy, MB)
-        return self.location(path)
 
     def parquet(self, path: str) -> str:
         return parquet_at(self.bench, self.storage, path)

@@ -68,12 +68,10 @@ def _read_or_clean(session: Session, entity: Entity, asset: Asset) -> Outcome:
 
 def _redacted(session: Session, outcome: Outcome, quoted: re.Pattern[str]) -> Outcome:
     """Shortens the reason for deleting an original, if that reason quotes the key."""
-    asset = outcome.asset
+    asset, short = outcome.asset, f"{outcome.asset.path}: {originals.DELETED}"
     reason = (asset.reason or "").removeprefix(asset.path)
     if originals.DELETED in reason and quoted.search(reason):
-        outcome = replace(
-            outcome, asset=replace(asset, reason=f"{asset.path}: {originals.DELETED}")
-        )
+        outcome = replace(outcome, asset=replace(asset, reason=short))
         session.lake.write_outcome(outcome)
     return outcome
 

@@ -4,7 +4,7 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import BinaryIO, ClassVar, cast
@@ -18,9 +18,7 @@ from lakefall.storage.port import Storage
 _GZIP_HEADER_BYTES = 128 * 1024
 
 
-class RowCounts(msgspec.Struct):
-    """The rows of a file before and after purges. Trailers and `bad_rows` count the former."""
-
+class _RowCounts(msgspec.Struct):
     delivered: int = 0
     left: int = 0
 
@@ -86,16 +84,24 @@ class Original:
         sheet, before = divmod(line - 1, limits.SHEET_ROWS)
         return self.sheets[sheet], before + 1
 
-    def row_counts(self) -> RowCounts:
-        try:
-            with self.storage.read(row_counts_path(self.path)) as stream:
-                return msgspec.json.decode(stream.read(), type=RowCounts)
-        except (Gone, msgspec.DecodeError):
-            return RowCounts()
-
     def erased_rows(self) -> int:
-        counts = self.row_counts()
+        """How many rows purges took out. Trailers and `bad_rows` count the rows as delivered."""
+        counts = self._row_counts()
         return counts.delivered - counts.left
+
+    def count_erasure(self, rows: int, going: int) -> None:
+        """Records totals before rows go, so that an erasure redone after a crash counts once."""
+        before = self._row_counts()
+        # Fewer rows than were left: the settings have since called some of them a footer.
+        delivered = before.delivered - max(before.left - rows, 0)
+        with self.storage.write(row_counts_path(self.path)) as stream:
+            stream.write(msgspec.json.encode(_RowCounts(max(delivered, rows), rows - going)))
+
+    def _row_counts(self) -> _RowCounts:
+        path = row_counts_path(self.path)
+        with suppress(Gone, msgspec.DecodeError), self.storage.read(path) as stream:
+            return msgspec.json.decode(stream.read(), type=_RowCounts)
+        return _RowCounts()
 
 
 class GzipOriginal(Original):

@@ -43,6 +43,11 @@ class Layout:
             return []
         return [_unmarked(self.names[0]), *self.names[1 : self.named_width]]
 
+    @property
+    def undeclared(self) -> dict[int, str]:
+        named = enumerate(self.names[: self.named_width])
+        return {index: name for index, name in named if index not in self.positions.values()}
+
     def data_rows(self, rows: Iterable[RawRow]) -> Iterator[RawRow]:
         """The strays and the rows below the header. Those that do not fit have a fault."""
         yield from self.strays
@@ -63,10 +68,9 @@ class Layout:
     def extras(self, relation: str, cell: str, scratch: Scratch) -> list[str]:
         """The undeclared columns that have a name or values. `cell` is SQL for cell number `{}`."""
         extras = []
-        for index, name in enumerate(self.names[: self.named_width]):
+        for index, name in self.undeclared.items():
             filled = f"SELECT 1 FROM {relation} WHERE trim({cell.format(index + 1)}) <> '' LIMIT 1"
-            is_declared = index in self.positions.values()
-            if not is_declared and (name.strip() or scratch.bench.rows(filled)):
+            if name.strip() or scratch.bench.rows(filled):
                 extras.append(name.strip() or f"column {index + 1}")
         return extras
 
@@ -196,16 +200,14 @@ def listed(names: Iterable[str], most: int = 30) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if shown[most:] else "")
 
 
-def stage_grids(
-    grids: Sequence[tuple[Layout, Iterable[RawRow]]], file: Original, scratch: Scratch
-) -> RawTable:
+def stage_grids(grids: Sequence[tuple[Layout, Iterable[RawRow]]], scratch: Scratch) -> RawTable:
     """One table from the rows of a text, or from those of several sheets with their own layouts."""
     batches = (
         [RawRow(row.line + number * limits.SHEET_ROWS, row.cells, row.fault) if number else row]
         for number, (layout, rows) in enumerate(grids)
         for row in layout.data_rows(rows)
     )
-    relation = stage(batches, "VARCHAR[]", file, scratch)
+    relation = stage(batches, "VARCHAR[]", scratch)
     layouts = [layout for layout, _ in grids]
     grid = f"((line - 1) // {limits.SHEET_ROWS} + 1)" if layouts[1:] else "1"
 
@@ -223,5 +225,5 @@ def stage_grids(
         list(dict.fromkeys(extras)),
         label="list_filter(cells, lambda cell: cell <> '')[1]",
         leading=[name for n, (name, at) in enumerate(layouts[0].positions.items()) if n == at],
-        sheets=file.sheets,
+        sheets=scratch.file.sheets,
     )

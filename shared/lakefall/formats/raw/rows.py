@@ -7,7 +7,6 @@ from typing import Any
 import msgspec
 
 from lakefall.formats import limits
-from lakefall.formats.raw.containers import Original
 from lakefall.formats.scratch import Scratch
 
 # An old DOS program ends its file with Ctrl-Z.
@@ -57,9 +56,7 @@ class RawTable:
         return set(self.leading[: len(fields)]) == set(fields)
 
 
-def stage(
-    batches: Iterable[Sequence[RawRow]], cell_type: str, file: Original, scratch: Scratch
-) -> str:
+def stage(batches: Iterable[Sequence[RawRow]], cell_type: str, scratch: Scratch) -> str:
     """Puts the rows on the workbench, as a relation with the columns `line`, `cells`, `fault`."""
     encoder, path = msgspec.json.Encoder(), scratch.new_path()
     with scratch.write(path) as stream:
@@ -67,7 +64,7 @@ def stage(
             encoded = encoder.encode_lines(batch)
             for row in batch if len(encoded) > limits.ROW_BYTES else ():
                 if len(encoder.encode(row)) > limits.ROW_BYTES:
-                    raise file.refusal(limits.LONG_ROW, row.line)
+                    raise scratch.file.refusal(limits.LONG_ROW, row.line)
             stream.write(encoded)
     return f"""read_json({scratch.location(path)}, format = 'newline_delimited', records = true,
         columns = {{line: 'BIGINT', cells: '{cell_type}', fault: 'VARCHAR'}},

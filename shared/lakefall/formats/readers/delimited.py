@@ -66,9 +66,8 @@ class CsvDialect:
 
     def first_rows(self, lines: list[str], skip: int) -> list[RawRow]:
         """The rows that are not blank. Faults pass: titles keep no rules, and `lines` end early."""
-        return [
-            row for row, _ in self.split(lines[skip:], skip) if row.fault or filled_width(row.cells)
-        ]
+        rows = (row for row, _ in self.split(lines[skip:], skip))
+        return [row for row in rows if row.fault or filled_width(row.cells)]
 
 
 class DelimitedFormat(Format):
@@ -85,7 +84,7 @@ class DelimitedFormat(Format):
         with self._below_header() as (_, text, footer):
             lines = chain.from_iterable(footer.cut(text.line_batches())) if footer.pattern else text
             rows = self._whole_rows(dialect.split(lines, header_end))
-            table = stage_grids([(layout, rows)], self.file, self.scratch)
+            table = stage_grids([(layout, rows)], self.scratch)
         return replace(table, is_delimited=True, trailers=[footer.stated_rows])
 
     def _whole_rows(self, rows: Iterable[tuple[RawRow, int]]) -> Iterator[RawRow]:
@@ -101,11 +100,11 @@ class DelimitedFormat(Format):
         if layout.strays:
             raise Irregular
         with self._below_header() as (above, text, footer):
-            blocks = (
-                map("".join, footer.cut(text.line_batches())) if footer.pattern else text.blocks()
-            )
+            cut = map("".join, footer.cut(text.line_batches()))
+            blocks = cut if footer.pattern else text.blocks()
             if dialect.spaced:
                 blocks = (unspaced(block, dialect.delimiter) for block in blocks)
+            # DuckDB can read the original itself if that is near, and has just a header to skip.
             in_place = (
                 not (file.is_packed or footer.pattern or dialect.spaced)
                 and codecs.lookup(self.entity.csv.encoding).name == "utf-8"

@@ -30,7 +30,9 @@ def scan(
             lines += len(split) - split.count(b"")
             if copy:
                 copy.write(encoded)
-    file = f"{scratch.location_of_file()}, skip = 1" if in_place else scratch.location(path)
+    file = scratch.location(path)
+    if in_place:
+        file = f"{literal(scratch.bench.location(scratch.file.storage, scratch.file.path))}, skip=1"
     names = [f"c{number}" for number in range(1, len(layout.names) + 1)]
     # With a `nullstr` that never occurs, DuckDB does not overlook a surplus empty field.
     relation = f"""read_csv({file}, auto_detect = false, header = false,

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections import deque
 from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from itertools import accumulate, chain, count, repeat
@@ -17,8 +18,10 @@ from lakefall.formats.raw.containers import Original
 from lakefall.formats.raw.headers import columns_by_header, match_columns
 from lakefall.formats.raw.rows import RawRow, RawTable, stage
 from lakefall.formats.raw.text import TextReader, emptied, open_text
+from lakefall.formats.scratch import Scratch
 from lakefall.lake.workbench import literal
 from lakefall.settings.entities import header_form
+from lakefall.settings.project import Entity
 
 # DuckDB would round a number to a double, so each travels as a string behind this noncharacter.
 _NUMBER = "\ufdd0"
@@ -34,24 +37,18 @@ _DEEP = f"the JSON is nested deeper than the limit of {limits.NESTING} levels"
 class JsonFormat(Format):
     extensions = ("json", "jsonl", "ndjson")
 
+    def __init__(self, entity: Entity, scratch: Scratch) -> None:
+        super().__init__(entity, scratch)
+        self._declared = columns_by_header(entity)
+        self._keys: dict[str, None] = {}  # Of the objects that were read so far, in order.
+
     def contents(self) -> Contents:
-        keys: dict[str, None] = {}
-        for _ in self._batches(keys):
-            if len(keys) > limits.COLUMNS:
-                break
-        return Contents(list(keys))
+        deque(self._batches(), maxlen=0)
+        return Contents(list(self._keys))
 
     def parse(self) -> RawTable:
-        keys: dict[str, None] = {}
-
-        def within_limit() -> Iterator[list[RawRow]]:
-            for batch in self._batches(keys):
-                if len(keys) > limits.COLUMNS:
-                    raise self.file.refusal(limits.MANY_COLUMNS)
-                yield batch
-
-        rows = stage(within_limit(), "JSON", self.file, self.scratch)
-        names = list(keys)
+        rows = stage(self._batches(), "JSON", self.scratch)
+        names = list(self._keys)
         objects = names or self.scratch.bench.rows(f"FROM {rows} WHERE fault IS NULL LIMIT 1")
         positions = match_columns(self.entity, names, self.file) if objects else {}
         pointers = ", ".join(literal(_pointer(names[index])) for index in positions.values())
@@ -70,8 +67,8 @@ class JsonFormat(Format):
 
     def _texts(self, without: Mapping[int, int]) -> Iterator[str]:
         """The file's text, in pieces. The rows that stay keep their lines."""
-        declared, lines = columns_by_header(self.entity), set(without.values())
-        columns = sorted(key for key in self.contents().names if header_form(key) in declared)
+        lines, by_line = set(without.values()), self._is_line_by_line()
+        columns = sorted(key for key in self.contents().names if header_form(key) in self._declared)
 
         def kept(row: str) -> str:
             """The first object names every column, as the only rows that had one may be going."""
@@ -80,7 +77,6 @@ class JsonFormat(Format):
                 return whole
             return row
 
-        by_line = self._is_line_by_line()
         with self._open() as text:
             if by_line:
                 yield from (emptied(line) if text.line in lines else kept(line) for line in text)
@@ -100,24 +96,21 @@ class JsonFormat(Format):
         with self._open() as text:
             return self.file.extension != "json" and not text.read(4096).lstrip().startswith("[")
 
-    def _batches(self, keys: dict[str, None]) -> Iterator[list[RawRow]]:
-        """The file's rows, some at a time. Their keys are added to `keys`, in order."""
-        by_line, declared = self._is_line_by_line(), columns_by_header(self.entity)
+    def _batches(self) -> Iterator[list[RawRow]]:
+        by_line = self._is_line_by_line()
         with self._open() as text:
             if not by_line:
                 for line, element in _JsonElements(self.file, text):
-                    yield self._decode([element], line, declared, keys)
+                    yield self._decode([element], line)
                 return
             line = 1
             for block in text.blocks():
                 ended = block.replace("\r\n", "\n").replace("\r", "\n")
                 lines = ended.removesuffix("\n").split("\n")
-                yield self._decode(lines, line, declared, keys)
+                yield self._decode(lines, line)
                 line += len(lines)
 
-    def _decode(
-        self, texts: list[str], line: int, declared: Container[str], keys: dict[str, None]
-    ) -> list[RawRow]:
+    def _decode(self, texts: list[str], line: int) -> list[RawRow]:
         if sum(max(map(str.count, texts, repeat(bracket))) for bracket in "{[") > limits.NESTING:
             for number, text in enumerate(texts, line):
                 if _depth(text) > limits.NESTING:
@@ -128,12 +121,14 @@ class JsonFormat(Format):
         except msgspec.DecodeError:
             rows = [_row(n, text) for n, text in enumerate(texts, line) if text.strip()]
             objects = [row.cells for row in rows if not row.fault]
-        if declared and _may_repeat_a_key("".join(texts), sum(map(len, objects))):
+        if self._declared and _may_repeat_a_key("".join(texts), sum(map(len, objects))):
             for row in rows:
                 text = texts[row.line - line]
                 if not row.fault and _may_repeat_a_key(text, len(row.cells)):
-                    row.fault = _repeated_key(text, declared)
-        keys.update(dict.fromkeys(chain.from_iterable(objects)))
+                    row.fault = _repeated_key(text, self._declared)
+        self._keys.update(dict.fromkeys(chain.from_iterable(objects)))
+        if len(self._keys) > limits.COLUMNS:
+            raise self.file.refusal(limits.MANY_COLUMNS)
         return rows
 
 
@@ -220,7 +215,7 @@ class _JsonElements:
 
     def _take(self, character: str) -> bool:
         found = self._peek() == character
-        self._at += found
+        self._at += 1 if found else 0
         return found
 
     def _value(self) -> tuple[int, str]:

@@ -4,8 +4,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
-from tempfile import TemporaryFile
+from functools import partial
 from typing import Any, BinaryIO
 
 from lakefall.formats import limits
@@ -13,7 +12,10 @@ from lakefall.formats.format import Contents, Format, Rewrite
 from lakefall.formats.key_search import KeySearch
 from lakefall.formats.raw.headers import match_columns
 from lakefall.formats.raw.rows import RawTable
-from lakefall.lake.workbench import quote
+from lakefall.formats.scratch import Scratch
+from lakefall.lake.typed_copies import parquet_at
+from lakefall.lake.workbench import literal, quote
+from lakefall.settings.project import Entity
 
 _SNAPSHOT = "key = 'lakefall.snapshot' AND value = 'true'"
 _OWN_METADATA = b"lakefall."
@@ -25,13 +27,15 @@ class ParquetFormat(Format):
     extensions = ("parquet", "pq")
     is_text = False
 
-    @cached_property
-    def _location(self) -> str:
-        return self.scratch.location_of_file()
-
-    @property
-    def _relation(self) -> str:
-        return f"read_parquet({self._location}, hive_partitioning = false)"
+    def __init__(self, entity: Entity, scratch: Scratch) -> None:
+        super().__init__(entity, scratch)
+        self._storage, self._path = self.file.storage, self.file.path
+        if self.file.is_packed:  # Parquet is read from its end, so it is unpacked first.
+            self._storage, self._path = scratch.storage, scratch.new_path()
+            with self.file.read() as stream, scratch.write(self._path) as copy:
+                shutil.copyfileobj(stream, copy, limits.MB)
+        self._location = literal(scratch.bench.location(self._storage, self._path))
+        self._relation = parquet_at(scratch.bench, self._storage, self._path)
 
     def contents(self) -> Contents:
         rows = self.scratch.bench.rows
@@ -89,12 +93,9 @@ class ParquetFormat(Format):
     def _in_arrow(self) -> Iterator[Any]:
         import pyarrow.parquet
 
-        with self.file.read() as content, TemporaryFile() as copy:
-            if self.file.is_packed:
-                shutil.copyfileobj(content, copy)
-            seekable = copy if self.file.is_packed else content
+        with self._storage.read(self._path) as stream:
             try:
-                yield pyarrow.parquet.ParquetFile(seekable, coerce_int96_timestamp_unit="us")
+                yield pyarrow.parquet.ParquetFile(stream, coerce_int96_timestamp_unit="us")
             except (pyarrow.ArrowInvalid, pyarrow.ArrowNotImplementedError):
                 raise self.file.refusal("cannot be read in all its parts") from None
 

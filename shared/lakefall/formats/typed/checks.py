@@ -35,15 +35,12 @@ class RepeatedKeys:
         return not self._bench.rows(f"FROM ({steps}) WHERE falls LIMIT 1")
 
     def _find(self, parts: int) -> None:
+        self._bench.execute("CREATE OR REPLACE TEMP TABLE repeated (h UBIGINT)")
         for part in range(parts):
             some = f"(SELECT hash({self._key}) AS h FROM {self._rows}) WHERE h % {parts} = {part}"
             if self._bench.rows(f"SELECT count(*) > count(DISTINCT h) FROM {some}")[0][0]:
-                add = (
-                    "INSERT INTO repeated"
-                    if self.found
-                    else "CREATE OR REPLACE TEMP TABLE repeated AS"
-                )
-                self._bench.execute(f"{add} SELECT h FROM {some} GROUP BY h HAVING count(*) > 1")
+                repeated = f"SELECT h FROM {some} GROUP BY h HAVING count(*) > 1"
+                self._bench.execute(f"INSERT INTO repeated {repeated}")
                 self.found = True
 
     def first_conflict(self, line: str = "0") -> list[tuple[Any, ...]]:

@@ -66,13 +66,11 @@ class RowJudge:
         return self._set_aside(f"SELECT {LINE}, {PROBLEM}, {ROW} FROM {bad}")
 
     def _refuse_first(self, bad: str, advice: str) -> None:
-        """A bad row may be a footer if it is labelled as a total, or no good row follows it."""
-        rows = self._bench.rows
-        for line, problem, total in rows(
-            f"SELECT {LINE}, {PROBLEM}, {TOTAL} FROM {bad} ORDER BY 1 LIMIT 1"
-        ):
+        """Refuses the first `bad` row, which may be a footer if labelled so, or if it is last."""
+        first = f"SELECT {LINE}, {PROBLEM}, {TOTAL} FROM {bad} ORDER BY 1 LIMIT 1"
+        for line, problem, total in self._bench.rows(first):
             later = f"FROM {self._good} WHERE {LINE} > {line} AND NOT {TOTAL} LIMIT 1"
-            if self._table.label and (total or not rows(later)):
+            if self._table.label and (total or not self._bench.rows(later)):
                 advice += f". If it is a total or a trailer, {_SET_FOOTER}"
             raise self._file.refusal(f"{problem}. {advice}", line)
 

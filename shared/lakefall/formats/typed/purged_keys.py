@@ -49,11 +49,8 @@ def _texts_of(value: str, now: ColumnType, longest: int, notation: Notation) -> 
             return [short, *padded] if now.kind == "int" else [text, short, *padded]
         case "date" | "timestamp":
             patterns = ("%Y-%m-%d", "%Y%m%d") if now.kind == "date" else ("%Y-%m-%dT%H:%M:%S",)
-            spelled = (
-                f"strftime({value}, {literal(each)})"
-                for each in (*patterns, notation.format)
-                if each
-            )
+            usual = filter(None, (*patterns, notation.format))
+            spelled = (f"strftime({value}, {literal(each)})" for each in usual)
             return [f"regexp_replace({text}, ' 00:00:00$', '')", text, *spelled]
         case "uuid":
             return [text, f"upper({text})", f"replace({text}, '-', '')"]

@@ -47,16 +47,17 @@ def identity(entity: Entity) -> tuple[str, ...]:
     return (*entity.key, entity.effective_at) if entity.effective_at else entity.key
 
 
+def copied_from(entity: Entity, outputs: Collection[str]) -> list[str | None]:
+    """The declared column of each of these columns of the table, or None if it is computed."""
+    return [output.field for output in entity.outputs if output.name in outputs]
+
+
 def fields_behind(entity: Entity, outputs: Collection[str]) -> set[str]:
     """The declared columns that these columns of the table are made from."""
-    chosen = [output for output in entity.outputs if output.name in outputs]
-    return {
-        field.name
-        for field in entity.fields
-        for output in chosen
-        if output.field == field.name
-        or (output.sql and re.search(rf"(?i)(?<!\w){re.escape(field.name)}(?!\w)", output.sql))
-    }
+    copied = copied_from(entity, outputs)
+    sql = "\n".join(output.sql or "" for output in entity.outputs if output.name in outputs)
+    as_word = {field.name: rf"(?i)(?<!\w){re.escape(field.name)}(?!\w)" for field in entity.fields}
+    return {name for name in as_word if name in copied or (sql and re.search(as_word[name], sql))}
 
 
 def translate(sql: str, columns: Sequence[Column]) -> str:
@@ -130,9 +131,8 @@ class TypingQuery:
 
     def _is_keyless(self) -> str:
         """Whether there is no telling which key the row is about."""
-        key = [output for output in self.entity.outputs if output.name in self.entity.key]
-        tests = [f"{_value(output.name)} IS NULL" for output in key]
-        if not self.table.survives_faults([output.field for output in key]):
+        tests = [f"{_value(name)} IS NULL" for name in self.entity.key]
+        if not self.table.survives_faults(copied_from(self.entity, self.entity.key)):
             tests.append(f"{_FAULT} IS NOT NULL")
         is_row = f"{_FAULT} IS DISTINCT FROM {literal(REPEATED_HEADER)}"
         return f"({is_row} AND ({' OR '.join(tests) or 'true'}))"
@@ -145,9 +145,9 @@ class TypingQuery:
         entity, cells = self.entity, self.table.cells
         if not self.table.label or entity.footer == "none":
             return "false"
-        key = {output.field for output in entity.outputs if output.name in entity.key}
+        key = set(copied_from(entity, entity.key)) - {next(iter(cells))}
         texts = [f.name for f in entity.fields if f.type.kind == "text" and f.name in cells]
-        labels = [_LABEL, *(_text(name) for name in texts if name in key - {next(iter(cells))})]
+        labels = [_LABEL, *(_text(name) for name in texts if name in key)]
         test = _says(labels, _TOTALS)
         if entity.footer:
             filled = " + ".join(f"({_text(name)} IS NOT NULL)::INT" for name in texts)
@@ -162,18 +162,13 @@ class TypingQuery:
             ({table.fault})::VARCHAR AS {_FAULT}, to_json({table.faulty_cells}) AS {_FAULTY_CELLS},
             ({table.label or "NULL"})::VARCHAR AS {_LABEL}, {table.is_blank} AS {_BLANK},
             {table.span} AS {_SPAN} FROM {table.relation}"""
-        texts = (f"{self._without_nulls(self._trim(f))} AS {_text(f.name)}" for f in fields)
+        nulls = self.entity.null_values
+        texts = (f"{values.with_nulls(self._trim(f), nulls)} AS {_text(f.name)}" for f in fields)
         return f"SELECT * REPLACE ({', '.join(texts)}) FROM ({raw})"
 
     def _trim(self, field: Field) -> str:
-        is_key = any(
-            o.field == field.name and o.name in self.entity.key for o in self.entity.outputs
-        )
+        is_key = field.name in copied_from(self.entity, self.entity.key)
         return values.trim(_text(field.name), field.type, is_key)
-
-    def _without_nulls(self, text: str) -> str:
-        nulls = ", ".join(map(literal, self.entity.null_values))
-        return f"CASE WHEN {text} NOT IN ({nulls}) THEN {text} END" if nulls else text
 
     def _fields(self) -> str:
         """Adds each field's value, under the name by which the settings' SQL refers to it."""
@@ -231,9 +226,8 @@ class TypingQuery:
         if computed := self._computed():
             results = ", ".join(f"{self._compute(o)} AS {_result(o.name)}" for o in computed)
             query = f"SELECT *, {results} FROM ({query})"
-            outputs |= {
-                o.name: values.convert(_result(o.name), o.type, n) for o, n in computed.items()
-            }
+        for output, notation in computed.items():
+            outputs[output.name] = values.convert(_result(output.name), output.type, notation)
         columns = ", ".join(f"{value} AS {_value(name)}" for name, value in outputs.items())
         return f"SELECT *, {columns} FROM ({query})"
 
@@ -275,10 +269,8 @@ class TypingQuery:
 
     def _complaint_about_field(self) -> str:
         """What is wrong with the row's first field that does not fit."""
-        tests = self._unfit_fields().items()
-        culprit = first_of(
-            (test, f"[{literal(repr(name))}, {_text(name)}]") for name, test in tests
-        )
+        tests = self._unfit_fields()
+        culprit = first_of((tests[f], f"[{literal(repr(f))}, {_text(f)}]") for f in tests)
         # Complaints are costly to plan, so there is one for all the fields that are read alike.
         complaints = []
         for (to, notation), alike in self._read_alike().items():

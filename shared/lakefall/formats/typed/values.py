@@ -3,6 +3,7 @@
 DuckDB's own casts round, and take `0x1F`, `1_000` and `inf`, so a pattern guards each one.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lakefall.core.columns import MAX_PRECISION, ColumnType
@@ -43,6 +44,11 @@ def trim(text: str, to: ColumnType, is_key: bool = True) -> str:
     padded = f"starts_with({text}, ' ') OR ends_with({text}, ' ')"
     trimmed = f"nullif(CASE WHEN {padded} THEN trim({text}, ' ') ELSE {text} END, '')"
     return trimmed if is_key else text
+
+
+def with_nulls(text: str, null_values: Iterable[str]) -> str:
+    nulls = ", ".join(map(literal, null_values))
+    return f"CASE WHEN {text} NOT IN ({nulls}) THEN {text} END" if nulls else text
 
 
 def convert(text: str, to: ColumnType, notation: Notation) -> str:

@@ -3,16 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from lakefall.core.columns import (
-    BOOL,
-    DATE,
-    INT,
-    MAX_PRECISION,
-    TEXT,
-    TIMESTAMP,
-    ColumnType,
-    parse_type,
-)
+from lakefall.core.columns import BOOL, DATE, INT, MAX_PRECISION, TEXT, TIMESTAMP, ColumnType
 from lakefall.formats.typed import values
 from lakefall.formats.typed.expressions import matches
 from lakefall.formats.typed.values import Notation
@@ -26,7 +17,6 @@ _USUAL_PRECISION, _MOST_PLACES = 18, 10
 _FLOAT_DIGITS = 17
 _DAY_ORDERS = ("%d{0}%m{0}%Y", "%m{0}%d{0}%Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-_NATIVE = {"BOOLEAN": BOOL, "FLOAT": FLOAT, "DOUBLE": FLOAT, "DATE": DATE, "UUID": UUID}
 # Not NA or None, which are also a country and an answer.
 _NULL_SIGNS = ("\\N", "#N/A")
 # These are also a surname and a number in German, so they need more than to occur.
@@ -41,14 +31,6 @@ class TypeGuess:
     mark: str | None = None  # The decimal mark that the type relies on.
     note: str | None = None  # What the user should know.
     unsure: str | None = None  # A sign that may be the decimal mark, or may separate thousands.
-
-
-def of_native(native_type: str) -> TypeGuess | None:
-    if native_type.startswith("DECIMAL"):
-        return TypeGuess(parse_type(native_type))
-    if native_type.startswith("TIMESTAMP"):
-        return TypeGuess(TIMESTAMP)
-    return TypeGuess(_NATIVE[native_type]) if native_type in _NATIVE else None
 
 
 class ColumnProfile:
@@ -173,16 +155,10 @@ def cells_with(mark: str, cells: Sequence[str], bench: Workbench) -> list[str]:
     return [cell for cell, holds in zip(cells, found, strict=True) if holds]
 
 
-def with_nulls(text: str, marks: Sequence[str]) -> str:
-    for mark in marks:
-        text = f"nullif({text}, {literal(mark)})"
-    return text
-
-
 def _means_null(word: str, cell: str, bench: Workbench) -> bool:
     """A word does if it stands among numbers or dates, or is more common than any name is."""
     often = f"count(*) FILTER ({cell} = {literal(word)}) >= greatest({_OFTEN}, count(*) / 100)"
     if word in _NULL_SIGNS or bench.rows(f"SELECT 1 FROM sample HAVING {often}"):
         return True
-    others = ColumnProfile(bench, "", with_nulls(cell, (*NULL_WORDS, *_NULL_SIGNS)))
+    others = ColumnProfile(bench, "", values.with_nulls(cell, (*NULL_WORDS, *_NULL_SIGNS)))
     return others.guess(".,").type.kind != "text"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain, count
 
 from lakefall.formats.registry import CONTAINERS, FORMATS
 from lakefall.settings.paths import PathPattern, is_temporary
@@ -12,12 +13,10 @@ _EXTENSIONS = "|".join(extension for each in FORMATS for extension in each.exten
 _CONTAINERS = "|".join(re.escape(each.suffix) for each in CONTAINERS)
 _ENDING = re.compile(rf"(\.snappy)?\.({_EXTENSIONS})({_CONTAINERS})$", re.IGNORECASE)
 _YEAR = r"(?:19|20)\d\d"
+_DAY = rf"(?:{_YEAR}-\d\d-\d\d|{_YEAR}\d{{4}})"
 _DATES = (
-    (
-        rf"(?<!\d)(?:{_YEAR}-\d\d-\d\d|{_YEAR}\d{{4}})([-_T ]?)(?:\d{{6}}|\d{{4}})(?!\d)",
-        r"{date}\1{time}",
-    ),
-    (rf"(?<!\d)(?:{_YEAR}-\d\d-\d\d|{_YEAR}\d{{4}})(?!\d)", "{date}"),
+    (rf"(?<!\d){_DAY}([-_T ]?)(?:\d{{6}}|\d{{4}})(?!\d)", r"{date}\1{time}"),
+    (rf"(?<!\d){_DAY}(?!\d)", "{date}"),
     (rf"(?<!\d){_YEAR}([/_.]|/month=)\d\d?([/_.]|/day=)\d\d?(?!\d)", r"{year}\1{month}\2{day}"),
     (rf"(?<!\d){_YEAR}([-/_]|/month=)\d\d(?!\d)", r"{year}\1{month}"),
 )
@@ -43,11 +42,9 @@ def group(paths: Iterable[str], fallback_name: str) -> list[SampleGroup]:
         files.setdefault(pattern_of(path), []).append(path)
     groups: dict[str, SampleGroup] = {}
     for pattern, members in files.items():
-        name = wanted = _name_of(pattern) or _name_of(fallback_name) or "data"
-        number = 1
-        while name in groups:
-            number += 1
-            name = f"{wanted}_{number}"
+        wanted = _name_of(pattern) or _name_of(fallback_name) or "data"
+        choices = chain([wanted], (f"{wanted}_{number}" for number in count(2)))
+        name = next(each for each in choices if each not in groups)
         groups[name] = SampleGroup(name, pattern, members)
     return list(groups.values())
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from lakefall.core.columns import KEY_TEXT_LENGTH
+from lakefall.core.columns import KEY_TEXT_LENGTH, parse_type
 from lakefall.formats.registry import format_of
 from lakefall.formats.typed import values
 from lakefall.formats.typed.expressions import matches
 from lakefall.lake.typed_copies import parquet_at
 from lakefall.lake.workbench import Workbench
 from lakefall.operations.starter import columns
-from lakefall.operations.starter.columns import ColumnProfile, TypeGuess, with_nulls
+from lakefall.operations.starter.columns import ColumnProfile, TypeGuess
 from lakefall.operations.starter.groups import SampleGroup
 from lakefall.operations.starter.keys import KeyColumn, KeyFinder, KeyGuess
 from lakefall.operations.starter.samples import Sample
@@ -24,6 +24,8 @@ from lakefall.storage.folder import Folder
 
 _RESERVED = {*WORKING_COLUMNS, *get_args(SystemColumn)}
 _KEY_KINDS = ("int", "text", "uuid", "date", "timestamp")
+# The types that a typed format's columns keep. Others are guessed from their values.
+_NATIVE = {"BOOLEAN": "bool", "FLOAT": "float", "DOUBLE": "float", "DATE": "date", "UUID": "uuid"}
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ def propose(group: SampleGroup, read: Mapping[Path, Sample], bench: Workbench) -
     cells = [f"c{n}" for n in range(len(headers))]
     has_own_null = not format_of(samples[0].file).is_grid
     null_values = [] if has_own_null else columns.find_null_marks(cells, bench)
-    texts = [with_nulls(cell, null_values) for cell in cells]
+    texts = [values.with_nulls(cell, null_values) for cell in cells]
     guesses, decimal = _guesses(list(headers.values()), texts, samples, bench)
     for word in (each for each in columns.NULL_WORDS if each not in null_values):
         note = f"keeps {word} as text; if that means no value, list it in `null_values`"
@@ -95,8 +97,8 @@ def _guesses(
 
     def guess(number: int, marks: str) -> TypeGuess:
         native = {each.native_types.get(names[number], "") for each in samples}
-        if len(native) == 1 and (known := columns.of_native(*native)):
-            return known
+        if len(native) == 1 and (kept := _kept_type(*native)):
+            return TypeGuess(parse_type(kept))
         profile = ColumnProfile(bench, names[number], texts[number])
         return profile.text() if native == {"VARCHAR"} else profile.guess(marks)
 
@@ -116,6 +118,12 @@ def _guesses(
     return [guess(n, ".") if each.mark == "," else each for n, each in enumerate(guesses)], "."
 
 
+def _kept_type(native: str) -> str | None:
+    if native.startswith("DECIMAL"):
+        return native
+    return "timestamp" if native.startswith("TIMESTAMP") else _NATIVE.get(native)
+
+
 def _usable(header: str, number: int) -> str:
     name = " ".join(header.split())
     if name.lower() in _RESERVED:
@@ -129,6 +137,6 @@ def _as_key(column: ProposedColumn, cell: str, null_values: Sequence[str]) -> Ke
     is_long = to.kind == "text" and (to.size is None or to.size > KEY_TEXT_LENGTH)
     if to.kind not in _KEY_KINDS or column.optional or is_long:
         return KeyColumn(column.name, None, is_int=False)
-    text = with_nulls(values.trim(cell, to), null_values)
+    text = values.with_nulls(values.trim(cell, to), null_values)
     value = values.convert(text, to, values.Notation(format=column.guess.format))
     return KeyColumn(column.name, value, to.kind == "int")

@@ -4,12 +4,10 @@ import codecs
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-
-import msgspec
 
 from lakefall.core.columns import TEXT
 from lakefall.core.errors import Refusal
@@ -45,7 +43,7 @@ class Sample:
     sheets: tuple[str, ...] = ()  # Those that have these columns.
     other_sheets: tuple[str, ...] = ()
 
-    def as_entity(self) -> Entity:
+    def as_entity(self, footer: str | None = None) -> Entity:
         """An entity that takes any row, as the text columns `c0`, `c1` and so on."""
         return Entity(
             name="sample",
@@ -57,6 +55,7 @@ class Sample:
             bad_rows="100%",
             csv=Csv(encoding=self.encoding, header=self.has_header),
             sheet=self.sheets,
+            footer=footer,
         )
 
 
@@ -88,35 +87,28 @@ def read_samples(
         with skipping():
             _copy_rows(sample, rows := folder / f"{number}.parquet")
             read[rows] = sample
-        if others := listed(sample.other_sheets):
-            notes.append(
-                f"{sample.file.name}: left out the sheet {others}, which has other columns"
-            )
+        name, others = sample.file.name, listed(sample.other_sheets)
+        if others:
+            notes.append(f"{name}: left out the sheet {others}, which has other columns")
     return read
 
 
 def _is_plainly_utf8(file: Original) -> bool:
     """Text in another encoding is next to never valid UTF-8, once it goes beyond ASCII."""
-    decoder, is_ascii = codecs.getincrementaldecoder("utf-8")(), True
-    try:
-        with file.read() as stream:
-            for block in iter(partial(stream.read, limits.MB), b""):
-                is_ascii = decoder.decode(block).isascii() and is_ascii
-    except (UnicodeError, Refusal):
-        return False
-    return not is_ascii
+    with suppress(UnicodeError, Refusal), file.read() as stream:
+        blocks = codecs.iterdecode(iter(partial(stream.read, limits.MB), b""), "utf-8")
+        return False in set(map(str.isascii, blocks))
+    return False
 
 
 def _copy_rows(sample: Sample, rows: Path) -> None:
     """Raises `Refusal` if no settings could read the file."""
-    file, entity = sample.file, sample.as_entity()
+    file = sample.file
     if not 0 < len(sample.names) <= MAX_COLUMNS:
         raise file.refusal(f"has {len(sample.names)} columns; a table has 1 to {MAX_COLUMNS}")
     for footer in (None, *_FOOTERS):
         try:
-            copy_typed(
-                msgspec.structs.replace(entity, footer=footer), file, Folder(rows.parent), rows.name
-            )
+            copy_typed(sample.as_entity(footer), file, Folder(rows.parent), rows.name)
             return
         except Refusal as refusal:
             if "`footer`" not in str(refusal) or footer == _FOOTERS[-1]:

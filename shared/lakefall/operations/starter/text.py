@@ -44,11 +44,8 @@ def _entity(proposal: Proposal) -> Iterator[str]:
     yield f"  path: {_quoted(group.pattern)}{about_path}"
     if proposal.key.is_taken:
         yield f"  key: {_list(proposal.key.columns)}  # Unique in the samples. Is it always?"
-        when = (
-            "with `complete_on`, if the parts have"
-            if "part-*" in group.pattern
-            else "if each file has"
-        )
+        has_parts = "part-*" in group.pattern
+        when = "with `complete_on`, if the parts have" if has_parts else "if each file has"
         yield f"  load: incremental  # Or full {when} every row, so that absent keys end."
     else:
         yield f"  # {_why_no_key(proposal.key)}"

@@ -70,17 +70,15 @@ def rows_restated(lake: Lake, old: Asset, new: Asset, renamed: Mapping[str, str]
 def without_keys(lake: Lake, entity: Entity, outcome: Outcome, purged: Purges) -> Outcome:
     """Takes purged keys out of the outcome's typed copy, without reading the original."""
     path = lake.typed_copy(outcome.asset)
-    if purged:
-        erased = " OR ".join(
-            each.includes([f"TRY_CAST({quote(c.name)} AS {sql_type(c.type)})" for c in each.key])
-            for each in purged
-        )
-        with TemporaryDirectory(prefix="lakefall-") as folder, open_workbench(frugal=True) as bench:
-            draft = Path(folder, "rows.parquet")
-            kept = f"FROM {parquet_at(bench, lake.storage, path)} WHERE NOT ({erased})"
-            bench.execute(f"COPY ({kept}) TO {literal(draft)} (FORMAT parquet)")
+    erased = " OR ".join(
+        each.includes([f"TRY_CAST({quote(c.name)} AS {sql_type(c.type)})" for c in each.key])
+        for each in purged
+    )
+    with TemporaryDirectory(prefix="lakefall-") as folder, open_workbench(frugal=True) as bench:
+        kept = f"(FROM {parquet_at(bench, lake.storage, path)} WHERE NOT ({erased or 'false'}))"
+        left, draft = summarize(bench, kept, entity.effective_at), Path(folder, "rows.parquet")
+        if purged:
+            bench.execute(f"COPY {kept} TO {literal(draft)} (FORMAT parquet)")
             with draft.open("rb") as rows, lake.storage.write(path) as stream:
                 shutil.copyfileobj(rows, stream)
-    with open_workbench(frugal=True) as bench:
-        left = summarize(bench, parquet_at(bench, lake.storage, path), entity.effective_at)
     return with_copy(lake, outcome, left)

@@ -124,10 +124,9 @@ def clean_original(session: Session, entity: Entity, asset: Asset, purged: Purge
 
 def clean_or_delete(session: Session, entity: Entity, asset: Asset) -> None:
     """As `clean_original`, with the settings of the file's date, and with no refusal."""
+    purged = session.ledger.decisions.purged(entity)
     with suppress(Refusal):
-        clean_original(
-            session, entity.on(asset.day), asset, session.ledger.decisions.purged(entity)
-        )
+        clean_original(session, entity.on(asset.day), asset, purged)
 
 
 def delete_original(lake: Lake, asset: Asset) -> None:

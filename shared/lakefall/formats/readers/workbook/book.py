@@ -4,10 +4,11 @@ import io
 import warnings
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime, time
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -57,9 +58,7 @@ class Book:
     def choose_sheets(self, entity: Entity) -> list[str]:
         """The sheets that `sheet` names. Without it, all that could be the one that is meant."""
         if entity.sheet:
-            named = [
-                name for name, state in self.visibility.items() if is_named(entity, name, state)
-            ]
+            named = [name for name in self.visibility if self.is_named(entity, name)]
             if not named:
                 has = listed(self.visibility)
                 raise self.file.refusal(f"has no sheet that `sheet` names; it has {has}")
@@ -76,21 +75,26 @@ class Book:
         empty = [name for name in self._visible if not self.head(name)]
         return (empty if empty and self.file.erased_rows() else sheets)[:1]
 
+    def is_named(self, entity: Entity, sheet: str, called: str | None = None) -> bool:
+        """Whether `entity` chooses the sheet, were it so `called`. No glob takes a hidden one."""
+        name, globs = (called or sheet).casefold(), [each.casefold() for each in entity.sheet]
+        is_matched = any(fnmatchcase(name, glob) for glob in globs)
+        return name in globs or (is_matched and sheet in self._visible)
+
     def _fitting_layout(self, entity: Entity, sheet: str) -> Layout | None:
         """The sheet's layout, if it has every column that is needed."""
         head = self.head(sheet)
-        try:
+        with suppress(Refusal):
             layout = find_layout(entity, head, self.file)
-        except Refusal:
-            return None
-        needed = [layout.positions[field.name] for field in entity.fields if not field.optional]
-        return layout if any(len(row.cells) > max(needed, default=0) for row in head) else None
+            needed = [layout.positions[field.name] for field in entity.fields if not field.optional]
+            return layout if any(len(row.cells) > max(needed, default=0) for row in head) else None
+        return None
 
     def layout(self, entity: Entity, sheet: str, file: Original) -> tuple[Layout, Footer[RawRow]]:
         """The sheet's layout, and a `Footer` to cut its rows with."""
-        of_head, footer = (Footer(entity, file, _as_line) for _ in range(2))
-        head = list(chain.from_iterable(of_head.cut([self.head(sheet)])))
-        return find_layout(entity, head, file), footer
+        footer = partial(Footer[RawRow], entity, file, lambda row: (",".join(row.cells), row.cells))
+        head = list(chain.from_iterable(footer().cut([self.head(sheet)])))
+        return find_layout(entity, head, file), footer()
 
     def table(self, entity: Entity, sheets: Sequence[str], scratch: Scratch) -> RawTable:
         """The sheets as one table. Each has a header and a footer of its own."""
@@ -103,7 +107,7 @@ class Book:
             grids.append((layout, chain.from_iterable(rows)))
             trailers.append(footer.stated_rows)
         file = replace(self.file, sheets=tuple(sheets) if sheets[1:] else ())
-        return replace(stage_grids(grids, file, scratch), trailers=trailers)
+        return replace(stage_grids(grids, replace(scratch, file=file)), trailers=trailers)
 
     def head(self, sheet: str) -> list[RawRow]:
         return list(islice(self.rows(sheet), 2 * limits.TITLE_LINES))
@@ -143,16 +147,6 @@ class Book:
         except Exception as error:
             reason = "is damaged, has a password, or is no .xlsx workbook"
             raise self.file.refusal(f"{reason} ({str(error)[:100]})") from None
-
-
-def is_named(entity: Entity, sheet: str, visibility: str) -> bool:
-    """Whether `sheet` chooses this one. No glob chooses a hidden sheet."""
-    name, globs = sheet.casefold(), [each.casefold() for each in entity.sheet]
-    return name in globs or (visibility == "visible" and any(fnmatchcase(name, g) for g in globs))
-
-
-def _as_line(row: RawRow) -> tuple[str, Sequence[str]]:
-    return ",".join(row.cells), row.cells
 
 
 def _cells(sheet: Any) -> Iterator[Any]:

@@ -20,7 +20,7 @@ from openpyxl.cell import WriteOnlyCell
 from lakefall.core.errors import Refusal
 from lakefall.formats.key_search import GridEdits, KeySearch, needing_only
 from lakefall.formats.raw.rows import RawRow
-from lakefall.formats.readers.workbook.book import Book, is_named
+from lakefall.formats.readers.workbook.book import Book
 from lakefall.formats.scratch import suppress_data_errors
 from lakefall.formats.typed.query import fields_behind
 from lakefall.settings.project import Entity
@@ -77,11 +77,8 @@ class WorkbookEraser:
         entity = msgspec.structs.replace(entity, key=key)
         lines = self._rows_of_keys(entity, sheet)
         edits = self._in_titles_and_footer(entity, sheet)
-        extras = {
-            n: name for n, name in enumerate(layout.names) if n not in layout.positions.values()
-        }
-        found = search.in_texts(extras.values())
-        headers = {(layout.line, n): "" for n, name in extras.items() if name in found}
+        found = search.in_texts(layout.undeclared.values())
+        headers = {(layout.line, n): "" for n, name in layout.undeclared.items() if name in found}
         return GridEdits(edits.lines | lines, edits.cells | headers)
 
     def _rows_of_keys(self, entity: Entity, sheet: str) -> set[int]:
@@ -117,7 +114,7 @@ class WorkbookEraser:
         names = {sheet: sheet for sheet in self._book.visibility}
 
         def may_become(old: str, new: str) -> bool:
-            chooses = partial(is_named, self._reader, visibility=self._book.visibility[old])
+            chooses = partial(self._book.is_named, self._reader, old)
             is_taken = new.casefold() in map(str.casefold, names.values())
             return not is_taken and chooses(new) == chooses(old)
 
