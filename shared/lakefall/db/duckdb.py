@@ -143,13 +143,8 @@ class DuckDb:
         return nullcontext()  # The connection already has the whole file to itself.
 
     def has_table(self, name: Name) -> bool:
-        return bool(
-            self.execute(
-                "SELECT 1 FROM duckdb_tables() "
-                "WHERE lower(schema_name) = lower(?) AND lower(table_name) = lower(?)",
-                *name,
-            )
-        )
+        where = "lower(schema_name) = lower(?) AND lower(table_name) = lower(?)"
+        return bool(self.execute(f"SELECT 1 FROM duckdb_tables() WHERE {where}", *name))
 
     def drop_remains(self) -> None:
         self._file.ask_for_rewrite()

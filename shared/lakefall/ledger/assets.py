@@ -9,12 +9,13 @@ from msgspec.structs import asdict
 from lakefall.core.assets import Asset
 from lakefall.core.errors import Conflict
 from lakefall.db.dialect import Dialect
-from lakefall.db.port import Row, batches, marks
+from lakefall.db.port import Row
 from lakefall.ledger.store import Store
 
 COLUMNS = Asset.__struct_fields__
-_NOT_INTAKES = {"id", "lake_key", "entity", "path", "version", "registered_at", "kept_under"}
-_NOT_INTAKES |= {"withdrawn", "released"}
+# Intake changes neither what identifies an asset nor what operators decided about it.
+_IDENTITY = ("id", "lake_key", "entity", "path", "version", "registered_at", "kept_under")
+_DECIDED = ("withdrawn", "released")
 Version = tuple[str, str, str]  # An asset's entity, path and version.
 
 
@@ -39,50 +40,30 @@ class Assets(Store):
         return bool(rows)
 
     def known(self, keys: Sequence[str]) -> set[str]:
-        return {
-            key
-            for batch in batches(keys)
-            for (key,) in self._select(["lake_key"], f"WHERE lake_key IN ({marks(batch)})", *batch)
-        }
+        return {key for (key,) in self._select(["lake_key"], "WHERE lake_key IN (...)", [*keys])}
 
     def versions(self) -> set[Version]:
         return set(self._select(["entity", "path", "version"]))
 
     def get(self, keys: Sequence[str]) -> list[Asset]:
-        return [
-            asset
-            for batch in batches(keys)
-            for asset in self._where(f"lake_key IN ({marks(batch)})", *batch)
-        ]
+        return self._where("lake_key IN (...)", [*keys])
 
     def with_id(self, asset_id: int) -> Asset | None:
         return next(iter(self._where("id = ?", asset_id)), None)
 
     def paths(self, ids: Collection[int]) -> dict[int, str]:
-        return {
-            asset.id: asset.path
-            for batch in batches(list(ids))
-            for asset in self._where(f"id IN ({marks(batch)})", *batch)
-        }
+        return dict(self._select(["id", "path"], "WHERE id IN (...)", [*ids]))
 
     def unread(self, keys: Sequence[str] | None = None) -> list[Asset]:
         """All the registered assets, or those among `keys`."""
         if keys is None:
             return self._where("state = 'registered'")
-        return [
-            asset
-            for batch in batches(keys)
-            for asset in self._where(
-                f"state = 'registered' AND lake_key IN ({marks(batch)})", *batch
-            )
-        ]
+        return self._where("state = 'registered' AND lake_key IN (...)", [*keys])
 
-    def of(self, entities: Sequence[str], since: date = date.min) -> list[Asset]:
-        return [
-            asset
-            for batch in batches(entities)
-            for asset in self._where(f"entity IN ({marks(batch)}) AND day >= ?", *batch, since)
-        ]
+    def of(
+        self, entities: Sequence[str], first: date = date.min, last: date = date.max
+    ) -> list[Asset]:
+        return self._where("day BETWEEN ? AND ? AND entity IN (...)", first, last, [*entities])
 
     def at_path(self, path: str) -> list[Asset]:
         return [asset for asset in self._where("path = ?", path) if asset.path == path]
@@ -97,14 +78,13 @@ class Assets(Store):
         return {name for (name,) in self._select(["DISTINCT entity"], "WHERE digest IS NOT NULL")}
 
     def save(self, asset: Asset) -> None:
-        """Records what intake found, and leaves operators' decisions as they are."""
-        values = {name: value for name, value in asdict(asset).items() if name not in _NOT_INTAKES}
+        """Records what intake found."""
+        values = {n: value for n, value in asdict(asset).items() if n not in _IDENTITY + _DECIDED}
         self._update(values, "id = ?", asset.id)
 
     def decide(self, keys: Sequence[str], **flags: bool) -> None:
         """Sets `withdrawn` or `released`."""
-        for batch in batches(keys):
-            self._update(flags, f"lake_key IN ({marks(batch)})", *batch)
+        self._update(flags, "lake_key IN (...)", [*keys])
 
     def _where(self, condition: str, *parameters: object) -> list[Asset]:
         rows = self._select(COLUMNS, f"WHERE {condition}", *parameters)

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from datetime import date
 from typing import NamedTuple
 
-from lakefall.db.port import batches, marks
 from lakefall.lake.records import Choice
 from lakefall.ledger.store import Store
 
@@ -24,8 +23,8 @@ class Choices(Store):
         """`ids` has the asset id of each lake key. Of two about one delivery, the last holds."""
         latest = {(each.pipeline, ids[each.lake_key]): each for each in choices}
         for pipeline in {pipeline for pipeline, _ in latest}:
-            for batch in batches([asset_id for name, asset_id in latest if name == pipeline]):
-                self._delete(f"pipeline = ? AND asset_id IN ({marks(batch)})", pipeline, *batch)
+            own = [asset_id for name, asset_id in latest if name == pipeline]
+            self._delete("pipeline = ? AND asset_id IN (...)", pipeline, own)
         self._insert(
             [
                 {"pipeline": pipeline, "asset_id": asset_id, "held": each.held, "terms": each.terms}
@@ -37,15 +36,10 @@ class Choices(Store):
         self, entities: Sequence[str], first: date = date.min, last: date = date.max
     ) -> list[Chosen]:
         """In any pipeline, for the entities' files of these dates."""
-        return [
-            Chosen(Choice(*choice), asset_id, entity)
-            for batch in batches(entities)
-            for asset_id, entity, *choice in self._execute(
-                "SELECT a.id, a.entity, c.pipeline, a.lake_key, c.held, c.terms "
-                "FROM lakefall.assets AS a JOIN lakefall.choices AS c ON c.asset_id = a.id "
-                f"WHERE a.entity IN ({marks(batch)}) AND a.day BETWEEN ? AND ?",
-                *batch,
-                first,
-                last,
-            )
-        ]
+        sql = (
+            "SELECT a.id, a.entity, c.pipeline, a.lake_key, c.held, c.terms "
+            "FROM lakefall.assets AS a JOIN lakefall.choices AS c ON c.asset_id = a.id "
+            "WHERE a.day BETWEEN ? AND ? AND a.entity IN (...)"
+        )
+        rows = self._execute(sql, first, last, [*entities])
+        return [Chosen(Choice(*choice), asset_id, entity) for asset_id, entity, *choice in rows]

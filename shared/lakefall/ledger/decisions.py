@@ -7,7 +7,6 @@ import msgspec
 from msgspec.structs import replace
 
 from lakefall.core.columns import Column
-from lakefall.db.port import marks
 from lakefall.lake.purged import Purged, Purges
 from lakefall.lake.records import Action, Decision
 from lakefall.ledger.store import Store
@@ -32,7 +31,7 @@ class Decisions(Store):
 
     def of(self, *actions: Action) -> list[Decision]:
         """Oldest first."""
-        return self._where(f"action IN ({marks(actions)})", *actions)
+        return self._where("action IN (...)", [*actions])
 
     def in_entry(self, number: int) -> list[Decision]:
         return self._where("entry = ?", number)

@@ -5,13 +5,13 @@ model's result, or none if it is about the rows that stand.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import date
 
 from lakefall.core.assets import Asset
 from lakefall.core.rows import Finding
 from lakefall.core.tables import END_OF_TIME, FINDING_COLUMNS, TableId
-from lakefall.db.port import Database, batches, copy_rows, marks
+from lakefall.db.port import Database, copy_rows, insert_rows
 from lakefall.ledger.store import Store
 
 NEVER_MENDED = END_OF_TIME.date()
@@ -21,6 +21,7 @@ FAILS = f"fails_until = '{NEVER_MENDED}'"
 DOES_NOT_FAIL = f"(fails_until IS NULL OR fails_until < '{NEVER_MENDED}')"
 STANDING = "day IS NULL AND action <> 'set_aside'"
 _OF_FILE = "pipeline IS NULL AND asset_id = ?"
+_OF_FINDING = ("line", "action", "reason", "row_text", "row_count")
 
 
 @dataclass
@@ -34,15 +35,10 @@ class Outdated:
     since: date | None = None
 
     @property
-    def condition(self) -> str:
-        chosen = {
-            FAILS: True,
-            "1 = 1": self.all,
-            STANDING: self.standing,
-            DOES_NOT_FAIL: self.harmless,
-            f"day >= '{self.since}' OR fails_until >= '{self.since}'": self.since,
-        }
-        return f"({' OR '.join(condition for condition, applies in chosen.items() if applies)})"
+    def conditions(self) -> list[str]:
+        chosen = {FAILS: True, STANDING: self.standing, DOES_NOT_FAIL: self.harmless}
+        chosen |= {f"{day} >= '{self.since}'": True for day in ("day", "fails_until") if self.since}
+        return ["1 = 1"] if self.all else [each for each, applies in chosen.items() if applies]
 
     def spares(self, day: date | None) -> bool:
         """Whether what was found in the result of this date still counts."""
@@ -50,7 +46,7 @@ class Outdated:
 
     @property
     def remaining(self) -> str:
-        return f"CASE WHEN {self.condition} THEN 0 ELSE 1 END = 1"
+        return f"CASE WHEN {' OR '.join(self.conditions)} THEN 0 ELSE 1 END = 1"
 
 
 class Findings(Store):
@@ -58,38 +54,31 @@ class Findings(Store):
 
     def replace_for(self, asset: Asset, findings: Sequence[Finding]) -> None:
         self._delete(_OF_FILE, asset.id)
-        place = {"source": asset.entity, "asset_id": asset.id, "day": asset.day}
-        self._insert(
-            [
-                place
-                | {"line": f.line, "action": f.action, "reason": f.reason}
-                | {"row_text": f.row, "row_count": f.rows}
-                for f in findings
-            ]
-        )
+        rows = [(asset.entity, asset.id, asset.day, *astuple(each)) for each in findings]
+        columns = f"source, asset_id, day, {', '.join(_OF_FINDING)}"
+        insert_rows(self._database, f"lakefall.findings ({columns})", rows)
 
     def of(self, asset: Asset) -> list[Finding]:
         """What reading a file found, in the order of its lines."""
-        columns = ["line", "action", "reason", "row_text", "row_count"]
-        rows = self._select(columns, f"WHERE {_OF_FILE} ORDER BY line, action, reason", asset.id)
-        return [Finding(*row) for row in rows]
+        rest = f"WHERE {_OF_FILE} ORDER BY line, action, reason"
+        return [Finding(*row) for row in self._select(_OF_FINDING, rest, asset.id)]
 
     def firsts(self, assets: Sequence[Asset]) -> list[tuple[Asset, Finding]]:
         """Each file's first finding of each action, standing for all the rows of that action."""
-        by_id, found = {asset.id: asset for asset in assets}, []
-        for batch in batches(list(by_id)):
-            rows = self._execute(
-                "SELECT asset_id, line, action, reason, row_text, total FROM ("
-                "SELECT asset_id, line, action, reason, row_text, "
-                "SUM(row_count) OVER (PARTITION BY asset_id, action) AS total, "
-                "ROW_NUMBER() OVER (PARTITION BY asset_id, action ORDER BY line, reason) AS n "
-                f"FROM lakefall.findings WHERE pipeline IS NULL AND asset_id IN ({marks(batch)})"
-                ") AS f WHERE n = 1 ORDER BY asset_id, action",
-                *batch,
-            )
-            for asset_id, line, action, reason, row, total in rows:
-                found.append((by_id[asset_id], Finding(line, action, reason, row, int(total))))
-        return found
+        by_id = {asset.id: asset for asset in assets}
+        rows = self._execute(
+            "SELECT asset_id, line, action, reason, row_text, total FROM ("
+            "SELECT asset_id, line, action, reason, row_text, "
+            "SUM(row_count) OVER (PARTITION BY asset_id, action) AS total, "
+            "ROW_NUMBER() OVER (PARTITION BY asset_id, action ORDER BY line, reason) AS n "
+            "FROM lakefall.findings WHERE pipeline IS NULL AND asset_id IN (...)"
+            ") AS f WHERE n = 1 ORDER BY asset_id, action",
+            [*by_id],
+        )
+        return [
+            (by_id[asset_id], Finding(line, action, reason, row, int(total)))
+            for asset_id, line, action, reason, row, total in rows
+        ]
 
     def last_failures(self, pipeline: str) -> dict[str, date]:
         """The latest `fails_until` of each of a pipeline's tables that has any."""
@@ -106,11 +95,12 @@ class Findings(Store):
 
     def remove(self, pipeline: str, outdated: Mapping[str, Outdated]) -> None:
         """Removes what is outdated of each of a pipeline's tables, given by name."""
-        self._execute_all(
-            f"DELETE FROM lakefall.findings WHERE {self._own(TableId(pipeline, name))} "
-            f"AND {which.condition}"
+        statements = (
+            f"DELETE FROM lakefall.findings WHERE {self._own(TableId(pipeline, name))} AND {where}"
             for name, which in outdated.items()
+            for where in which.conditions
         )
+        self._execute(";\n".join(statements))
 
     def forget(self, table: TableId) -> None:
         self._delete(self._own(table))

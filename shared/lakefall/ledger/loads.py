@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
 from lakefall.core.assets import Asset, Delivery, in_order
-from lakefall.db.port import Row, batches, marks, page
+from lakefall.db.port import Row, insert_rows, page
 from lakefall.ledger.assets import COLUMNS, to_asset
 from lakefall.ledger.store import Store
 
@@ -49,36 +49,21 @@ class Loads(Store):
 
     def heads_among(self, asset_ids: Sequence[int]) -> set[tuple[str, int]]:
         """Each pipeline, with each of the assets that heads a delivery which it has loaded."""
-        return {
-            row
-            for batch in batches(asset_ids)
-            for row in self._select(
-                ["pipeline", "delivery_id"], f"WHERE asset_id IN ({marks(batch)})", *batch
-            )
-        }
+        where = "WHERE asset_id IN (...)"
+        return set(self._select(["pipeline", "delivery_id"], where, [*asset_ids]))
 
     def replace(
         self, pipeline: str, heads: Sequence[int], new: Sequence[Delivery], run_id: str | None
     ) -> None:
         """Forgets the deliveries whose heads have these ids, and records the `new` ones."""
-        for batch in batches(heads):
-            self._delete(f"pipeline = ? AND delivery_id IN ({marks(batch)})", pipeline, *batch)
-        self._insert(
-            [
-                {
-                    "pipeline": pipeline,
-                    "entity": delivery.entity,
-                    "delivery_id": delivery.head.id,
-                    "asset_id": asset.id,
-                    "day": delivery.day,
-                    "reaches": delivery.reaches,
-                    "state": "loaded",
-                    "run_id": run_id,
-                }
-                for delivery in new
-                for asset in delivery.assets
-            ]
-        )
+        self._delete("pipeline = ? AND delivery_id IN (...)", pipeline, [*heads])
+        rows = [
+            (pipeline, d.entity, d.head.id, asset.id, d.day, d.reaches, "loaded", run_id)
+            for d in new
+            for asset in d.assets
+        ]
+        columns = "pipeline, entity, delivery_id, asset_id, day, reaches, state, run_id"
+        insert_rows(self._database, f"lakefall.loads ({columns})", rows)
 
     def settled_before(self, pipeline: str, day: date) -> date:
         """The last settled date before `day`. Nothing earlier can be affected by a change there."""
@@ -95,7 +80,7 @@ class Loads(Store):
         rows = self._execute(
             f"SELECT l.delivery_id, {', '.join(f'a.{column}' for column in COLUMNS)} "
             "FROM lakefall.loads AS l JOIN lakefall.assets AS a ON a.id = l.asset_id "
-            f"WHERE l.pipeline = ? AND l.state = 'loaded' AND {condition}",
+            f"WHERE l.pipeline = ? AND {condition}",
             pipeline,
             *parameters,
         )

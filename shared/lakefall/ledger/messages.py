@@ -1,14 +1,14 @@
 """Messages that the ledger keeps: outcome events on their way out, and those that failed."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 
 from lakefall.core.clock import new_id, now
-from lakefall.db.port import batches, marks, page
+from lakefall.db.port import page
 from lakefall.ledger.store import Store
 
 PUBLISHED_LASTS = timedelta(days=7)
@@ -36,17 +36,12 @@ class Outbox(Store):
         self._insert([row | {"data": msgspec.json.encode(data).decode()}])
 
     def unpublished(self, limit: int) -> list[Event]:
-        columns = [field.name for field in fields(Event)]
-        rows = self._select(columns, f"WHERE published_at IS NULL ORDER BY id {page(limit, 0)}")
-        return [
-            Event(event_id, kind, subject, msgspec.json.decode(data), created_at)
-            for event_id, kind, subject, data, created_at in rows
-        ]
+        events = self._records(Event, f"WHERE published_at IS NULL ORDER BY id {page(limit, 0)}")
+        return [replace(each, data=msgspec.json.decode(str(each.data))) for each in events]
 
     def mark_published(self, events: Sequence[Event]) -> None:
         """Also deletes the events that were published longer ago than `PUBLISHED_LASTS`."""
-        for batch in batches([event.id for event in events]):
-            self._update({"published_at": now()}, f"id IN ({marks(batch)})", *batch)
+        self._update({"published_at": now()}, "id IN (...)", [event.id for event in events])
         self._delete("published_at < ?", now() - PUBLISHED_LASTS)
 
 
@@ -67,8 +62,7 @@ class Poison(Store):
         self._insert([asdict(message)])
 
     def all(self) -> list[PoisonMessage]:
-        columns = [field.name for field in fields(PoisonMessage)]
-        return [PoisonMessage(*row) for row in self._select(columns, "ORDER BY created_at")]
+        return self._records(PoisonMessage, "ORDER BY created_at")
 
     def remove(self, message_id: str) -> None:
         self._delete("id = ?", message_id)

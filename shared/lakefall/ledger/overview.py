@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from datetime import date
 
 from lakefall.core.assets import Asset
-from lakefall.db.port import Database, Row, batches, marks, page
+from lakefall.db.port import Row, page
 from lakefall.ledger.assets import COLUMNS, to_asset
+from lakefall.ledger.store import Store
 
 _LOADED = "id IN (SELECT asset_id FROM lakefall.loads)"
 _UNLOADED = f"state = 'stored' AND NOT {_LOADED}"
@@ -37,10 +38,7 @@ class SetAside:
     row: str
 
 
-class Overview:
-    def __init__(self, database: Database) -> None:
-        self._execute = database.execute
-
+class Overview(Store):
     def spans(self) -> dict[str, tuple[date, date]]:
         """The first and last date of each entity's assets."""
         sql = "SELECT entity, MIN(day), MAX(day) FROM lakefall.assets GROUP BY entity"
@@ -62,19 +60,21 @@ class Overview:
             "SELECT MIN(day) FROM lakefall.assets AS a WHERE state = 'stored' AND NOT EXISTS "
             "(SELECT 1 FROM lakefall.settled_days AS s WHERE s.pipeline = ? AND s.day = a.day) "
             "AND NOT EXISTS (SELECT 1 FROM lakefall.loads AS l "
-            "WHERE l.pipeline = ? AND l.asset_id = a.id AND l.state = 'loaded') AND entity"
+            "WHERE l.pipeline = ? AND l.asset_id = a.id) AND entity IN (...)"
         )
-        rows = self._among(sql, entities, pipeline, pipeline)
+        rows = self._execute(sql, pipeline, pipeline, [*entities])
         return min((day for (day,) in rows if day), default=date.max)
 
     def assets(self, entities: Sequence[str], first: date, last: date) -> list[Asset]:
         sql = f"SELECT {', '.join(COLUMNS)} FROM lakefall.assets WHERE day BETWEEN ? AND ?"
-        return [to_asset(row) for row in self._among(f"{sql} AND entity", entities, first, last)]
+        return [
+            *map(to_asset, self._execute(f"{sql} AND entity IN (...)", first, last, [*entities]))
+        ]
 
     def loads(self, pipelines: Sequence[str], first: date, last: date) -> list[Row]:
         """The pipeline, delivery id and asset id of what is loaded."""
         sql = "SELECT pipeline, delivery_id, asset_id FROM lakefall.loads WHERE day BETWEEN ? AND ?"
-        return self._among(f"{sql} AND pipeline", pipelines, first, last)
+        return self._execute(f"{sql} AND pipeline IN (...)", first, last, [*pipelines])
 
     def newest_assets(
         self,
@@ -100,11 +100,3 @@ class Overview:
             f"ORDER BY day DESC, source, path, line, row_text {page(limit, offset)}"
         )
         return [SetAside(*row) for row in rows]
-
-    def _among(self, sql: str, values: Sequence[str], *parameters: object) -> list[Row]:
-        """`sql` ends with the column that must have one of the values."""
-        return [
-            row
-            for batch in batches(values)
-            for row in self._execute(f"{sql} IN ({marks(batch)})", *parameters, *batch)
-        ]

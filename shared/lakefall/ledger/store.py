@@ -1,9 +1,15 @@
 """The plain, parameterised SQL that the ledger's tables share."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar
+from dataclasses import fields
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
-from lakefall.db.port import Database, Row, insert_rows, marks
+from lakefall.db.port import Database, Row, batches, insert_rows, marks
+
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+R = TypeVar("R", bound="DataclassInstance")
 
 
 class Store:
@@ -12,16 +18,28 @@ class Store:
     table: ClassVar[str]
 
     def __init__(self, database: Database) -> None:
-        self._database, self._execute = database, database.execute
+        self._database = database
 
-    def _execute_all(self, statements: Iterable[str]) -> None:
-        """Runs statements that have no parameters, in one round trip."""
-        if script := ";\n".join(statements):
-            self._execute(script)
+    def _execute(self, sql: str, *parameters: object) -> list[Row]:
+        """The last parameter may be a list, for `IN (...)`. The statement then runs once for each
+        batch of its values, and not at all if it is empty."""
+        if not (parameters and isinstance(values := parameters[-1], list)):
+            return self._database.execute(sql, *parameters) if sql else []
+        return [
+            row
+            for batch in batches(values)
+            for row in self._execute(sql.replace("...", marks(batch)), *parameters[:-1], *batch)
+        ]
 
     def _select(self, columns: Iterable[str], rest: str = "", *parameters: object) -> list[Row]:
         sql = f"SELECT {', '.join(columns)} FROM lakefall.{self.table} {rest}"
         return self._execute(sql, *parameters)
+
+    def _records(self, kind: type[R], rest: str, *parameters: object) -> list[R]:
+        """Selects the columns that are the fields of a dataclass."""
+        names = [field.name for field in fields(kind)]
+        rows = self._select(names, rest, *parameters)
+        return [kind(**dict(zip(names, row, strict=True))) for row in rows]
 
     def _insert(self, rows: Sequence[Mapping[str, object]], table: str | None = None) -> None:
         if rows:

@@ -6,7 +6,6 @@ import msgspec
 
 from lakefall.core.tables import AnyTable, Table, TableId
 from lakefall.db.dialect import Dialect
-from lakefall.db.port import batches, marks
 from lakefall.ledger.store import Store
 
 # The number of the last entry of the lake's journal that the ledger has applied.
@@ -14,7 +13,8 @@ JOURNAL_READ = "journal read"
 # An entry that a transaction has committed to, and that the journal does not have yet.
 UNWRITTEN = "unwritten entry"
 # The digests of the keys whose purge is not finished.
-PURGING = "purging"
+_PURGING = "purging"
+_DECODER = msgspec.json.Decoder(AnyTable)
 
 
 class Tables(Store):
@@ -32,8 +32,9 @@ class Tables(Store):
         self._delete("pipeline = ? AND name = ?", *table)
 
     def _tables(self, rest: str, *parameters: object) -> list[Table]:
-        rows = self._select(["description"], rest, *parameters)
-        return [msgspec.json.decode(text, type=AnyTable) for (text,) in rows]
+        return [
+            _DECODER.decode(text) for (text,) in self._select(["description"], rest, *parameters)
+        ]
 
 
 class Counters(Store):
@@ -42,15 +43,11 @@ class Counters(Store):
     table = "counters"
 
     def of(self, names: Sequence[str]) -> dict[str, int]:
-        return dict(
-            row
-            for batch in batches(names)
-            for row in self._select(["name", "last_sk"], f"WHERE name IN ({marks(batch)})", *batch)
-        )
+        return dict(self._select(["name", "last_sk"], "WHERE name IN (...)", [*names]))
 
     def set(self, last_sks: Mapping[str, int]) -> None:
         dialect = self._database.dialect
-        self._execute_all(raise_counter(dialect, *counter) for counter in last_sks.items())
+        self._execute(";\n".join(raise_counter(dialect, *each) for each in last_sks.items()))
 
 
 def raise_counter(dialect: Dialect, name: str, last_sk: int | str) -> str:
@@ -67,7 +64,7 @@ class State(Store):
     table = "state"
 
     def some(self, *names: str) -> dict[str, str]:
-        return dict(self._select(["name", "value"], f"WHERE name IN ({marks(names)})", *names))
+        return dict(self._select(["name", "value"], "WHERE name IN (...)", [*names]))
 
     def get(self, name: str) -> str | None:
         return next((value for (value,) in self._select(["value"], "WHERE name = ?", name)), None)
@@ -80,7 +77,7 @@ class State(Store):
 
     def pending_purges(self) -> frozenset[str]:
         """The digests of the keys whose purge is not finished."""
-        return frozenset((self.get(PURGING) or "").split())
+        return frozenset((self.get(_PURGING) or "").split())
 
     def set_pending_purges(self, digests: Collection[str]) -> None:
-        self.set(PURGING, " ".join(sorted(digests)) or None)
+        self.set(_PURGING, " ".join(sorted(digests)) or None)

@@ -1,11 +1,10 @@
 """Work that pipelines have yet to do. Recorded with its cause, it outlives any message."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from datetime import date, datetime
 
 from lakefall.core.clock import new_id, now
-from lakefall.db.port import batches, marks
 from lakefall.ledger.store import Store
 from lakefall.readiness.triggers import Change
 
@@ -20,18 +19,15 @@ class Changes(Store):
         self._insert([{"pipeline": pipeline, **row} for pipeline in pipelines])
 
     def of(self, pipeline: str) -> list[Change]:
-        columns = [field.name for field in fields(Change)]
-        return [Change(*row) for row in self._select(columns, "WHERE pipeline = ?", pipeline)]
+        return self._records(Change, "WHERE pipeline = ?", pipeline)
 
     def remove(self, changes: Sequence[Change]) -> None:
         """By id, so that a change that was committed meanwhile stays."""
-        for batch in batches([change.id for change in changes]):
-            self._delete(f"id IN ({marks(batch)})", *batch)
+        self._delete("id IN (...)", [change.id for change in changes])
 
     def defer(self, changes: Sequence[Change]) -> None:
         """Leaves the changes, their decisions applied, for the pipeline's trigger."""
-        for batch in batches([change.id for change in changes]):
-            self._update({"urgent": False}, f"id IN ({marks(batch)})", *batch)
+        self._update({"urgent": False}, "id IN (...)", [change.id for change in changes])
 
     def urgent(self) -> set[str]:
         """The pipelines with a change that does not wait for their trigger."""
@@ -64,10 +60,7 @@ class Reloads(Store):
         return reload
 
     def pending(self, pipeline: str | None = None) -> list[Reload]:
-        columns = [field.name for field in fields(Reload)]
-        rows = self._select(columns, "ORDER BY id")
-        return [Reload(*row) for row in rows if pipeline in (None, row[1])]
+        return [r for r in self._records(Reload, "ORDER BY id") if pipeline in (None, r.pipeline)]
 
     def remove(self, reloads: Sequence[Reload]) -> None:
-        for batch in batches([reload.id for reload in reloads]):
-            self._delete(f"id IN ({marks(batch)})", *batch)
+        self._delete("id IN (...)", [reload.id for reload in reloads])

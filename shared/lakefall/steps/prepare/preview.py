@@ -50,7 +50,7 @@ def plan_lines(session: Session) -> list[str]:
 
 
 def rehearse_upgrade(session: Session) -> None:
-    """Refuses while an older ledger is as its own release left it, so that that can go on."""
+    """Raises any refusal before an older ledger is migrated, so that its release can go on."""
     with as_if_migrated(session.ledger.database):
         reviewed = review(session)
         # Until the lake is upgraded, an original that a purge has rewritten looks damaged.
@@ -84,14 +84,14 @@ def _lines(tables: list[Table], difference: Difference) -> list[str]:
     for change in difference.changes:
         if what := _describe(change):
             lines.append(f"{change.new.name}: {what}")
-            if change.old and change.refill and (after := downstream(tables, {change.new.id})):
+            if change.old and change.refill and (after := _downstream(tables, {change.new.id})):
                 lines.append(f"  downstream: {', '.join(str(table.name) for table in after)}")
     return lines + [
         f"{t.name}: no longer in the settings; left as it is" for t in difference.retired
     ]
 
 
-def downstream(tables: list[Table], start: set[TableId]) -> list[Table]:
+def _downstream(tables: list[Table], start: set[TableId]) -> list[Table]:
     """The models that are built again when these tables are. `tables` are in building order."""
     reached, found = set(start), []
     for table in tables:

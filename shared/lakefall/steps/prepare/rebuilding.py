@@ -23,6 +23,7 @@ _NOT_APPLIED = (
 
 @dataclass(frozen=True)
 class Rebuilding:
+    # Tables that the change leaves with no rows.
     emptied: list[Table]
     # Models with the same columns as before, that were built under an earlier edition.
     of_older_edition: list[Table]

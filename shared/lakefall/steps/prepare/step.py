@@ -36,7 +36,7 @@ def prepare(
     reloading: Collection[TableId] = (),
     rereading: Collection[str] = (),
 ) -> Prepared:
-    """It leaves to a run whatever the tables must do to catch up.
+    """Applies the settings if it must, and reconciles. A run must then catch the tables up.
 
     Tables in `reloading` may lose what they must, and the files of the entities in `rereading` are
     read again by this release.

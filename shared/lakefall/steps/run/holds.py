@@ -4,17 +4,19 @@ by a mistyped year, or a snapshot that would end too many keys, as a cut-off exp
 A delivery is judged when it would load, and never again once its pipeline has taken it.
 """
 
+import logging
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
 from lakefall.core.assets import Delivery, in_order
 from lakefall.core.clock import now
+from lakefall.core.logs import log
 from lakefall.core.rows import Op
 from lakefall.core.tables import TableId
+from lakefall.lake.records import Choice, Entry
 from lakefall.readiness.plan import Plan, Situation, in_force
 from lakefall.settings.project import Entity, Pipeline, share
 from lakefall.steps.run.building import resources_of
-from lakefall.steps.run.choices import note_held
 from lakefall.steps.run.situation import read_situation
 from lakefall.steps.session import Session
 from lakefall.tables.loaded import Loaded
@@ -41,7 +43,7 @@ def hold_some(
         if (entity.load == "full" or delivery.head.is_snapshot) and share(entity.max_deletes) < 1:
             before = _before(session, pipeline, plan, delivery, added)
             if before and (reason := _too_many_deletes(session, entity, before, delivery)):
-                note_held(session, pipeline, delivery, reason, terms=entity.max_deletes)
+                _hold(session, pipeline, delivery, reason, terms=entity.max_deletes)
                 return True
         passed.add(delivery.head.id)
     return False
@@ -57,7 +59,7 @@ def _hold_leaps(
     for delivery in in_force(pipeline, situation):
         entity = delivery.entity
         if delivery.head.id in new and delivery.time > now() and delivery.place not in corrected:
-            if entity not in preceding:  # It may lie before the dates that `situation` cover.
+            if entity not in preceding:  # It may lie before the dates that `situation` covers.
                 first = min(each.day for each in (*situation.delivered, *situation.loaded))
                 preceding[entity] = _day_before(session, pipeline, delivery, first)
             last = preceding[entity]
@@ -66,7 +68,7 @@ def _hold_leaps(
                     f"{delivery.head.path}: is dated {delivery.day}, which is in the future and "
                     f"{leap:,} days after the file before it, of {last}; {_WAY_ON}"
                 )
-                note_held(session, pipeline, delivery, reason)
+                _hold(session, pipeline, delivery, reason)
                 found = True
                 continue
         preceding[entity] = delivery.day
@@ -83,9 +85,8 @@ def _day_before(
     if loaded and (delivery.day - loaded).days <= LONGEST_LEAP_DAYS:
         return loaded
     situation = read_situation(session, pipeline, date.min, ledger.assets.of([delivery.entity]))
-    return max(
-        (each.day for each in in_force(pipeline, situation) if each.day < first), default=None
-    )
+    days = (each.day for each in in_force(pipeline, situation))
+    return max((day for day in days if day < first), default=None)
 
 
 def _before(
@@ -137,3 +138,17 @@ def _too_many_deletes(
         f"{snapshot.head.path}: would end {ending:,} of {current:,} current keys, more than "
         f"max_deletes ({entity.max_deletes}); {_WAY_ON}"
     )
+
+
+def _hold(
+    session: Session, pipeline: Pipeline, delivery: Delivery, reason: str, terms: str | None = None
+) -> None:
+    """The lake records it too, so that a warehouse that is restored holds the same delivery."""
+    head = delivery.head
+    choice = Choice(pipeline.name, head.lake_key, reason, terms)
+    with session.ledger.transaction():
+        session.ledger.choices.set([choice], {head.lake_key: head.id})
+        session.ledger.outbox.add("FileHeld", head.path, **head.for_log(), pipeline=pipeline.name)
+        session.write_journal(Entry(choices=(choice,)))
+    session.report.held.append(reason)
+    log("file_held", logging.ERROR, head, pipeline)

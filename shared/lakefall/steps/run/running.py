@@ -15,12 +15,12 @@ from lakefall.core.clock import now
 from lakefall.core.errors import CheckFailed, LakefallError, TransientError, WarehouseError
 from lakefall.core.logs import log
 from lakefall.core.report import Run
+from lakefall.lake.records import Choice, Entry
 from lakefall.readiness.plan import Step
 from lakefall.readiness.triggers import Change
 from lakefall.settings.project import Pipeline
 from lakefall.steps.run.after_load import after_load
 from lakefall.steps.run.attempt import Attempt, Attempts
-from lakefall.steps.run.choices import note_taken
 from lakefall.steps.run.tally import Tally
 from lakefall.steps.run.work import Work, find_work
 from lakefall.steps.session import Session
@@ -138,7 +138,11 @@ class Running:
                 # A stored procedure may commit. By now, that could only commit the whole load.
                 with blaming(None):
                     after_load(self.session, self.pipeline)
-                note_taken(self.session, self.pipeline, attempt.applied.added)
+                # Which deliveries it took depends on pauses and triggers, so a restore must be
+                # told. The journal cannot be rolled back, and so comes last.
+                if heads := [delivery.head for delivery in attempt.applied.added]:
+                    taken = tuple(Choice(self.pipeline.name, head.lake_key) for head in heads)
+                    self.session.write_journal(Entry(choices=taken))
         self.run, self._tally = run, tally
         attempt.committed()
 

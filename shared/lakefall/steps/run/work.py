@@ -45,9 +45,8 @@ class Work:
         repair = self.plan.repair
         if self.reloads:  # One step, so that no version goes only to return under another key.
             return [Step(tuple(self.plan.added), repair.removed)]
-        return (
-            [repair, *self.plan.backlog] if repair.days or self.upstream else [*self.plan.backlog]
-        )
+        repairs = [repair] if repair.days or self.upstream else []
+        return [*repairs, *self.plan.backlog]
 
 
 def find_work(
@@ -71,10 +70,7 @@ def is_out_of_step(session: Session, pipeline: Pipeline, changes: Sequence[Chang
     if all(change.source for change in changes):
         return False
     since = _first_day_to_plan(session, pipeline, changes)
-    situation = read_situation(
-        session, pipeline, since, session.ledger.assets.of(pipeline.entities, since)
-    )
-    planned = plan(pipeline, situation, advance=False)
+    planned = plan(pipeline, read_situation(session, pipeline, since), advance=False)
     return bool(planned.added or planned.repair.removed)
 
 

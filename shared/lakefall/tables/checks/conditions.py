@@ -101,21 +101,18 @@ class TestWriter:
         else:
             from lakefall.compiler.expressions import lower_expression
 
-            holds = lower_expression(
-                check.condition or "", self.table.columns, self.dialect.lowering
-            )
-            reason, faults = f"{check.condition} does not hold", [f"NOT {holds}"]
+            condition = check.condition or ""
+            holds = lower_expression(condition, self.table.columns, self.dialect.lowering)
+            reason, faults = f"{condition} does not hold", [f"NOT {holds}"]
         return Test(reason, check.action, lambda _: " OR ".join(faults) or "1 = 0")
 
     def of_relationship(
         self, link: Relationship, action: str, target: Table, parents: str | None, number: int
     ) -> Test:
-        """`parents` is the SQL of the target's rows, unless those are the rows under test.
-
-        A key is matched as lookups match it.
-        """
+        """`parents` is the SQL of the target's rows, unless those are the rows under test."""
 
         def equal(own: str, theirs: str) -> str:
+            """A key is matched as lookups match it."""
             if self._type(own).kind == "text" and theirs in target.key:
                 return f"{self._column(theirs, 'p')} = LTRIM(RTRIM({self._column(own)}))"
             return self._equal(self._column(own), self._column(theirs, "p"), own)

@@ -33,10 +33,11 @@ def orphans_table(table: Table, number: int, link: Relationship) -> WorkTable:
 
 @dataclass(frozen=True)
 class Orphans:
-    """Given the SQL of all the rows, `lacks_parent` is the condition that a row `r` has none."""
+    """The SQL by which a relationship check asks about the rows that have no parent."""
 
     dialect: Dialect
     table: WorkTable
+    # Given the SQL of all the rows, the condition that the row `r` has none.
     lacks_parent: Callable[[str], str]
 
     def ask(self, rows: str) -> str:

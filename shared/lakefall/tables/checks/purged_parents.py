@@ -9,7 +9,7 @@ from itertools import product
 from lakefall.compiler.bound import Read
 from lakefall.compiler.catalog import find
 from lakefall.core.tables import Table, WorkTable
-from lakefall.db.port import Row, batches, marks
+from lakefall.db.port import Row, batches, insert_rows
 from lakefall.lake.purged import Purged, Purges
 from lakefall.lake.workbench import Workbench, literal, sql_type
 from lakefall.ledger import Ledger
@@ -54,7 +54,8 @@ class PurgedParents:
             if purges := self._purges_behind(target):
                 work = engine.dialect.work(orphans.name)
                 engine.execute(f"INSERT INTO {work} (_state) VALUES ({Inquiry.PURGES_EXIST:d})")
-                trace = self._tracer(target, tuple(link.match.values()))
+                way = target, tuple(link.match.values())
+                trace = self._tracers[way] = self._tracers.get(way) or _tracer(self.project, *way)
                 questions.append(_Question(orphans, purges, trace))
 
         def call(role: str, **arguments: date) -> None:
@@ -74,11 +75,6 @@ class PurgedParents:
             self._purges[target] = {name: purges for name, purges in found.items() if purges}
         return self._purges[target]
 
-    def _tracer(self, target: Read, columns: tuple[str, ...]) -> Tracer:
-        if (target, columns) not in self._tracers:
-            self._tracers[target, columns] = _tracer(self.project, target, columns)
-        return self._tracers[target, columns]
-
     def _answer(self, question: _Question) -> int:
         """Returns how many references were asked about."""
         engine = self.engine
@@ -88,9 +84,8 @@ class PurgedParents:
         asked = engine.execute(f"SELECT {names} FROM {work} {waiting}")
         if asked:
             engine.execute(f"UPDATE {work} SET _state = {Inquiry.ANSWERED:d} {waiting}")
-        for row in self._purged_among(asked, question):
-            values = f"{marks(row)}, {Inquiry.PURGED:d}"
-            engine.execute(f"INSERT INTO {work} ({names}, _state) VALUES ({values})", *row)
+        purged = [(*row, int(Inquiry.PURGED)) for row in self._purged_among(asked, question)]
+        insert_rows(engine.database, f"{work} ({names}, _state)", purged)
         return len(asked)
 
     def _purged_among(self, references: Sequence[Row], question: _Question) -> list[Row]:
