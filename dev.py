@@ -2,6 +2,8 @@
 
 python dev.py demo [FOLDER]
 python dev.py test [PYTEST ARGUMENTS]
+
+The tests marked `slow` are left out, unless `-m slow` asks for them or `-m ""` for all.
 """
 
 import os
@@ -39,7 +41,7 @@ def main(task: str = "", *arguments: str) -> None:
         install("[dev]")
         if not (NODE_TOOLS / "node_modules" / "azurite").exists():
             run("npm", "install", "--silent", "--no-audit", "--prefix", NODE_TOOLS, AZURITE)
-        run("python", "-m", "pytest", "--numprocesses=auto", *arguments, cwd=ROOT)
+        run("python", "-m", "pytest", "--numprocesses=auto", "-m", "not slow", *arguments, cwd=ROOT)
     else:
         sys.exit(__doc__)
 

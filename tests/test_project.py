@@ -13,6 +13,7 @@ from hatchling.builders.wheel import WheelBuilder
 from lakefall.cli import COMMANDS, main
 from lakefall.settings import shape
 from lakefall.settings.document import read_document
+from lakefall.steps.prepare import stamp
 
 ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "shared" / "lakefall"
@@ -68,6 +69,11 @@ def test_links_lead_somewhere_and_examples_use_real_settings(page):
     for example in re.findall(r"^```yaml\n(.*?)^```", text(page), re.DOTALL | re.MULTILINE):
         if yaml.safe_load(example).keys() & {"entities", "pipelines"}:
             read_document(example if "entities:\n" in example else f"entities: {{}}\n{example}")
+
+
+@pytest.mark.parametrize("pattern", stamp.WRITES_SQL)
+def test_the_stamp_finds_the_code_that_writes_sql(pattern):
+    assert list(LIBRARY.glob(pattern))
 
 
 def test_the_wheel_holds_one_package_and_runs_the_demo_without_a_checkout(tmp_path):

@@ -23,6 +23,7 @@ NUMBERS = range(FIRST, FIRST + int(os.environ.get("LAKEFALL_SEQUENCES", 16)))
 SEQUENCES_PER_WORLD = 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["duckdb", "tsql"])
 def test_every_step_matches_the_model(engine, tmp_path, monkeypatch, caplog):
     caplog.set_level(logging.CRITICAL, "lakefall")  # A sequence tells its own story.

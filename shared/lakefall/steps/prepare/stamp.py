@@ -16,7 +16,7 @@ SUPERSEDED = (
 )
 
 
-_WRITES_SQL = (
+WRITES_SQL = (
     "core/tables.py",
     "db/dialect.py",
     "db/templates.py",
@@ -36,7 +36,7 @@ def _generator() -> str:
     It has no part in whether rows are built again.
     """
     library = Path(__file__).parents[2]
-    files = sorted(file for pattern in _WRITES_SQL for file in library.glob(pattern))
+    files = sorted(file for pattern in WRITES_SQL for file in library.glob(pattern))
     return fingerprint([file.read_text(encoding="utf-8") for file in files])
 
 
