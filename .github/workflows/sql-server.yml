@@ -37,6 +37,6 @@ jobs:
         with:
           node-version: 20
       - run: sudo apt-get update && sudo apt-get install -y unixodbc libsqliteodbc
-      - run: python dev.py test
+      - run: python dev.py test -m ""
         env:
           LAKEFALL_TEST_SQL: Server=127.0.0.1,1433;UID=sa;PWD=Run-${{ github.run_id }}-only;TrustServerCertificate=yes
