@@ -96,7 +96,7 @@ def open_tables(dialect):
             table = f"{schema}.{name}"
             definitions = (
                 f"{lowering.quote(column)} {lowering.type_name(parse_type(kind))}"
-                + " COLLATE Latin1_General_100_BIN2" * (tsql and kind.startswith("text"))
+                + (" COLLATE Latin1_General_100_BIN2" if tsql and kind.startswith("text") else "")
                 for column, kind in columns.items()
             )
             connection.execute(f"CREATE TABLE {table} ({', '.join(definitions)})")

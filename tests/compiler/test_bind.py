@@ -65,7 +65,7 @@ def test_all_mistakes_are_reported_at_once_with_file_and_line(tmp_path):
         ("DECLARE @x int", "SELECT"),
         ("SELECT 1 AS a; SELECT 2 AS b", "more than one statement"),
         ("-- nothing yet", "is empty"),
-        ("SELECT id INTO copy FROM staff", "INTO copy` is not supported"),
+        ("SELECT id INTO copy FROM staff", "INTO copy` is not supported in a model"),
         ("SELECT id + 1 FROM staff", "column 1 has no name"),
         ("SELECT * FROM staff, word", "two columns are named 'id'"),
         ("SELECT id FROM staff, word", "write staff.id or word.id"),

@@ -85,6 +85,8 @@ def test_a_condition_stays_whole_beside_others():
         ("LEFT([a name])", "wrong number of arguments"),
         ("CAST(1e0 AS varchar(9))", "CAST it to a decimal first"),
         ("CAST(day AS time)", "is not supported"),
+        ("CONVERT(int)", "takes a type and a value"),
+        ("CONVERT(, day)", "takes a type and a value"),
         ("CAST(day AS int)", "cannot convert date to int"),
         ("CONVERT(varchar, day, 109)", "style 109 is not supported"),
         ("FORMAT(day, 'hh tt')", "is not supported"),

@@ -50,7 +50,7 @@ def test_the_lists_are_found():
 @pytest.mark.parametrize("engine", ENGINES)
 def test_an_engine_writes_every_operation(engine):
     lowering, time = lowering_of(engine), tree.Constant(TIMESTAMP)
-    assert set(lowering.forms) == OPERATIONS - {*PartFn, *PatternFn}
+    assert set(lowering.forms) == OPERATIONS
     assert set(lowering.joins) == members(JoinKind)
     calls = [
         *(

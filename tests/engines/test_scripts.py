@@ -135,6 +135,13 @@ def test_all_else_is_refused_with_its_line(statement, said):
     assert line == 3 and said in message, message
 
 
+def test_a_refusal_quotes_the_script_as_it_was_written():
+    assert script_problems("SELECT n FROM t GROUP BY ROLLUP (n + m)\nSELECT p.mine(n) FROM t") == [
+        (1, "`ROLLUP (n + m)` is not supported"),
+        (2, "`p.mine(n)` is not supported"),
+    ]
+
+
 def test_azure_sql_is_refused_only_a_loop_that_would_commit_the_load():
     assert problems_on_azure_sql("SELECT 1\nWHILE (@@TRANCOUNT > 0) BEGIN COMMIT END")[0][0] == 2
     for script in ("WHILE @@TRANCOUNT > 0 ROLLBACK", "-- WHILE @@TRANCOUNT > 0 COMMIT", "'"):

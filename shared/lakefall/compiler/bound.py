@@ -50,7 +50,7 @@ class BoundModel:
     key: tuple[str, ...]
     deletes: bool
     reads: frozenset[Read]
-    # The models whose SELECT is part of its own.
+    # The models whose SELECT is inlined in its own.
     takes_in: frozenset[Read]
     feeds: tuple[Read, ...]
     # Whether it uses a clock or random function.

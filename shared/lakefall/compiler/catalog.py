@@ -9,15 +9,14 @@ from lakefall.settings.document import suggest
 from lakefall.settings.project import Entity, Model, Project
 from lakefall.settings.shape import SystemColumn
 
-# These keep no past, so a model that is evaluated for a date takes in their SELECT.
+# Models of these kinds keep no past, so one that is evaluated for a date inlines their SELECT.
 INLINED = ("staging", "view", "table")
-# These are evaluated date by date.
+# Models of these kinds are evaluated date by date.
 DATED = ("staging", "dimension", "fact")
 
 
 def keeps_past(settings: Entity | Model) -> bool:
-    versioned = settings.history in ("scd2", "versioned")
-    return versioned and kind_of(settings) in ("entity", "dimension")
+    return settings.kind in ("entity", "dimension") and settings.history in ("scd2", "versioned")
 
 
 def is_feed(settings: Entity | Model) -> bool:
@@ -32,10 +31,6 @@ def surrogate_key(settings: Entity | Model) -> Column:
 
 def settings_of(project: Project, read: Read) -> Entity | Model:
     return project.pipelines[read.pipeline].models.get(read.name) or project.entities[read.name]
-
-
-def kind_of(settings: Entity | Model) -> str:
-    return settings.kind if isinstance(settings, Model) else "entity"
 
 
 def table_name(project: Project, read: Read) -> tuple[str, str]:

@@ -11,16 +11,7 @@ from itertools import product
 from lakefall.compiler import tree
 from lakefall.compiler.bind.binder import Binder
 from lakefall.compiler.bound import Read
-from lakefall.compiler.tree import (
-    Aggregation,
-    Call,
-    ColumnRef,
-    Constant,
-    Cte,
-    Query,
-    RowSource,
-    Value,
-)
+from lakefall.compiler.tree import Call, ColumnRef, Constant, Cte, Query, RowSource, Value
 from lakefall.compiler.tree.operations import AggFn, Fn, PatternFn, SubqueryFn
 from lakefall.settings.project import Project
 
@@ -78,7 +69,7 @@ class _Tracer:
 
     def column(self, source: RowSource, name: str) -> set[KeyForm]:
         if isinstance(source, Read):
-            if source.name not in self._binder.project.pipelines[source.pipeline].models:
+            if self._binder.settings(source).kind == "entity":
                 return {(Piece(source.name, name),)}
             source = self._binder.of(Read(source.pipeline, source.name)).query
         query = source.query if isinstance(source, Cte) else source
@@ -99,7 +90,7 @@ class _Tracer:
                 return {("" if value.value is None else str(value.value),)}
             case tree.Subquery(SubqueryFn.SCALAR):
                 return self._any_of(tree.values_at(value.query, 0))
-            case Aggregation(AggFn.MIN | AggFn.MAX) | tree.PatternCall(PatternFn.FORMAT):
+            case tree.Aggregation(AggFn.MIN | AggFn.MAX) | tree.PatternCall(PatternFn.FORMAT):
                 return self._value(args[0])
             case Call(Fn.UPPER | Fn.LOWER):
                 return {

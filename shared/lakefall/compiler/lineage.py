@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
 from lakefall.compiler import catalog, tree
 from lakefall.compiler.bind import bind
 from lakefall.compiler.bind.binder import Binder
-from lakefall.compiler.bound import Read
+from lakefall.compiler.bound import Read, View
 from lakefall.compiler.catalog import find
 from lakefall.compiler.expressions import read_expression
 from lakefall.compiler.relationships import Link, relationships
@@ -57,11 +57,11 @@ class Node:
 
 @dataclass(frozen=True)
 class Edge:
-    """`target` needs `source`. `how` is plain, delta, deleted, history or lookup."""
+    """A table that `target` is built from, by a read of that view or by a fact's lookup."""
 
     source: str
     target: str
-    how: str
+    how: View | Literal["lookup"]
 
 
 @dataclass(frozen=True)
@@ -147,7 +147,7 @@ def _as_written(step: FlowStep) -> dict[str, Any]:
 
 
 def _inputs(value: Value) -> Iterable[Value]:
-    """Its operands, but for a window's later sort keys, which hold every column to break ties."""
+    """A value's operands, without a window's later sort keys, which only break ties."""
     if isinstance(value, tree.Windowed):
         value = replace(value, order=value.order[:1])
     return tree.operands(value)

@@ -1,9 +1,8 @@
 """The part of the lineage around one name, and lineage as text and as a Mermaid chart."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from lakefall.compiler.lineage import Edge, Lineage, Node, NodeColumn, Origin, downstream
+from lakefall.compiler.lineage import Edge, Lineage, Node, Origin, downstream
 from lakefall.core.errors import NotFound
 from lakefall.settings.document import suggest
 
@@ -11,7 +10,9 @@ from lakefall.settings.document import suggest
 def around(graph: Lineage, name: str) -> Lineage:
     """What a table, or `table.column`, is built from and what is built from it."""
     if ids := _tables(graph, name):
-        backwards = replace(graph, edges=tuple(Edge(e.target, e.source, "") for e in graph.edges))
+        backwards = replace(
+            graph, edges=tuple(Edge(e.target, e.source, e.how) for e in graph.edges)
+        )
         related = {node.id for each in (graph, backwards) for node in downstream(each, ids)}
         return _with_nodes(graph, [node for node in graph.nodes if node.id in {*ids, *related}])
     table, _, column = name.rpartition(".")
@@ -59,22 +60,17 @@ def _with_nodes(graph: Lineage, nodes: list[Node]) -> Lineage:
 
 
 def as_text(graph: Lineage, *, columns: bool) -> str:
-    return "\n".join(line for node in graph.nodes for line in _lines(graph, node, columns))
-
-
-def _lines(graph: Lineage, node: Node, columns: bool) -> Iterator[str]:
-    edges = (edge for edge in graph.edges if edge.target == node.id)
-    sources = [e.source if e.how == "plain" else f"{e.source} ({e.how})" for e in edges]
-    yield _made_from(f"{node.id} [{node.kind}]", [node.path] if node.path else sources)
-    for column in node.columns if columns else ():
-        yield _made_from(f"  {column.name} {column.type}", _inputs(column))
-
-
-def _inputs(column: NodeColumn) -> list[str]:
-    fields = [f"file column {field}" for field in column.fields]
-    if column.fields == (column.name,) and not column.sql:
-        return []
-    return fields + [f"{origin.table}.{origin.column}" for origin in column.origins]
+    lines = []
+    for node in graph.nodes:
+        edges = (edge for edge in graph.edges if edge.target == node.id)
+        sources = [e.source if e.how == "plain" else f"{e.source} ({e.how})" for e in edges]
+        lines.append(_made_from(f"{node.id} [{node.kind}]", [node.path] if node.path else sources))
+        for column in node.columns if columns else ():
+            is_copy = column.fields == (column.name,) and not column.sql
+            inputs = [f"file column {field}" for field in column.fields if not is_copy]
+            inputs += [f"{origin.table}.{origin.column}" for origin in column.origins]
+            lines.append(_made_from(f"  {column.name} {column.type}", inputs))
+    return "\n".join(lines)
 
 
 def _made_from(what: str, sources: list[str]) -> str:

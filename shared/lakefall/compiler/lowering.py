@@ -5,30 +5,19 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import count
 from math import isinf
-from typing import get_args
+from typing import Any, get_args
 
 from lakefall.compiler import tree
 from lakefall.compiler.bound import Read, Select, TableSql
-from lakefall.compiler.tree import (
-    Aggregation,
-    Block,
-    Constant,
-    Cte,
-    PartCall,
-    PatternCall,
-    Query,
-    SortKey,
-    Value,
-    Windowed,
-)
+from lakefall.compiler.tree import Aggregation, Block, Constant, Cte, Query, SortKey, Value
 from lakefall.compiler.tree import operations as ops
 from lakefall.compiler.tree.operations import EXTREMES, AggFn, Fn, JoinKind, SubqueryFn, WindowFn
-from lakefall.core.columns import ColumnType
+from lakefall.core.columns import INT, ColumnType
 
-# How to write an operation, given the SQL of its arguments: a function, or a format with {0},
-# {1}, {all} and {type}. The SQL of a subquery, or of STRING_AGG's order, is a last argument.
-Form = str | Callable[[Value, list[str]], str]
-Forms = dict[ops.Scalar | AggFn | WindowFn | SubqueryFn, Form]
+# How to write an operation: a function of its node and its arguments' SQL, or a format with {0},
+# {1}, {all}, {type} and {node}. The SQL of a subquery, or of STRING_AGG's order, comes last.
+Form = str | Callable[[Any, list[str]], str]
+Forms = dict[ops.Scalar | ops.PartFn | ops.PatternFn | AggFn | WindowFn | SubqueryFn, Form]
 
 
 @dataclass(frozen=True)
@@ -40,8 +29,6 @@ class Lowering:
     type_name: Callable[[ColumnType], str]
     constant: Callable[[Constant], str]
     forms: Forms
-    part_call: Callable[[PartCall, list[str]], str]
-    pattern_call: Callable[[PatternCall, str], str]
     joins: Mapping[JoinKind, str]
     # What follows an ascending and a descending sort key.
     directions: tuple[str, str]
@@ -50,7 +37,7 @@ class Lowering:
     with_recursive: str
     # The rest is for an engine that compares values otherwise than the tree means.
     adapt: Callable[[Query], Query] = lambda query: query
-    # What stands for a value that is sorted or looked up, and the value of a least or greatest key.
+    # `key` is what a value is sorted or looked up by. `from_key` undoes that after MIN or MAX.
     key: Callable[[Value, str], str] = lambda _, sql: sql
     from_key: Callable[[Value, str], str] = lambda _, sql: sql
     group_keys: Callable[[Value, Callable[[Value], str]], list[str]] = lambda v, write: [write(v)]
@@ -115,7 +102,9 @@ def write_query(query: Query, lowering: Lowering, table_sql: TableSql) -> Select
             # A placeholder keeps the caller's SQL from being indented with ours.
             writer.names[each] = f"\0{len(writer.names)}\0"
         else:
-            writer.name(each)
+            taken = {name.lower() for name in writer.names.values()}
+            options = (lowering.quote(f"{each.name}_{n}" if n > 1 else each.name) for n in count(1))
+            writer.names[each] = next(name for name in options if name.lower() not in taken)
             ctes.append(each)
     word = lowering.with_recursive if any(cte.recursive for cte in ctes) else "WITH"
     clause = ",\n".join(f"{writer.names[cte]} AS {writer.nested(cte.query)}" for cte in ctes)
@@ -136,7 +125,7 @@ def _clause(word: str, entries: Iterable[str]) -> str:
     return listed and f"{word} {listed}"
 
 
-def _bound(offset: float) -> str:
+def _offset(offset: float) -> str:
     distance = "UNBOUNDED" if isinf(offset) else abs(offset)
     return f"{distance} {'PRECEDING' if offset < 0 else 'FOLLOWING'}" if offset else "CURRENT ROW"
 
@@ -146,28 +135,19 @@ class _SqlWriter:
     lowering: Lowering
     names: dict[Read | Cte, str] = field(default_factory=dict)
 
-    def name(self, cte: Cte) -> None:
-        taken = {name.lower() for name in self.names.values()}
-        options = (self.lowering.quote(f"{cte.name}_{n}" if n > 1 else cte.name) for n in count(1))
-        self.names[cte] = next(name for name in options if name.lower() not in taken)
-
     def value(self, value: Value) -> str:
         lowering = self.lowering
-        match value:
-            case tree.Constant():
-                return lowering.constant(value)
-            case tree.ColumnRef():
-                return ".".join(map(lowering.quote, filter(None, (value.table.alias, value.name))))
-            case tree.PartCall():
-                return lowering.part_call(value, self._args(value))
-            case tree.PatternCall():
-                return lowering.pattern_call(value, *self._args(value))
+        if isinstance(value, Constant):  # An engine has no type for a bare NULL.
+            return lowering.constant(Constant(INT) if value.type == tree.UNTYPED else value)
+        if isinstance(value, tree.ColumnRef):
+            return ".".join(map(lowering.quote, filter(None, (value.table.alias, value.name))))
         form, args = lowering.forms[value.op], self._args(value)
         if isinstance(form, str):
-            sql = form.format(*args, all=", ".join(args), type=lowering.type_name(value.type))
+            to = lowering.type_name(value.type)
+            sql = form.format(*args, all=", ".join(args), type=to, node=value)
         else:
             sql = form(value, args)
-        if isinstance(value, Windowed):
+        if isinstance(value, tree.Windowed):
             sql += f" OVER ({self._window(value)})"
         return lowering.from_key(value, sql) if value.op in EXTREMES else sql
 
@@ -190,11 +170,11 @@ class _SqlWriter:
         directions = self.lowering.directions
         return _clause("ORDER BY", (self._key(k.value) + directions[k.descending] for k in keys))
 
-    def _window(self, window: Windowed) -> str:
+    def _window(self, window: tree.Windowed) -> str:
         partition = _clause("PARTITION BY", map(self._key, window.partition))
         clauses = [partition, self._order(window.order)]
         if frame := window.frame:
-            clauses.append(f"{frame.unit} BETWEEN {_bound(frame.start)} AND {_bound(frame.end)}")
+            clauses.append(f"{frame.unit} BETWEEN {_offset(frame.start)} AND {_offset(frame.end)}")
         return " ".join(filter(None, clauses))
 
     def nested(self, query: Query, as_keys: bool = False) -> str:

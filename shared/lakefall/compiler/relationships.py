@@ -4,21 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from lakefall.compiler import catalog
 from lakefall.compiler.bound import Read
-from lakefall.compiler.catalog import (
-    find,
-    find_related,
-    settings_of,
-    surrogate_key,
-    table_name,
-    tables,
-)
+from lakefall.compiler.catalog import settings_of, table_name, tables
 from lakefall.settings.project import Model, Project
 
 
 @dataclass(frozen=True)
 class Link:
-    """`columns` of one table in the warehouse refer to `to_columns` of another."""
+    """A reference from `columns` of one table in the warehouse to `to_columns` of another."""
 
     schema: str
     table: str
@@ -37,11 +31,11 @@ def relationships(project: Project) -> list[Link]:
 def _links(project: Project, read: Read) -> Iterator[Link]:
     settings, (schema, table) = settings_of(project, read), table_name(project, read)
     for column, lookup in settings.dimensions.items() if isinstance(settings, Model) else ():
-        target = find(project, read.pipeline, lookup.dimension)
-        key = surrogate_key(settings_of(project, target)).name
+        target = catalog.find(project, read.pipeline, lookup.dimension)
+        key = catalog.surrogate_key(settings_of(project, target)).name
         yield Link(schema, table, (column,), *table_name(project, target), (key,), "lookup")
     checked = [check.relationship for check in settings.checks if check.relationship]
     for each in (*checked, *settings.relationships):
-        to = table_name(project, find_related(project, read.pipeline, each.to))
+        to = table_name(project, catalog.find_related(project, read.pipeline, each.to))
         own, theirs = tuple(each.match), tuple(each.match.values())
         yield Link(schema, table, own, *to, theirs, "check" if each in checked else "declared")

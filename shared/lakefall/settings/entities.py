@@ -82,7 +82,7 @@ def resolve_entity(
     _check_columns(entity, place)
     _check_history(entity, bool(settings.key), place)
     _check_csv(entity, place["csv"])
-    validation.renamed(name, project.entities, place)
+    validation.renamed_from(name, project.entities, place)
     try:
         re.compile(entity.footer or "")
     except re.error as error:

@@ -50,7 +50,7 @@ def _resolve(
     for model_name, model in given.models.items():
         here = place["models"][model_name]
         validation.name(model_name, here)
-        validation.renamed(model_name, given.models, here)
+        validation.renamed_from(model_name, given.models, here)
         if model.schema:
             _check_schema(model.schema, here["schema"])
         text = None if model.flow else read(f"models/{model_name}.sql", here)

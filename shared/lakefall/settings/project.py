@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 from zoneinfo import ZoneInfo
 
 from lakefall.core.columns import Column, ColumnType
@@ -54,6 +55,7 @@ class Entity(EntitySettings, frozen=True, kw_only=True, dict=True):
     conditions in `filters` name fields. `untracked` includes `effective_at` and `deleted_when`.
     """
 
+    kind: ClassVar[str] = "entity"  # As a model has one.
     name: str
     fields: tuple[Field, ...]
     outputs: tuple[Output, ...]

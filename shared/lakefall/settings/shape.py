@@ -12,7 +12,9 @@ Sync = Literal[
 ]
 SystemColumn = Literal["_sk", "_asset_id", "_valid_from", "_valid_to", "_is_current", "_status"]
 Share = Annotated[str, Meta(pattern=r"^(100|\d{1,2}(\.\d+)?) ?%$", examples=["5%"])]
-Due = Annotated[str, Meta(pattern=r"^([01]?\d|2[0-3]):[0-5]\d( ?\+\d{1,3}d)?$", examples=["06:30"])]
+Deadline = Annotated[
+    str, Meta(pattern=r"^([01]?\d|2[0-3]):[0-5]\d( ?\+\d{1,3}d)?$", examples=["06:30"])
+]
 Positive = Annotated[int, Meta(gt=0)]
 
 
@@ -272,7 +274,7 @@ class PipelineSettings(Section, frozen=True, kw_only=True):
     timezone: str = "UTC"
     valid_from: date | None = None
     valid_until: date | None = None
-    expect_by: Due | None = None
+    expect_by: Deadline | None = None
     expect_on: str | None = None
     schema: str | None = None
     table_prefix: str = ""

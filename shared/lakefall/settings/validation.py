@@ -32,7 +32,7 @@ def name(text: str, place: Place) -> None:
         )
 
 
-def renamed(own: str, tables: Mapping[str, TableSettings], place: Place) -> None:
+def renamed_from(own: str, tables: Mapping[str, TableSettings], place: Place) -> None:
     """Check the `renamed_from` of one of the entities, or of one of a pipeline's models."""
     old, here = tables[own].renamed_from, place["renamed_from"]
     if old in tables:

@@ -11,13 +11,13 @@ from lakefall import Lakefall
 from lakefall.engines.azure_sql.batching import inserts
 from lakefall.engines.azure_sql.dialect import TSQL
 from lakefall.engines.azure_sql.engine import AzureSqlEngine, as_batches
-from lakefall.settings.schema import json_schema
 from lakefall.steps.prepare.apply import script
 from lakefall.steps.prepare.review import look_ahead
 from lakefall.steps.prepare.script import object_script
 from lakefall.tables.render import render
 from tests.harness import ITEM
 from tests.scriptdom import parse_errors
+from tests.settings.schema import json_schema
 
 ROOT = Path(__file__).parents[3]
 TYPES = ("int", "decimal(38,9)", "float", "bool", "text", "text(9)", "date", "timestamp", "uuid")

@@ -7,7 +7,7 @@ from lakefall.compiler.bind.binder import Binder
 from lakefall.compiler.bind.column_settings import check_entity, check_model
 from lakefall.compiler.bind.feed_changes import with_changes
 from lakefall.compiler.bound import Binding, BoundModel, Read
-from lakefall.compiler.catalog import is_feed, settings_of
+from lakefall.compiler.catalog import is_feed
 from lakefall.compiler.lowering import write_query
 from lakefall.compiler.tree import Cte, is_volatile, sources
 from lakefall.settings.project import Project
@@ -46,7 +46,7 @@ def _bound(read: Read, binder: Binder) -> BoundModel:
     parsed = binder.of(read)
     query, feeds = parsed.query, list[Read]()
     if binder.model(read).kind == "fact":
-        query, feeds = with_changes(query, lambda each: is_feed(settings_of(binder.project, each)))
+        query, feeds = with_changes(query, lambda each: is_feed(binder.settings(each)))
     used = sources(query)
     return BoundModel(
         pipeline=read.pipeline,

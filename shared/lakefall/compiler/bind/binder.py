@@ -55,8 +55,8 @@ class Binder:
     def place(self, read: Read) -> Place:
         return self.document.at("pipelines", read.pipeline, "models", read.name)
 
-    def kind(self, read: Read) -> str:
-        return catalog.kind_of(catalog.settings_of(self.project, read))
+    def settings(self, read: Read) -> Entity | Model:
+        return catalog.settings_of(self.project, read)
 
     def model(self, read: Read) -> Model:
         return self.project.pipelines[read.pipeline].models[read.name]
@@ -78,8 +78,7 @@ class Binder:
 
     def columns(self, read: Read) -> tuple[Column, ...]:
         """What a read offers, or nothing if a mistake leaves that unknown."""
-        settings = catalog.settings_of(self.project, read)
-        plain = replace(read, view="plain")
+        settings, plain = self.settings(read), replace(read, view="plain")
         own = settings.table_columns if isinstance(settings, Entity) else self.of(plain).columns
         return own and catalog.offered(settings, own, read.view)
 
@@ -100,17 +99,17 @@ class Binder:
         business = tuple(name for name in names if name.upper().startswith("BK_"))
         key = {"dimension": business, "fact": model.key}.get(model.kind, ())
         sound = len(self.document.mistakes) == known
-        query = rows.reshaped(query, lambda outputs: self._declared(read, outputs, key, sound))
+        query = rows.with_outputs(query, lambda outputs: self._declared(read, outputs, key, sound))
         if sound:
-            joins = KeyJoins(self.project, dated, lambda each: self.of(each).query, self._taken_in)
+            joins = KeyJoins(self.project, dated, lambda each: self.of(each).query, self._as_cte)
             with self.place(read).reporting(BadSql):
                 query = joins.resolve(query)
         columns = tuple(c for c in query.columns if not _marks_deletes(model, c.name))
         return ParsedModel(query, columns, key, tuple(dict.fromkeys(uses)))
 
     def _entity_key(self, dated: bool, read: Read, name: str) -> Column | None:
-        """An entity's `_sk`, if that is the name."""
-        settings = catalog.settings_of(self.project, read)
+        """The entity's `_sk` column, if `name` means it. `*` leaves that column out."""
+        settings = self.settings(read)
         key = catalog.surrogate_key(settings)
         keyed = isinstance(settings, Entity) and settings.history != "append"
         if not keyed or name.lower() != key.name.lower():
@@ -147,13 +146,13 @@ class Binder:
             raise BadSql(f"a {kind} has no date, so it cannot read `{read.view}.`; use staging")
         if read.view == "history" and kind in _REPEATABLE:
             raise BadSql(f"`history.` is not allowed in a {kind}, which sees one date at a time")
-        if not dated or self.kind(read) not in catalog.INLINED:
+        if not dated or self.settings(read).kind not in catalog.INLINED:
             return self.columns(read), read
         parsed = self.of(read, dated=True)
         _check_inlined(parsed.query, read.name, kind, reader.pipeline)
-        return parsed.columns, self._taken_in(read, dated=True)
+        return parsed.columns, self._as_cte(read, dated=True)
 
-    def _taken_in(self, read: Read, *, dated: bool = False) -> Cte:
+    def _as_cte(self, read: Read, *, dated: bool = False) -> Cte:
         if (read, dated) not in self._inlined:
             query = _kept_rows(self.of(read, dated=dated).query, self.model(read))
             self._inlined[read, dated] = Cte(read.name, query, read)
@@ -162,7 +161,7 @@ class Binder:
     def _declared(
         self, read: Read, outputs: Outputs, key: tuple[str, ...], sound: bool
     ) -> Iterable[tuple[str, Value]]:
-        """The outputs in their final types. Unless `sound`, a NULL may stand for a mistake."""
+        """The outputs in their final types. A bare NULL is an int, unless it may be a mistake."""
         model = self.model(read)
         for name, value in sorted(outputs, key=lambda output: _marks_deletes(model, output[0])):
             here = self.place(read)["columns"][name]
@@ -224,7 +223,7 @@ def _kept_rows(query: Query, model: Model) -> Query:
 
 
 def _faults(check: Check, scope: Scope) -> list[Value]:
-    """A row breaks the check if any of these is true."""
+    """Conditions, any of which means that a row breaks the check."""
     if check.unique:
         values = [scope.column(name) for name in check.unique]
         size = Over(values).apply(AggFn.COUNT_ROWS, INT)
@@ -233,18 +232,18 @@ def _faults(check: Check, scope: Scope) -> list[Value]:
     if check.range:
         value = scope.column(check.range.column)
         limits: dict[Comparison, str | None] = {"<": check.range.min, ">": check.range.max}
-        return [compare(op, value, _written(text, value)) for op, text in limits.items() if text]
+        return [compare(op, value, _literal(text, value)) for op, text in limits.items() if text]
     if check.condition:
         return [logic(Fn.NOT, read_condition(parse(check.condition), scope))]
     accepted = ((scope.column(name), texts) for name, texts in check.accepted_values.items())
     return [logic(Fn.IS_NULL, scope.column(name)) for name in check.not_null] + [
-        logic(Fn.NOT, is_in(value, [_written(text, value) for text in texts]))
+        logic(Fn.NOT, is_in(value, [_literal(text, value) for text in texts]))
         for value, texts in accepted
         if texts
     ]
 
 
-def _written(text: str, like: Value) -> Value:
+def _literal(text: str, like: Value) -> Value:
     if like.type.compares_as_written(text):
         return literal(Decimal(text))
     return convert(literal(text), like.type)

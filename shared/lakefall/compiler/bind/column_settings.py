@@ -1,6 +1,6 @@
-"""Checks the settings that speak of a table's columns, once those are known."""
+"""Checks the settings that refer to a table's columns, once those are known."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import get_args
 
 from lakefall.compiler import catalog
@@ -34,11 +34,11 @@ def check_entity(entity: Entity, binder: Binder) -> None:
             place = _place_of_sql(output.sql, entity, own, project)
             _expression(output.sql, fields, place, output.type)
     for field in entity.fields:
-        # Files may spell the other types in more ways than T-SQL does.
+        # Only these are checked, as files may spell other types in more ways than T-SQL does.
         if field.name in entity.deleted_when and field.type.kind in ("int", "uuid"):
             _convertible(literal(entity.deleted_when[field.name]), field.type, own["deleted_when"])
     for pipeline in project.fed_by(entity.name):
-        _check_tests(Read(pipeline.name, entity.name), own, binder)
+        _check_references(Read(pipeline.name, entity.name), own, binder)
 
 
 def check_model(read: Read, binder: Binder) -> list[Read]:
@@ -55,9 +55,9 @@ def check_model(read: Read, binder: Binder) -> list[Read]:
         return []
     names = [column.name for column in parsed.columns]
     place["columns"].require("column", model.columns, names)
-    own = [name for name in names if not _passes_on(model, name)]
+    own = [name for name in names if not _is_copied_system_column(model, name)]
     validation.table(model, own, place)
-    needed = _check_tests(read, place, binder)
+    needed = _check_references(read, place, binder)
     if model.kind == "dimension":
         _check_dimension(model, names, parsed.key, place)
     if model.kind == "fact":
@@ -67,7 +67,7 @@ def check_model(read: Read, binder: Binder) -> list[Read]:
     return needed
 
 
-def _passes_on(model: Model, name: str) -> bool:
+def _is_copied_system_column(model: Model, name: str) -> bool:
     """Whether this is another table's system column, in a kind that adds none of that name."""
     if name == "_load_date":
         return model.kind in ("view", "table")
@@ -108,8 +108,8 @@ def _check_lookup(lookup: Lookup, fact: Read, place: Place, binder: Binder) -> l
     except NotFound as error:
         place["dimension"].report(str(error))
         return []
-    settings = catalog.settings_of(binder.project, target)
-    if catalog.kind_of(settings) not in ("entity", "dimension") or settings.history == "append":
+    settings = binder.settings(target)
+    if settings.kind not in ("entity", "dimension") or settings.history == "append":
         message = f"{target.name!r} is neither a dimension nor an entity with a key and a history"
         place["dimension"].report(message)
         return []
@@ -123,27 +123,38 @@ def _check_lookup(lookup: Lookup, fact: Read, place: Place, binder: Binder) -> l
     return [target]
 
 
-def _check_tests(read: Read, place: Place, binder: Binder) -> list[Read]:
+def _check_references(read: Read, place: Place, binder: Binder) -> list[Read]:
     """Check a table's `checks` and `relationships`, and return the tables that checks need."""
-    settings = catalog.settings_of(binder.project, read)
+    settings = binder.settings(read)
     columns = settings.table_columns if isinstance(settings, Entity) else binder.of(read).columns
+
+    def follow(link: Relationship, finder: Callable[..., Read], here: Place) -> list[Read]:
+        with here.reporting(NotFound):
+            target = finder(binder.project, read.pipeline, link.to)
+            _check_match(link.match, binder.columns(read), binder.columns(target), here)
+            return [target]
+        return []
+
     needed = []
     for index, check in enumerate(settings.checks):
         here = place["checks"][index]
         if check.condition:
             _expression(check.condition, columns, here, CONDITION)
         for column in columns:
-            for text in _literals(check, column.name):
+            texts = list(check.accepted_values.get(column.name, ()))
+            if check.range and check.range.column == column.name:
+                texts += filter(None, (check.range.min, check.range.max))
+            for text in texts:
                 _convertible(literal(text), column.type, here)
         targets = []
         if check.relationship:
-            targets = _check_relationship(check.relationship, read, here, binder, tested=True)
+            targets = follow(check.relationship, find, here)
             _check_repeatable(check, read, targets, here, binder)
         if check.action == "fail":
             _check_not_on_staging(read, targets, here, binder)
         needed += targets
     for index, relationship in enumerate(settings.relationships):
-        _check_relationship(relationship, read, place["relationships"][index], binder, tested=False)
+        follow(relationship, find_related, place["relationships"][index])
     return [target for target in needed if target != read]
 
 
@@ -151,7 +162,7 @@ def _check_repeatable(
     check: Check, read: Read, targets: list[Read], place: Place, binder: Binder
 ) -> None:
     """A fact or dimension is checked date by date, against tables as they stood on that date."""
-    own, *others = map(binder.kind, (read, *targets))
+    own, *others = (binder.settings(each).kind for each in (read, *targets))
     if own not in catalog.DATED:
         return
     if read in targets:
@@ -163,12 +174,12 @@ def _check_repeatable(
 
 def _check_not_on_staging(read: Read, targets: list[Read], place: Place, binder: Binder) -> None:
     """A check that can fail a run may not depend on a staging model, unless it is its own."""
-    unseen, seen = [*targets, read], {read} if binder.kind(read) == "staging" else set()
+    unseen, seen = [*targets, read], {read} if binder.settings(read).kind == "staging" else set()
     while unseen:
         if (each := unseen.pop()) in seen:
             continue
         seen.add(each)
-        if (kind := binder.kind(each)) == "staging":
+        if (kind := binder.settings(each).kind) == "staging":
             place.report(
                 f"this check depends on the staging model {each.name!r}, whose rows depend on how "
                 "dates were split among runs, so it cannot fail a run; give it `action: warn`, or "
@@ -177,22 +188,6 @@ def _check_not_on_staging(read: Read, targets: list[Read], place: Place, binder:
             return
         if kind in catalog.INLINED:
             unseen += binder.of(each).uses
-
-
-def _literals(check: Check, column: str) -> Iterator[str]:
-    yield from check.accepted_values.get(column, ())
-    if check.range and check.range.column == column:
-        yield from filter(None, (check.range.min, check.range.max))
-
-
-def _check_relationship(
-    relationship: Relationship, read: Read, place: Place, binder: Binder, *, tested: bool
-) -> list[Read]:
-    with place.reporting(NotFound):
-        target = (find if tested else find_related)(binder.project, read.pipeline, relationship.to)
-        _check_match(relationship.match, binder.columns(read), binder.columns(target), place)
-        return [target]
-    return []
 
 
 def _check_match(

@@ -9,28 +9,19 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 
+from lakefall.compiler import tree
 from lakefall.compiler.bound import Read
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import literal
 from lakefall.compiler.semantics.functions import coalesce
 from lakefall.compiler.semantics.operators import choose, compare, logic, varies
-from lakefall.compiler.tree import (
-    NULL,
-    Aggregation,
-    Block,
-    Combined,
-    Cte,
-    FromItem,
-    Query,
-    RowSource,
-    Value,
-)
+from lakefall.compiler.tree import NULL, Block, Combined, Cte, Query, RowSource, Value
 from lakefall.compiler.tree.operations import AggFn, Fn
 from lakefall.compiler.tree.rewriting import Redirect
 from lakefall.core.columns import INT
 from lakefall.core.tables import CHANGE_KEY, CHANGE_ORDER, CHANGE_TIME, change_columns
 
-_ROWS = Aggregation(AggFn.COUNT_ROWS, INT)
+_ROWS = tree.Aggregation(AggFn.COUNT_ROWS, INT)
 
 
 @dataclass(frozen=True)
@@ -117,7 +108,7 @@ class _Marking:
             cte.query = self.query(source.query, leads)
         return self._ctes[source, leads]
 
-    def _marks(self, table: FromItem) -> _Marks:
+    def _marks(self, table: tree.FromItem) -> _Marks:
         if isinstance(table.source, Read):
             own = _Mark(table.value(CHANGE_KEY), table.value(CHANGE_TIME))
             read = replace(table.source, view="plain")
@@ -131,7 +122,7 @@ class _Marking:
         values = [*(v for each in marks.changes for v in (each.key, each.time)), marks.order]
         outputs = tuple(zip((column.name for column in columns), values, strict=True))
         added = rows.cast_to(outputs, [column.type for column in columns])
-        return replace(block, outputs=(*block.outputs, *rows.finished(added)))
+        return replace(block, outputs=(*block.outputs, *rows.as_columns(added)))
 
     def _merged(self, marked: Query, original: Query) -> Block:
         """One row for those of `marked` that agree in the columns of `original`."""
@@ -146,23 +137,23 @@ class _Marking:
         left, right = query.parts
         if query.operator == "INTERSECT" and not self._carries(left):
             left, right = right, left
-        # The right side only chooses rows. It has an order so that it leaves the left side's.
+        # The right side only chooses rows. It gets the least order: NULL would void the left's.
         neutral = _Marks([_Mark()] * len(self.feeds), literal("0001-01-01"))
         sides = (self._block(left, leads), self._marked(right, neutral))
         numbered = tuple(
-            replace(side, outputs=(*side.outputs, *rows.finished([("_side", literal(number))])))
+            replace(side, outputs=(*side.outputs, *rows.as_columns([("_side", literal(number))])))
             for number, side in enumerate(sides)
         )
         merged = self._merged(Combined("UNION ALL", numbered), query)
         side = merged.joins[0].table.outputs[-1][1]
-        on_left = compare("=", _of(AggFn.MIN, side), literal(0))
-        on_right = compare("=", _of(AggFn.MAX, side), literal(1))
+        on_left = compare("=", _total(AggFn.MIN, side), literal(0))
+        on_right = compare("=", _total(AggFn.MAX, side), literal(1))
         wanted = on_right if query.operator == "INTERSECT" else logic(Fn.NOT, on_right)
         return replace(merged, having=logic(Fn.AND, on_left, wanted))
 
 
 def _joined(left: _Marks, right: _Marks) -> _Marks:
-    """Where both have a change of one feed, the left's key counts, with its newer time."""
+    """The marks of a joined row. Of two changes of one feed: the left's key, at its newest time."""
 
     def newer(a: _Mark, b: _Mark) -> _Mark:
         if _Mark() in (a, b):
@@ -181,15 +172,15 @@ def _grouped(marks: _Marks) -> _Marks:
         if change == _Mark():
             return change
         key, time = change.key, change.time
-        all_known = compare("=", _of(AggFn.COUNT, key), _of(AggFn.COUNT, time))
-        least = _of(AggFn.MIN, key)
-        one = logic(Fn.AND, all_known, compare("=", least, _of(AggFn.MAX, key)))
-        return _Mark(choose([(one, least)], NULL), _of(AggFn.MAX, time))
+        all_known = compare("=", _total(AggFn.COUNT, key), _total(AggFn.COUNT, time))
+        least = _total(AggFn.MIN, key)
+        one = logic(Fn.AND, all_known, compare("=", least, _total(AggFn.MAX, key)))
+        return _Mark(choose([(one, least)], NULL), _total(AggFn.MAX, time))
 
-    all_changes = compare("=", _of(AggFn.COUNT, marks.order), _ROWS)
-    order = choose([(all_changes, _of(AggFn.MAX, marks.order))], NULL)
+    all_changes = compare("=", _total(AggFn.COUNT, marks.order), _ROWS)
+    order = choose([(all_changes, _total(AggFn.MAX, marks.order))], NULL)
     return _Marks([merged(change) for change in marks.changes], order)
 
 
-def _of(op: AggFn, value: Value) -> Value:
-    return Aggregation(op, INT if op is AggFn.COUNT else value.type, (value,))
+def _total(op: AggFn, value: Value) -> Value:
+    return tree.Aggregation(op, INT if op is AggFn.COUNT else value.type, (value,))

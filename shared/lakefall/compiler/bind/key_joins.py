@@ -17,15 +17,15 @@ from lakefall.compiler.tree.operations import EXTREMES, AggFn, Fn, SubqueryFn
 from lakefall.compiler.tree.rewriting import Redirect, Sources
 from lakefall.settings.project import Project
 
-# What a stored column is to a join: the `_sk` of a table that is read by its plain name, joined
-# on `_sk` or read by `history.`, a copy of `_sk` in a staging table, or anything else.
+# What a stored column is to a join. The first three are the `_sk` of a table that is read by that
+# view, `staged` is a copy of an `_sk` in a staging table, and `pointer` is any other column.
 _Role = Literal["plain", "versions", "history", "staged", "pointer"]
-# These compute a number from keys, and so pass none on.
+# These aggregates compute a number from keys, and so pass no key on.
 _TOTALS = set(AggFn) - {*EXTREMES, AggFn.STRING_AGG}
 
 
 @dataclass(frozen=True)
-class _Stored:
+class _StoredColumn:
     """A stored column that a value passes on. `path` is the tables that lead to it."""
 
     read: Read
@@ -35,7 +35,7 @@ class _Stored:
 
 @dataclass(frozen=True)
 class _Match:
-    """`value` must equal `other`, unless one of the conditions in `unless` holds."""
+    """An equality that chooses rows. In `a = b OR c`, `c` is among `unless`."""
 
     value: Value
     other: Value
@@ -46,13 +46,13 @@ class _Match:
 class KeyJoins:
     """Resolves the joins of one query, which is `dated` if it is evaluated date by date.
 
-    `query_of` gives a view's or table's query, and `taken_in` the same as a CTE.
+    `query_of` gives a view's or table's query, and `as_cte` the same as a CTE.
     """
 
     project: Project
     dated: bool
     query_of: Callable[[Read], Query]
-    taken_in: Callable[[Read], Cte]
+    as_cte: Callable[[Read], Cte]
     _copies: dict[tuple[Cte, int], Cte] = field(default_factory=dict)
 
     def resolve(self, query: Query) -> Query:
@@ -62,7 +62,7 @@ class KeyJoins:
         return self._resolved(query)
 
     def _resolved(self, query: Query) -> Query:
-        """One join at a time, because a table that gains versions may be joined to another."""
+        """Resolve one join and start again, as a table that gains versions may join another."""
         for match in _equalities(query):
             for each in (match, _Match(match.other, match.value, match.unless)):
                 if self._lacks_versions(each):
@@ -89,32 +89,33 @@ class KeyJoins:
                 raise _unclear(keys[0].read, "is joined on `_sk` OR on something else")
         return True
 
-    def _origins(self, value: Value, path: tuple[FromItem, ...] = ()) -> Iterator[_Stored]:
+    def _origins(self, value: Value, path: tuple[FromItem, ...] = ()) -> Iterator[_StoredColumn]:
         for each in _passed_on(value):
             if isinstance(each, Subquery):
                 yield from self._origins(tree.values_at(each.query, 0)[0], path)
                 continue
             table, inner = each.table, self._inside(each.table)
             if inner is None and isinstance(table.source, Read):
-                yield _Stored(table.source, self._role(table.source, each.name), (*path, table))
+                yield _StoredColumn(
+                    table.source, self._role(table.source, each.name), (*path, table)
+                )
             elif inner is not None and table not in path:
                 for output in tree.values_at(inner, tree.position_of(inner, each.name)):
                     yield from self._origins(output, (*path, table))
 
     def _inside(self, table: FromItem) -> Query | None:
-        """The query that a table's rows come from, unless they are rows with a past."""
+        """The query behind a derived table, a CTE, or a model of the kind `view` or `table`."""
         source = table.source
         if isinstance(source, Read):
-            kind = catalog.kind_of(catalog.settings_of(self.project, source))
+            kind = catalog.settings_of(self.project, source).kind
             return self.query_of(source) if kind in ("view", "table") else None
         return source.query if isinstance(source, Cte) else source
 
     def _role(self, read: Read, column: str) -> _Role:
         settings = catalog.settings_of(self.project, read)
-        kind = catalog.kind_of(settings)
-        if kind == "fact" or column != catalog.surrogate_key(settings).name:
+        if settings.kind == "fact" or column != catalog.surrogate_key(settings).name:
             return "pointer"
-        if kind == "staging":
+        if settings.kind == "staging":
             return "staged"
         if not (self.dated or catalog.keeps_past(settings)):
             return "history"  # Its plain name holds the only version that there is.
@@ -141,8 +142,8 @@ class KeyJoins:
         return next((each.read for each in self._origins(value) if each.role == "plain"), None)
 
     def _copy(self, source: Read | Cte, position: int, key: Read) -> Cte:
-        """Other uses of the CTE or model keep its meaning."""
-        cte = self.taken_in(source) if isinstance(source, Read) else source
+        """A copy of the CTE or model that sees every version. Its other uses stay as they are."""
+        cte = self.as_cte(source) if isinstance(source, Read) else source
         if cte.recursive:
             raise _unclear(key, f"passes `_sk` to a join through the recursive {cte.name!r}")
         if isinstance(source, Read) and tree.is_volatile(cte.query):
@@ -221,7 +222,7 @@ def _columns(value: Value) -> set[ColumnRef]:
 
 
 def _compares_rows(block: Block, key: Value) -> bool:
-    """Whether more versions would change the rows of those that the block has."""
+    """Whether more versions would change the block's other rows, as with TOP, MIN or RANK."""
     windows = tree.nodes(tree.Windowed, *block.expressions)
     return (
         bool(block.order)

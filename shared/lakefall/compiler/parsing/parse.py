@@ -20,6 +20,10 @@ _NAMES = re.compile(
 )
 
 
+class UnsupportedClause(BadSql):
+    """A clause that is refused. The `Context` that reports it adds where: "in a model"."""
+
+
 class _Parser(TSQLParser):
     """sqlglot would rewrite calls into its own terms, which loses some of T-SQL's meaning."""
 
@@ -92,7 +96,7 @@ def line_of(node: exp.Expr) -> int:
     return min(lines) if lines else line_of(node.parent) if node.parent else 1
 
 
-def shown(node: exp.Expr) -> str:
+def excerpt(node: exp.Expr) -> str:
     """The start of a piece of SQL, for a message."""
     text = node.sql(dialect=_DIALECT, comments=False, unsupported_level=ErrorLevel.IGNORE).strip()
     return f"`{text[:60]}...`" if len(text) > 60 else f"`{text}`"
@@ -103,6 +107,6 @@ def refuse_others(node: exp.Expr, *handled: str) -> None:
     for name, arg in node.args.items():
         if arg and name not in handled:
             first = arg[0] if isinstance(arg, list) else arg
-            what = shown(first) if isinstance(first, exp.Expr) else name.strip("_").upper()
+            what = excerpt(first) if isinstance(first, exp.Expr) else name.strip("_").upper()
             where = first if isinstance(first, exp.Expr) else node
-            raise BadSql(f"{what} is not supported in a model", line_of(where))
+            raise UnsupportedClause(f"{what} is not supported", line_of(where))

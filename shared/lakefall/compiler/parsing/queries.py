@@ -5,7 +5,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from lakefall.compiler import tree
-from lakefall.compiler.parsing.parse import refuse_others, shown
+from lakefall.compiler.parsing.parse import excerpt, refuse_others
 from lakefall.compiler.parsing.scope import Opened, Scope
 from lakefall.compiler.parsing.values import read_condition, read_value
 from lakefall.compiler.semantics import rows
@@ -34,7 +34,7 @@ def read_query(node: exp.Expr, around: Scope) -> Query:
             for cte in node.ctes:
                 _read_cte(cte, scope)
             return _select(node, scope) if isinstance(node, exp.Select) else _combined(node, scope)
-        raise BadSql(f"expected one SELECT, found {shown(node)}")
+        raise BadSql(f"expected one SELECT, found {excerpt(node)}")
     return UNREADABLE
 
 
@@ -115,7 +115,7 @@ def _select(node: exp.Select, scope: Scope) -> Query:
     if grouped and not keys and not tree.nodes(Aggregation, *block.selected):
         # The aggregates were folded away, and the rows must make one group all the same.
         block = _having_count(block, ">=")
-    finished = replace(block, outputs=rows.finished(outputs))
+    finished = replace(block, outputs=rows.as_columns(outputs))
     if node.args.get("distinct"):
         return _distinct(finished, node, block.selected, order)
     return _paged(finished, node, order)
@@ -217,7 +217,7 @@ def _sorting(node: exp.Expr, outputs: tree.Outputs, scope: Scope | None) -> Orde
         elif not found and scope:
             found = [read_value(this, scope)]
         if not found:
-            raise BadSql(f"ORDER BY {shown(this)} is not among the selected columns")
+            raise BadSql(f"ORDER BY {excerpt(this)} is not among the selected columns")
         keys.append(tree.SortKey(found[0], bool(key.args.get("desc"))))
     return keys
 
@@ -340,4 +340,4 @@ def _derived(node: exp.Expr, scope: Scope) -> Query:
     if isinstance(inner, exp.Subquery) and not isinstance(inner.this, exp.Table):
         refuse_others(inner, "this", "alias", "joins")
         return read_query(inner.this, seen)
-    raise BadSql(f"{shown(node)} is not supported in FROM")
+    raise BadSql(f"{excerpt(node)} is not supported in FROM")

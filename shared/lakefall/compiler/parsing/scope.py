@@ -6,40 +6,33 @@ from dataclasses import dataclass, field
 
 from sqlglot import exp
 
+from lakefall.compiler import tree
 from lakefall.compiler.bound import Read
-from lakefall.compiler.parsing.parse import line_of
-from lakefall.compiler.tree import (
-    NULL,
-    BadSql,
-    ColumnRef,
-    Cte,
-    FromItem,
-    Query,
-    RowSource,
-    Value,
-    nodes,
-)
-from lakefall.core.columns import Column
+from lakefall.compiler.parsing.parse import UnsupportedClause, line_of
+from lakefall.compiler.tree import NULL, BadSql, Cte, FromItem, Query, RowSource, Value
+from lakefall.core.columns import Column, ColumnType
 from lakefall.core.errors import NotFound
 from lakefall.settings.document import suggest
 
 # What a table's name stands for. With no source it is unknown, which has been reported.
 Opened = tuple[tuple[Column, ...], Read | Cte | None]
+Problems = list[tuple[int, str]]
 
 
 @dataclass
 class Context:
-    """What one text of SQL may use, and the mistakes found in it, each with its line.
+    """What one text of SQL may use, and the mistakes found in it, each with its line."""
 
-    `clockless` names what may not use clock and random functions, if they are not allowed.
-    `unlisted` finds a column by name that a table has, but leaves out of `*`.
-    """
-
+    # What the SQL is, such as "a fact", if it may not use clock and random functions.
     clockless: str | None = None
     open: Callable[[str], Opened] = lambda _: ((), None)
     subquery: Callable[[exp.Expr, "Scope"], Query] | None = None
+    # Finds a column that a table has, but leaves out of `*`.
     unlisted: Callable[[Read, str], Column | None] = lambda _read, _name: None
-    problems: list[tuple[int, str]] = field(default_factory=list)
+    # Where the tables are unknown: the type to assume for each column that is an operand.
+    assumed: ColumnType | None = None
+    unsupported_in: str = " in a model"
+    problems: Problems = field(default_factory=list)
 
     @contextmanager
     def reporting(self, node: exp.Expr | None = None) -> Iterator[None]:
@@ -50,7 +43,8 @@ class Context:
             self.problems.append((1, "is nested too deeply; split it with CTEs or into models"))
         except (BadSql, NotFound) as problem:
             own = problem.line if isinstance(problem, BadSql) else 0
-            self.problems.append((own or (line_of(node) if node else 1), str(problem)))
+            where = self.unsupported_in if isinstance(problem, UnsupportedClause) else ""
+            self.problems.append((own or (line_of(node) if node else 1), f"{problem}{where}"))
 
 
 def _twice(alias: str) -> BadSql:
@@ -86,14 +80,14 @@ class Scope:
             yield from self.outer.chain()
 
     def note_aggregate(self, args: Sequence[Value]) -> None:
-        """An aggregate groups the innermost SELECT whose columns it takes."""
-        tables = {column.table for column in nodes(ColumnRef, *args)}
+        """Count an aggregate for the innermost SELECT whose columns it takes, which it groups."""
+        tables = {column.table for column in tree.nodes(tree.ColumnRef, *args)}
         owners = (scope for scope in self.chain() if tables.intersection(scope.tables.values()))
         next(owners, self).aggregates += 1
 
     @contextmanager
     def apart(self) -> Iterator[None]:
-        """Hides the tables so far while more are added."""
+        """Hide the tables so far while more are added."""
         before, self.tables = self.tables, {}
         try:
             yield

@@ -10,7 +10,7 @@ from math import inf, isfinite
 from sqlglot import exp
 
 from lakefall.compiler import tree
-from lakefall.compiler.parsing.parse import refuse_others, shown
+from lakefall.compiler.parsing.parse import excerpt, refuse_others
 from lakefall.compiler.parsing.scope import Scope
 from lakefall.compiler.semantics import operators
 from lakefall.compiler.semantics.aggregates import AGGREGATE_FUNCTIONS, Clauses, Over
@@ -83,6 +83,9 @@ def _read(node: exp.Expr, scope: Scope) -> Value:
         return _BINARY[type(node)](value("this"), value("expression"))
     match node:
         case exp.Column(this=exp.Identifier()):
+            is_operand = not isinstance(node.parent, exp.Select | exp.Ordered | exp.Group)
+            if is_operand and scope.context.assumed:
+                return tree.Constant(scope.context.assumed)
             return scope.column(node.name, node.table)
         case exp.Literal() | exp.National():
             return _literal(node)
@@ -98,6 +101,8 @@ def _read(node: exp.Expr, scope: Scope) -> Value:
             refuse_others(node, "this", "to", "safe")
             return _cast(value("this"), node.to, None, isinstance(node, exp.TryCast))
         case exp.Convert():
+            if not (node.this and node.expression):
+                raise BadSql("CONVERT takes a type and a value")
             style = value("style") if node.args.get("style") else None
             return _cast(value("expression"), node.this, style, bool(node.args.get("safe")))
         case exp.Anonymous():
@@ -133,14 +138,14 @@ def _read(node: exp.Expr, scope: Scope) -> Value:
             return _like(node.this, value("expression"), scope)
         case exp.Collate():
             raise BadSql("COLLATE is not supported; to ignore letter case, compare with UPPER")
-    raise BadSql(f"{shown(node)} is not supported")
+    raise BadSql(f"{excerpt(node)} is not supported")
 
 
 def _cast(value: Value, node: exp.Expr, style: Value | None, safe: bool) -> Value:
     name = node.this.name if isinstance(node.this, exp.DType) else ""
     sizes = [size.name for size in node.expressions]
     if (to := type_named(name, sizes)) is None:
-        raise BadSql(f"the type {shown(node)} is not supported; for a timestamp, use datetime2")
+        raise BadSql(f"the type {excerpt(node)} is not supported; for a timestamp, use datetime2")
     value = cast(value, to, name, style, safe)
     if name == "DATETIME2" and sizes and sizes[0] in "012345":
         return tree.Call(Fn.ROUND_TIME, to, (value, literal(int(sizes[0]))))
@@ -203,9 +208,11 @@ def _function(name: str, nodes: list[exp.Expr], scope: Scope) -> Value:
 
 def _aggregate(name: str, nodes: list[exp.Expr], scope: Scope, clauses: Clauses) -> Value:
     if name not in AGGREGATE_FUNCTIONS:
+        near = suggest(name, [*FUNCTIONS, *AGGREGATE_FUNCTIONS])
+        hint = near if near.startswith("did") else "the page on models lists those that do"
         raise BadSql(
             f"the function {name} is unknown, or would not give the same result on every engine; "
-            + _instead_of(name)
+            + (f"use {_SUBSTITUTES[name]}" if name in _SUBSTITUTES else hint)
         )
     distinct = bool(nodes) and isinstance(nodes[0], exp.Distinct)
     if distinct and clauses.over:
@@ -221,13 +228,6 @@ def _aggregate(name: str, nodes: list[exp.Expr], scope: Scope, clauses: Clauses)
     if not clauses.over:
         scope.note_aggregate(args)
     return _invoke(name, AGGREGATE_FUNCTIONS[name], replace(clauses, distinct=distinct), *args)
-
-
-def _instead_of(name: str) -> str:
-    if name in _SUBSTITUTES:
-        return f"use {_SUBSTITUTES[name]}"
-    hint = suggest(name, [*FUNCTIONS, *AGGREGATE_FUNCTIONS])
-    return hint if hint.startswith("did") else "the page on models lists those that do"
 
 
 def _invoke(name: str, function: Callable[..., Value], *args: object) -> Value:

@@ -22,7 +22,6 @@ STARTS = re.compile(
 )
 _BEFORE_SELECT = ("UNION", "ALL", "EXCEPT", "INTERSECT")
 _NAME = re.compile(r'(?s)\[.+\]|".+"|#?[^\W\d][\w$#@]*')
-_STRINGS = (TokenType.STRING, TokenType.NATIONAL_STRING)
 
 
 class _Tokenizer(TSQL.Tokenizer):
@@ -40,7 +39,6 @@ class Word:
     start: int
     end: int
     line: int
-    is_string: bool
 
 
 Span = list[Word]
@@ -57,7 +55,7 @@ def _split(script: str) -> Span:
         line = script.count("\n", 0, start) + 1
         if key == "GO" and script.split("\n")[line - 1].strip().upper() != "GO":
             key = "[GO]"  # It is a name, unless it has a line to itself.
-        words.append(Word(key, text, start, end, line, token.token_type in _STRINGS))
+        words.append(Word(key, text, start, end, line))
     return words
 
 
@@ -86,14 +84,17 @@ class Words:
             self.refuse("the script ends in the middle of a statement")
         self.refuse(f"`{self._words[self._at].text}` is not supported here")
 
-    def next(self) -> Word:
+    def next(self, *closing: str) -> Word:
+        """Take a word, which the `closing` words must follow."""
         if not self.peek():
             self.unexpected()
+        word = self._words[self._at]
         self._at += 1
-        return self._words[self._at - 1]
+        self.expect(*closing)
+        return word
 
     def take(self, *keys: str) -> bool:
-        """Moves past these words, if they come next."""
+        """Move past these words, if they come next."""
         found = all(self.peek(ahead) == key for ahead, key in enumerate(keys))
         if found:
             self._at += len(keys)
@@ -104,16 +105,16 @@ class Words:
             if not self.take(key):
                 self.unexpected()
 
-    def number(self) -> int:
+    def number(self, *closing: str) -> int:
         sign = -1 if self.take("-") else 1
         if not self.peek().isdecimal():
             self.unexpected()
-        return sign * int(self.next().text)
+        return sign * int(self.next(*closing).text)
 
-    def string(self) -> str:
-        if not self.peek() or not self._words[self._at].is_string:
+    def string(self, *closing: str) -> str:
+        if not self.peek().startswith(("'", "N'")):
             self.unexpected()
-        return self.next().text
+        return self.next(*closing).text
 
     def name(self) -> str:
         key = self.peek()
@@ -136,7 +137,7 @@ class Words:
     def until(self, *stops: str, select: bool = False) -> Span:
         """The words up to one of `stops` or the next statement, outside parentheses and CASE.
 
-        With `select`, they may start with one.
+        With `select`, the first word may be SELECT.
         """
         span: Span = []
         closers: list[str] = []

@@ -25,12 +25,12 @@ from lakefall.core.columns import INT, TEXT, ColumnType
 Functions = dict[str, Callable[..., Value]]
 _RANKS = (WindowFn.ROW_NUMBER, WindowFn.RANK, WindowFn.DENSE_RANK)
 _EDGES = (WindowFn.FIRST_VALUE, WindowFn.LAST_VALUE)
-# What these give depends on the order of rows that tie.
+# The result of these depends on the order of rows that tie.
 _BY_POSITION = (WindowFn.ROW_NUMBER, WindowFn.NTILE, WindowFn.LAG, WindowFn.LEAD)
 
 
 def each_of(function: Callable[..., Value], *operations: Fn | AggFn | WindowFn) -> Functions:
-    """The T-SQL functions that have these operations' names, which `function` takes first."""
+    """A T-SQL function named as each operation, which is `function` given that operation."""
     return {op.name: partial(function, op) for op in operations}
 
 

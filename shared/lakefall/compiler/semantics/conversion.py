@@ -76,7 +76,7 @@ def literal(value: str | int | float | Decimal) -> Value:
 
 
 def constant(value: Value, kind: type[T], what: str) -> T:
-    """What an argument holds that must be a literal `str` or `int`."""
+    """The `str` or `int` of an argument that must be a literal."""
     if (found := tree.known(value, kind)) is None:
         raise BadSql(f"{what} must be a literal {'text' if kind is str else 'int'}")
     return found
@@ -152,14 +152,14 @@ def convert(value: Value, to: ColumnType, *, safe: bool = False) -> Value:
     return Call(Fn.TRY_CAST if safe else Fn.CAST, to, (value,))
 
 
-def small(value: Value) -> Value:
+def as_int32(value: Value) -> Value:
     """An argument that T-SQL takes as a 32-bit int."""
     value = convert(value, INT)
     return value if tree.known(value, int) else Call(Fn.INT32, INT, (value,))
 
 
 def add_time(part: DatePart, number: Value, moment: Value) -> Value:
-    return tree.PartCall(PartFn.ADD, moment.type, (small(number), moment), part)
+    return tree.PartCall(PartFn.ADD, moment.type, (as_int32(number), moment), part)
 
 
 def _read_literal(text: str, to: ColumnType) -> Value | None:

@@ -8,12 +8,12 @@ from lakefall.compiler.semantics.conversion import (
     ISO_TIMESTAMP,
     TIMES,
     add_time,
+    as_int32,
     as_text,
     as_time,
     constant,
     convert,
     literal,
-    small,
     text_type,
 )
 from lakefall.compiler.semantics.operators import arithmetic, choose, compare, negate
@@ -66,7 +66,7 @@ def _part(written: Value, moment: Value) -> DatePart:
     return _PARTS[name]
 
 
-def _step(part: DatePart) -> DatePart:
+def _unit(part: DatePart) -> DatePart:
     if part == "iso_week":
         raise BadSql("iso_week is no unit of time; use week")
     return "day" if part in ("dayofyear", "weekday") else part
@@ -86,19 +86,19 @@ def datename(name: Value, moment: Value) -> Value:
 
 
 def dateadd(name: Value, number: Value, moment: Value) -> Value:
-    return add_time(_step(_part(name, moment)), number, as_time(moment))
+    return add_time(_unit(_part(name, moment)), number, as_time(moment))
 
 
 def datediff(name: Value, start: Value, end: Value) -> Value:
     """The number of boundaries crossed, from parts that every engine agrees on."""
-    return _crossed(_step(_part(name, NULL)), as_time(start), as_time(end))
+    return _boundaries(_unit(_part(name, NULL)), as_time(start), as_time(end))
 
 
-def _crossed(part: DatePart, start: Value, end: Value) -> Value:
+def _boundaries(part: DatePart, start: Value, end: Value) -> Value:
     if part == "day":
         return Call(Fn.DAYS_BETWEEN, INT, (convert(start, DATE), convert(end, DATE)))
     if part == "week":
-        days = _crossed("day", _truncate("week", start), _truncate("week", end))
+        days = _boundaries("day", _truncate("week", start), _truncate("week", end))
         return arithmetic("/", days, literal(7))
     if part in _CLOCK:
         start, end = convert(start, TIMESTAMP), convert(end, TIMESTAMP)
@@ -106,12 +106,14 @@ def _crossed(part: DatePart, start: Value, end: Value) -> Value:
     if part == "year":
         return difference
     above, count = (_CLOCK | _CALENDAR)[part]
-    return arithmetic("+", arithmetic("*", _crossed(above, start, end), literal(count)), difference)
+    return arithmetic(
+        "+", arithmetic("*", _boundaries(above, start, end), literal(count)), difference
+    )
 
 
 def datetrunc(name: Value, moment: Value) -> Value:
     part = _part(name, moment)
-    return _truncate(part if part == "iso_week" else _step(part), as_time(moment))
+    return _truncate(part if part == "iso_week" else _unit(part), as_time(moment))
 
 
 def _truncate(part: DatePart, moment: Value) -> Value:
@@ -127,7 +129,7 @@ def eomonth(moment: Value, months: Value | None = None) -> Value:
 
 
 def datefromparts(year: Value, month: Value, day: Value) -> Value:
-    return Call(Fn.MAKE_DATE, DATE, (small(year), small(month), small(day)))
+    return Call(Fn.MAKE_DATE, DATE, (as_int32(year), as_int32(month), as_int32(day)))
 
 
 def formatted(moment: Value, pattern: str) -> Value:
@@ -136,7 +138,7 @@ def formatted(moment: Value, pattern: str) -> Value:
     return PatternCall(PatternFn.FORMAT, text_type(size), (moment,), pattern)
 
 
-def format_(moment: Value, text: str) -> Value:
+def format_time(moment: Value, text: str) -> Value:
     if len(text) < 2 or not _FORMAT.fullmatch(text):
         raise BadSql(
             f"the format {text!r} is not supported; use yyyy, yy, M to MMMM, d to dddd, HH, mm, "
@@ -152,7 +154,7 @@ def styled(value: Value, to: ColumnType, style: int, *, safe: bool) -> Value:
         styles = ", ".join(map(str, STYLES))
         raise BadSql(f"CONVERT style {style} is not supported; use {styles} or FORMAT")
     if value.kind in TIMES and to.kind == "text":
-        return _written(value, pattern)
+        return _in_style(value, pattern)
     if value.kind != "text" or to.kind not in TIMES or pattern.startswith("yyyy"):
         return convert(value, to, safe=safe)
     if pattern == STYLES[108]:
@@ -160,7 +162,7 @@ def styled(value: Value, to: ColumnType, style: int, *, safe: bool) -> Value:
     return PatternCall(PatternFn.TRY_PARSE if safe else PatternFn.PARSE, to, (value,), pattern)
 
 
-def _written(moment: Value, pattern: str) -> Value:
+def _in_style(moment: Value, pattern: str) -> Value:
     if moment.type == DATE and pattern.startswith(ISO_DATE):
         return formatted(moment, ISO_DATE)
     if pattern == STYLES[126]:

@@ -10,6 +10,7 @@ from lakefall.compiler.semantics.aggregates import Functions, each_of
 from lakefall.compiler.semantics.conversion import (
     TIMES,
     as_condition,
+    as_int32,
     as_number,
     as_text,
     constant,
@@ -19,7 +20,6 @@ from lakefall.compiler.semantics.conversion import (
     fit,
     full_precision,
     literal,
-    small,
     text_type,
     typed,
     unify,
@@ -67,14 +67,6 @@ def _isnull(value: Value, fallback: Value) -> Value:
     return coalesce(value, fallback if value == NULL else convert(fallback, value.type))
 
 
-def _nullif(value: Value, other: Value) -> Value:
-    return choose([(compare("=", value, other), NULL)], value)
-
-
-def _iif(condition: Value, yes: Value, no: Value) -> Value:
-    return choose([(as_condition(condition), yes)], no)
-
-
 def _choose(index: Value, first: Value, *more: Value) -> Value:
     options = enumerate((first, *more), 1)
     return choose([(compare("=", convert(index, INT), literal(n)), v) for n, v in options], NULL)
@@ -100,7 +92,7 @@ def trim(text: Value, characters: Value | None = None) -> Value:
 
 def _length(count: Value) -> Value:
     if (size := known(count, int)) is None:
-        return Call(Fn.NOT_NEGATIVE, INT, (small(count),))
+        return Call(Fn.NOT_NEGATIVE, INT, (as_int32(count),))
     if size < 0:
         raise BadSql("a length cannot be negative")
     return count
@@ -119,7 +111,7 @@ def take(end: Fn, text: Value, count: Value) -> Value:
 
 def _substring(text: Value, start: Value, count: Value) -> Value:
     text, count = as_text(text), _length(count)
-    return Call(Fn.SUBSTRING, _cut(text, count), (text, small(start), count))
+    return Call(Fn.SUBSTRING, _cut(text, count), (text, as_int32(start), count))
 
 
 def _replace(text: Value, old: Value, new: Value) -> Value:
@@ -132,13 +124,13 @@ def _replace(text: Value, old: Value, new: Value) -> Value:
 
 
 def _replicate(text: Value, count: Value) -> Value:
-    text, count = as_text(text), small(count)
+    text, count = as_text(text), as_int32(count)
     to = text_type((text.type.size or 0) * (known(count, int) or 0) or None)
     return Call(Fn.REPEAT, to, (widened(text, to), count))
 
 
 def _charindex(needle: Value, text: Value, start: Value | None = None) -> Value:
-    return Call(Fn.FIND, INT, (as_text(needle), as_text(text), small(start or literal(1))))
+    return Call(Fn.FIND, INT, (as_text(needle), as_text(text), as_int32(start or literal(1))))
 
 
 def _patindex(pattern: Value, text: Value) -> Value:
@@ -169,7 +161,7 @@ def _char(code: Value) -> Value:
 
 
 def _nchar(code: Value) -> Value:
-    return Call(Fn.CHARACTER, text_type(1), (small(code),))
+    return Call(Fn.CHARACTER, text_type(1), (as_int32(code),))
 
 
 def _format(value: Value, pattern: Value, culture: Value | None = None) -> Value:
@@ -177,7 +169,7 @@ def _format(value: Value, pattern: Value, culture: Value | None = None) -> Value
         raise BadSql("the only culture that FORMAT takes is 'en-US'")
     text = constant(pattern, str, "the format")
     if value.kind in (*TIMES, "null"):
-        return dates.format_(value, text)
+        return dates.format_time(value, text)
     if value.kind != "int" or not re.fullmatch(r"0+|[Dd]\d\d?", text):
         raise BadSql("FORMAT writes dates, and pads an int as in '000' or 'D3'; use CAST")
     width = len(text) if text.startswith("0") else int(text[1:])
@@ -242,8 +234,8 @@ PART_FUNCTIONS: Functions = {
 FUNCTIONS: Functions = {
     "COALESCE": coalesce,
     "ISNULL": _isnull,
-    "NULLIF": _nullif,
-    "IIF": _iif,
+    "NULLIF": lambda value, other: choose([(compare("=", value, other), NULL)], value),
+    "IIF": lambda condition, yes, no: choose([(as_condition(condition), yes)], no),
     "CHOOSE": _choose,
     **each_of(_extreme, Fn.GREATEST, Fn.LEAST),
     "LEN": lambda text: Call(Fn.LENGTH, INT, (_of_text(Fn.RTRIM, text),)),

@@ -50,7 +50,7 @@ def arithmetic(sign: Arithmetic, left: Value, right: Value) -> Value:
     return Call(sign, _decimal_result(sign, left, right), (left, right))
 
 
-def _decimal_result(sign: str, left: Value, right: Value) -> ColumnType:
+def _decimal_result(sign: Arithmetic, left: Value, right: Value) -> ColumnType:
     """SQL Server's rules for the precision and scale of a result."""
     (whole1, scale1), (whole2, scale2) = digits(left), digits(right)
     if sign == "%":
@@ -94,7 +94,7 @@ def concatenate(op: Fn, parts: Sequence[Value], extra: int | None = 0) -> Value:
 
 
 def widened(text: Value, result: ColumnType) -> Value:
-    """Unbounded if the result is, as T-SQL cuts that at 4,000 characters otherwise."""
+    """The text, made unbounded if `result` is, or T-SQL would cut that at 4,000 characters."""
     return Call(Fn.CAST, TEXT, (text,)) if result == TEXT != text.type else text
 
 
@@ -130,7 +130,7 @@ def not_distinct(left: Value, right: Value) -> Value:
 
 
 def like(value: Value, pattern: Value, escape: Value | None) -> Value:
-    """Brackets list characters in a literal pattern only, where they also do the escaping."""
+    """LIKE. Only a literal pattern has sets in brackets, and ESCAPE turns into them: `[%]`."""
     pattern = _folded(pattern)
     pieces = (tree.known(each, str) or "" for each in tree.walk(pattern))
     if not isinstance(pattern, Constant) and any("[" in piece for piece in pieces):

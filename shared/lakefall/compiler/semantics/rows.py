@@ -11,8 +11,8 @@ from lakefall.compiler.tree.operations import Fn, SetOperator, SubqueryFn
 from lakefall.core.columns import INT, TEXT, Column, ColumnType
 
 
-def finished(outputs: Iterable[tuple[str, Value]]) -> Outputs:
-    """Outputs that act as a table's columns do, whatever they were made of."""
+def as_columns(outputs: Iterable[tuple[str, Value]]) -> Outputs:
+    """The outputs, with the exact type and collation that a table's columns would have."""
     return tuple((name, _as_column(value)) for name, value in outputs)
 
 
@@ -58,14 +58,14 @@ def wrapped(query: Query) -> Block:
     return Block(tuple((a.name, table.value(b)) for a, b in pairs), (tree.Joined("from", table),))
 
 
-def reshaped(query: Query, change: Callable[[Outputs], Iterable[tuple[str, Value]]]) -> Block:
+def with_outputs(query: Query, change: Callable[[Outputs], Iterable[tuple[str, Value]]]) -> Block:
     """The same rows with other outputs."""
     block = query if isinstance(query, Block) and not query.distinct else wrapped(query)
-    return replace(block, outputs=finished(change(block.outputs)))
+    return replace(block, outputs=as_columns(change(block.outputs)))
 
 
 def distinct(query: Query) -> Block:
-    return replace(_simple(query), distinct=True)
+    return replace(_unpaged(query), distinct=True)
 
 
 def distinct_as_groups(block: Block) -> Block:
@@ -78,7 +78,7 @@ def distinct_as_groups(block: Block) -> Block:
     return replace(block, group=tuple(filter(varies, block.selected)))
 
 
-def _simple(query: Query) -> Block:
+def _unpaged(query: Query) -> Block:
     return query if isinstance(query, Block) and not query.order else wrapped(query)
 
 
@@ -95,21 +95,20 @@ def combine(operator: SetOperator, queries: Sequence[Query]) -> Query:
     parts: list[Block] = []
     for query in queries:
         chained = isinstance(query, Combined) and query.operator == operator == "UNION ALL"
-        parts += query.parts if chained else [_simple(query)]
+        parts += query.parts if chained else [_unpaged(query)]
     types = [common_type(values) for values in zip(*(p.selected for p in parts), strict=True)]
-
     names = [column.name for column in parts[0].columns]
 
     def converted(outputs: Outputs) -> Iterable[tuple[str, Value]]:
         return zip(names, map(fit, (value for _, value in outputs), types, names), strict=True)
 
-    return Combined(operator, tuple(reshaped(part, converted) for part in parts))
+    return Combined(operator, tuple(with_outputs(part, converted) for part in parts))
 
 
 def anchor(query: Query) -> Block:
     """The start of a recursive CTE, in types that leave room for what is added to it."""
     types = [{"text": TEXT, "null": INT}.get(c.type.kind, c.type) for c in query.columns]
-    return reshaped(_simple(query), lambda outputs: cast_to(outputs, types))
+    return with_outputs(_unpaged(query), lambda outputs: cast_to(outputs, types))
 
 
 def recurse(cte: Cte, step: Query) -> None:
@@ -124,8 +123,8 @@ def recurse(cte: Cte, step: Query) -> None:
     deeper = Call(Fn.DEEPER, INT, (own[0].value(Column("_depth", INT)),))
     names = [*(column.name for column in cte.columns), "_depth"]
     parts = (
-        reshaped(cte.query, lambda outputs: (*outputs, ("_depth", literal(0)))),
-        reshaped(step, lambda outputs: (*cast_to(outputs, types), ("_depth", deeper))),
+        with_outputs(cte.query, lambda outputs: (*outputs, ("_depth", literal(0)))),
+        with_outputs(step, lambda outputs: (*cast_to(outputs, types), ("_depth", deeper))),
     )
     cte.query, cte.recursive = renamed(Combined("UNION ALL", parts), names), True
 
@@ -152,5 +151,5 @@ def scalar_query(query: Query) -> Value:
 def in_query(value: Value, query: Query) -> Value:
     block = _only_column(named(query))
     value, option = comparable((value, block.outputs[0][1]))
-    block = reshaped(block, lambda old: [(old[0][0], convert(old[0][1], option.type))])
+    block = with_outputs(block, lambda old: [(old[0][0], convert(old[0][1], option.type))])
     return tree.Subquery(SubqueryFn.IN, tree.CONDITION, block, (value,))

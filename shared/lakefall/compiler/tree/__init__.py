@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 
 class BadSql(Exception):
-    """A mistake in a user's SQL. If it has no `line`, whoever catches it knows that."""
+    """A mistake in a user's SQL. With no `line`, it is reported where it is caught."""
 
     def __init__(self, message: str, line: int = 0) -> None:
         super().__init__(message)
@@ -194,7 +194,7 @@ class Block:
 
     @property
     def conditions(self) -> list[Value]:
-        """Those of WHERE, HAVING and each ON."""
+        """The conditions of WHERE, HAVING and each ON."""
         return list(filter(None, (self.where, self.having, *(j.on for j in self.all_joins))))
 
     @property
@@ -229,7 +229,7 @@ class Cte:
 
     @property
     def columns(self) -> tuple[Column, ...]:
-        """The query of a recursive CTE has one more, which counts its rounds."""
+        """What a reader sees: not the last output of a recursive CTE, which counts its rounds."""
         return self.query.columns[:-1] if self.recursive else self.query.columns
 
 

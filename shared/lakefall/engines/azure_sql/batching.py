@@ -1,5 +1,4 @@
-"""Turns rows into INSERTs for Azure SQL, many to a round trip. Values travel as text, which keeps
-every digit."""
+"""Turns rows into INSERTs, many to a round trip. Values travel as text, to keep every digit."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,12 +14,12 @@ Statement = tuple[str, Sequence[str]]
 
 
 def inserts(table: Name, columns: Sequence[Column], rows: Iterable[str]) -> Iterator[Statement]:
-    """Each row is a JSON array of texts. Most go through OPENJSON as they are.
+    """The INSERTs for rows that are JSON arrays of texts. Most go through OPENJSON as they are.
 
     Babelfish's OPENJSON silently keeps escapes and cuts text at 4,000 characters, so the rows that
     it would damage go as parameters. The same code then serves it and Azure SQL.
     """
-    unbounded = any(TSQL.type(column.type).endswith("(max)") for column in columns)
+    unbounded = any(column.type.is_long for column in columns)
     escaped_rows = min(MAX_ROWS, MAX_PARAMETERS // len(columns))
     plain: list[str] = []
     escaped: list[str] = []

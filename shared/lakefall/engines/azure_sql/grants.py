@@ -31,7 +31,7 @@ def revoke_script(old: Sequence[Grant], new: Sequence[Grant]) -> list[str]:
 
 
 def grant_script(wanted: Sequence[Grant]) -> list[str]:
-    """All are granted every time, because an object that is made again loses them."""
+    """Make the roles, and grant all anew, because an object that is made again loses them."""
     roles = [
         f"IF DATABASE_PRINCIPAL_ID({TSQL.text(role)}) IS NULL CREATE ROLE {TSQL.quote(role)};"
         for role in dict(wanted)
@@ -40,7 +40,7 @@ def grant_script(wanted: Sequence[Grant]) -> list[str]:
 
 
 def _statement(verb: str, role: str, what: str) -> str:
-    """One batch. A plain GRANT or REVOKE would also clear a DBA's DENY, on columns too."""
+    """A GRANT or REVOKE that keeps a DBA's DENY, on columns too, which a plain one would clear."""
     text, quoted = TSQL.text, TSQL.quote(role)
     principal = f"DATABASE_PRINCIPAL_ID({text(role)})"
     action = f"{verb} SELECT ON {what} {'TO' if verb == 'GRANT' else 'FROM'} {quoted};"
@@ -49,16 +49,16 @@ def _statement(verb: str, role: str, what: str) -> str:
         kind, securable = 3, f"SCHEMA_ID(PARSENAME({text(what.removeprefix(_SCHEMA))}, 1))"
     else:
         kind, securable = 1, f"OBJECT_ID({text(what)})"
-    said = (
+    entries = (
         f"FROM sys.database_permissions WHERE class = {kind} AND major_id = {securable}\n"
         f"    AND grantee_principal_id = {principal} AND type = 'SL'"
     )
     if verb == "GRANT":
-        condition = f"NOT EXISTS (SELECT 1 {said} AND minor_id = 0)"
+        condition = f"NOT EXISTS (SELECT 1 {entries} AND minor_id = 0)"
     else:
         condition = (
             f"{principal} IS NOT NULL AND {securable} IS NOT NULL\n"
-            f"AND NOT EXISTS (SELECT 1 {said} AND minor_id = 0 AND state <> 'G')"
+            f"AND NOT EXISTS (SELECT 1 {entries} AND minor_id = 0 AND state <> 'G')"
         )
     if is_schema:
         return f"IF {condition}\n{action}"
@@ -70,7 +70,7 @@ def _statement(verb: str, role: str, what: str) -> str:
     return (
         f"IF {condition}\nBEGIN\n"
         f"DECLARE @denied nvarchar(max) = (SELECT STRING_AGG({column}, N', ')\n"
-        f"    {said} AND state = 'D');\n"
+        f"    {entries} AND state = 'D');\n"
         f"{action}\n"
         f"IF @denied IS NOT NULL\n"
         f"    EXEC({text(f'DENY SELECT ON {what} (')} + @denied + {text(f') TO {quoted}')});\n"

@@ -15,11 +15,11 @@ from lakefall.compiler.lowering import FORMS, JOINS, Form, Forms, Lowering, by_n
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import as_text
 from lakefall.compiler.semantics.dates import STYLES
-from lakefall.compiler.tree import UNTYPED, Block, Call, ColumnRef, Constant, Outputs, Query, Value
+from lakefall.compiler.tree import Block, Call, ColumnRef, Constant, Outputs, Query, Value
 from lakefall.compiler.tree import operations as ops
 from lakefall.compiler.tree.operations import EXTREMES, AggFn, Arithmetic, Fn, PartFn, PatternFn
 from lakefall.compiler.tree.rewriting import Rewriter
-from lakefall.core.columns import INT, ColumnType
+from lakefall.core.columns import INT
 from lakefall.engines.azure_sql.dialect import COLLATION, TSQL
 
 _STYLE_OF = {pattern: style for style, pattern in STYLES.items() if "H" not in pattern}
@@ -31,17 +31,13 @@ _NAMES = {
     "November December",
     "day": "Sunday Monday Tuesday Wednesday Thursday Friday Saturday",
 }
-# Their text has our collation, whatever it was made of.
+# The result of each of these has our collation, whatever its arguments have.
 _COLLATED = (Fn.AS_COLUMN, Fn.UPPER, Fn.LOWER, Fn.REPLACE, Fn.TRIM_OF, AggFn.STRING_AGG)
 _YEAR_FIRST = ("[0-9]" * 4 + "[-/.][0-9]%[-/.][0-9]%", "[0-9]" * 8, "[0-9]" * 8 + " %")
 
 
-def _type_name(to: ColumnType) -> str:
-    return TSQL.type(INT if to == UNTYPED else to)
-
-
 def _text(text: str) -> str:
-    # Lines are indented later, and a backslash before a line break would continue the line.
+    # No literal may span lines: it would be indented later, and T-SQL drops a break after `\`.
     quoted = TSQL.text(text)
     for code in (10, 13):
         quoted = quoted.replace(chr(code), f"' + NCHAR({code}) + N'")
@@ -55,7 +51,7 @@ def _constant(constant: Constant) -> str:
     if isinstance(value, Decimal) or (isinstance(value, int) and abs(value) < 2**31):
         return number(constant)
     shown = number(constant) if isinstance(value, int) else f"'{value}'"
-    return f"CAST({'NULL' if value is None else shown} AS {_type_name(constant.type)})"
+    return f"CAST({'NULL' if value is None else shown} AS {TSQL.type(constant.type)})"
 
 
 def _collate(sql: str) -> str:
@@ -82,15 +78,15 @@ def _collating(form: str, position: int = 0) -> Form:
     return write
 
 
-def _ended(text: str) -> str:
-    """With a last character that sorts before any other, so that trailing spaces count."""
+def _end_marked(text: str) -> str:
+    """The text plus a character that sorts before any other, so that trailing spaces count."""
     return f"({text} + NCHAR(1))"
 
 
 def _key(value: Value, sql: str) -> str:
     if value.kind == "uuid":  # T-SQL sorts these by their last bytes first.
         return _collate(_to_text(as_text(value), [sql]))
-    return _ended(_collated(value, sql)) if value.kind == "text" else sql
+    return _end_marked(_collated(value, sql)) if value.kind == "text" else sql
 
 
 def _compare(value: Value, args: list[str]) -> str:
@@ -106,7 +102,7 @@ def _compare(value: Value, args: list[str]) -> str:
 def _in(value: Value, args: list[str]) -> str:
     first, *options = args
     if value.args[0].kind == "text":
-        first, options = _key(value.args[0], first), list(map(_ended, options))
+        first, options = _key(value.args[0], first), list(map(_end_marked, options))
     return f"{first} IN ({', '.join(options)})"
 
 
@@ -124,7 +120,7 @@ def _recased(value: Value, text: str) -> str:
     return f"{'UPPER' if value.op is Fn.UPPER else 'LOWER'}({text} COLLATE {_ANY_CASE})"
 
 
-class _WholeRows(Rewriter):
+class _TrailingSpaces(Rewriter):
     """Makes DISTINCT, EXCEPT and INTERSECT tell 'a' from 'a '."""
 
     def block(self, block: Block) -> Block:
@@ -140,8 +136,10 @@ class _WholeRows(Rewriter):
             lengths = ((f"_length_{n}", Call(Fn.LENGTH, INT, (outputs[n][1],))) for n in texts)
             return (*outputs, *lengths)
 
-        parts = tuple(rows.reshaped(part, with_lengths) for part in query.parts)
-        return rows.reshaped(replace(query, parts=parts), lambda outputs: outputs[: -len(texts)])
+        parts = tuple(rows.with_outputs(part, with_lengths) for part in query.parts)
+        return rows.with_outputs(
+            replace(query, parts=parts), lambda outputs: outputs[: -len(texts)]
+        )
 
 
 def _from_key(value: Value, sql: str) -> str:
@@ -151,7 +149,7 @@ def _from_key(value: Value, sql: str) -> str:
 
 
 def _group_keys(value: Value, write: Callable[[Value], str]) -> list[str]:
-    """A text as it is selected, with and without an outer COLLATE, and as it is compared."""
+    """GROUP BY must list a text as selected (with and without COLLATE) and as compared."""
     sql = write(value)
     bare = [_recased(value, write(value.args[0]))] if value.op in (Fn.UPPER, Fn.LOWER) else []
     return [*bare, sql, _key(value, sql)] if value.kind == "text" else [sql]
@@ -162,14 +160,14 @@ def _arithmetic(value: Value, args: list[str]) -> str:
     if value.kind != "decimal":
         return f"({text})"
     text = f"ROUND({text}, {value.type.scale}, 1)" if value.op == "/" else text
-    return f"CAST({text} AS {_type_name(value.type)})"
+    return f"CAST({text} AS {TSQL.type(value.type)})"
 
 
 def _cast(value: Value, args: list[str]) -> str:
     source = value.args[0]
     # Babelfish skips a cast from one declared decimal type to another, but not that of a sum.
     narrows = source.kind == value.kind == "decimal" and not value.type.holds(source.type)
-    return f"CAST({args[0]}{' + 0' if narrows else ''} AS {_type_name(value.type)})"
+    return f"CAST({args[0]}{' + 0' if narrows else ''} AS {TSQL.type(value.type)})"
 
 
 def _parse(value: Value, args: list[str]) -> str:
@@ -181,44 +179,27 @@ def _parse(value: Value, args: list[str]) -> str:
     elif value.kind in ("int", "float", "bool"):
         text = f"CASE WHEN {text} = N'' THEN N'0' ELSE {text} END"
     cast = "TRY_CAST" if value.op is Fn.TRY_PARSE else "CAST"
-    return f"{cast}({text} AS {_type_name(value.type)})"
+    return f"{cast}({text} AS {TSQL.type(value.type)})"
 
 
 def _to_text(value: Value, args: list[str]) -> str:
-    text = f"CAST({args[0]} AS {_type_name(value.type)})"
+    text = f"CAST({args[0]} AS {TSQL.type(value.type)})"
     return f"UPPER({text})" if value.args[0].kind == "uuid" else text
 
 
-def _fit(value: Value, args: list[str]) -> str:
-    # T-SQL has no function that raises an error, but a failed conversion quotes its text.
-    failure = f"CAST(CAST({args[1]} + LEFT({args[0]}, 0) AS int) AS nvarchar(1))"
-    too_long = f"LEN({args[0]} + N'.') - 1 > {value.type.size}"
-    return f"CASE WHEN {too_long} THEN {failure} ELSE {args[0]} END"
-
-
-def _part_call(call: tree.PartCall, args: list[str]) -> str:
-    match call.op:
-        case PartFn.EXTRACT:
-            return f"CAST(DATEPART({call.part}, {args[0]}) AS bigint)"
-        case PartFn.ADD:
-            return f"DATEADD({call.part}, {args[0]}, {args[1]})"
-        case PartFn.TRUNCATE:
-            return f"DATETRUNC({call.part}, {args[0]})"
-
-
-def _pattern_call(call: tree.PatternCall, sql: str) -> str:
+def _pattern_call(call: tree.PatternCall, args: list[str]) -> str:
     """FORMAT is slow and DATENAME follows the session's language, so this joins the parts."""
-    style = _STYLE_OF.get(call.pattern)
+    sql, style = args[0], _STYLE_OF.get(call.pattern)
     if call.op is not PatternFn.FORMAT:
         convert = "CONVERT" if call.op is PatternFn.PARSE else "TRY_CONVERT"
-        return f"{convert}({_type_name(call.type)}, {sql}, {style})"
+        return f"{convert}({TSQL.type(call.type)}, {sql}, {style})"
     if style:
         return f"CONVERT(nvarchar({len(call.pattern)}), CAST({sql} AS date), {style})"
     tokens = [token[0] for token in re.finditer(r"(.)\1*", call.pattern)]
-    return f"({' + '.join(_piece(token, sql) for token in tokens)})"
+    return f"({' + '.join(_time_part(token, sql) for token in tokens)})"
 
 
-def _piece(token: str, moment: str) -> str:
+def _time_part(token: str, moment: str) -> str:
     part = _FRACTIONS.get(token) or _PARTS.get(token[0])
     if part is None:
         return _text(token)
@@ -248,7 +229,9 @@ _FORMS: Forms = {
     Fn.PARSE: _parse,
     Fn.TRY_PARSE: _parse,
     Fn.TO_TEXT: _to_text,
-    Fn.FIT: _fit,
+    # T-SQL has no function that raises an error, but a failed conversion quotes its text.
+    Fn.FIT: "CASE WHEN LEN({0} + N'.') - 1 > {node.type.size} "
+    "THEN CAST(CAST({1} + LEFT({0}, 0) AS int) AS nvarchar(1)) ELSE {0} END",
     Fn.INT32: "CAST({0} AS int)",
     Fn.NOT_NEGATIVE: "{0}",
     Fn.FINITE: "{0}",
@@ -267,6 +250,10 @@ _FORMS: Forms = {
     Fn.FIND_PATTERN: _collating("CAST(PATINDEX({0}, {1}) AS bigint)", 1),
     Fn.CHARACTER: "CAST(NCHAR({0}) AS nvarchar(1))",
     Fn.CODE: "CAST(UNICODE({0}) AS bigint)",
+    PartFn.EXTRACT: "CAST(DATEPART({node.part}, {0}) AS bigint)",
+    PartFn.ADD: "DATEADD({node.part}, {0}, {1})",
+    PartFn.TRUNCATE: "DATETRUNC({node.part}, {0})",
+    **dict.fromkeys(PatternFn, _pattern_call),
     Fn.ROUND_TIME: "CAST(CAST({0} AS datetime2({1})) AS {type})",
     Fn.DAYS_BETWEEN: "CAST(DATEDIFF(day, {0}, {1}) AS bigint)",
     Fn.MONTH_END: "EOMONTH({0})",
@@ -283,16 +270,14 @@ _FORMS: Forms = {
 LOWERING = Lowering(
     sqlglot_dialect="tsql",
     quote=TSQL.quote,
-    type_name=_type_name,
+    type_name=TSQL.type,
     constant=_constant,
     forms=FORMS | _FORMS,
-    part_call=_part_call,
-    pattern_call=_pattern_call,
     joins={**JOINS, "cross_apply": "CROSS APPLY {0}", "outer_apply": "OUTER APPLY {0}"},
     directions=("", " DESC"),
     paging=_paging,
     with_recursive="WITH",
-    adapt=lambda query: _WholeRows().query(query),
+    adapt=lambda query: _TrailingSpaces().query(query),
     key=_key,
     from_key=_from_key,
     group_keys=_group_keys,

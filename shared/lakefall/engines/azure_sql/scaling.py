@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from time import sleep
 
-import msgspec
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from lakefall.core.clock import now
@@ -36,16 +36,14 @@ LANDS_WITHIN = timedelta(hours=24)
 _STATE = "scaling"
 
 
-class Scaling(msgspec.Struct, frozen=True):
-    """`raised` is the objective that the request led to, once that has been seen.
-
-    A pipeline in `needed_by` keeps the database raised until that time, and while it runs.
-    """
+class Scaling(Struct, frozen=True):
+    """The ledger's record of a change of objective that has yet to be undone."""
 
     original: str
     asked_at: datetime
-    raised: str | None = None
+    raised: str | None = None  # The objective that the request led to, once that has been seen.
     lowering: bool = False
+    # Each of these pipelines keeps the database raised until that time, and while it runs.
     needed_by: dict[str, datetime] = {}
 
 
@@ -71,7 +69,7 @@ def obstacle(objective: str, target: str) -> str | None:
 
 
 def is_enough(objective: str, target: str) -> bool:
-    """Only sizes of one family compare, such as S3 and S12, or GP_Gen5_2 and GP_Gen5_8."""
+    """Whether it is at least `target`. Only sizes of one family compare, such as S3 and S12."""
     (family, size), (wanted_family, wanted_size) = (
         re.findall(r"^(.*?)(\d*)$", name.upper())[0] for name in (objective, target)
     )
@@ -79,7 +77,7 @@ def is_enough(objective: str, target: str) -> bool:
 
 
 def alter(objective: str) -> str:
-    """The statement takes no parameters. Settings admit only word characters."""
+    """The request. ALTER takes no parameters, so the settings admit only word characters."""
     return f"ALTER DATABASE CURRENT MODIFY (SERVICE_OBJECTIVE = '{objective}')"
 
 
@@ -90,7 +88,7 @@ class Scaler:
     report: Report
 
     def raise_for(self, pipeline: Pipeline, rows: int) -> bool:
-        """Whether the run has a raised database. Call it under the pipeline's lock only.
+        """Scale up for a large run, and say whether that worked. Needs the pipeline's lock.
 
         Raises `TransientError` when the change drops the connection; the next attempt goes on.
         """
@@ -112,7 +110,7 @@ class Scaler:
         return scaling is not None
 
     def restore(self) -> bool:
-        """Lowers the database unless a run needs it. True if a later call has work left."""
+        """Lower the database unless a run needs it. True if a later call has work left."""
         try:
             if self.ledger.state.get(_STATE) is None:
                 return False
@@ -124,7 +122,7 @@ class Scaler:
             return True
 
     def _join(self, pipeline: str, target: str) -> Scaling | None:
-        """Shares the scaling that is under way, or starts one. None if there is to be none."""
+        """Share the scaling that is under way, or start one. None if there is to be none."""
         with self._current() as (scaling, objective):
             moment = now()
             # A request that is long overdue was lost, or never sent because of a crash.
@@ -147,13 +145,11 @@ class Scaler:
     def _leave(self, pipeline: str) -> None:
         with self._current() as (scaling, _):
             if scaling and pipeline in scaling.needed_by:
-                others = {
-                    name: until for name, until in scaling.needed_by.items() if name != pipeline
-                }
+                others = {name: at for name, at in scaling.needed_by.items() if name != pipeline}
                 self._save(replace(scaling, needed_by=others))
 
     def _lower(self, scaling: Scaling) -> None:
-        """Asks again if the last request is overdue: it was declined, lost or never sent."""
+        """Ask for the original objective, and again once overdue: declined, lost or unsent."""
         if not scaling.lowering:
             self._save(replace(scaling, lowering=True, asked_at=now(), needed_by={}))
         elif now() < scaling.asked_at + PATIENCE:
@@ -169,7 +165,7 @@ class Scaler:
         )
 
     def _is_running(self, pipeline: str) -> bool:
-        """A worker that crashed has lost its lock."""
+        """Whether its lock is held. A worker that crashed holds none."""
         try:
             with self.ledger.lock_pipeline(pipeline, 0):
                 return False
@@ -181,7 +177,7 @@ class Scaler:
         """The record, brought up to date, and the objective, both under the lock."""
         with self.ledger.lock(_STATE, LOCK_WAIT_SECONDS):
             text = self.ledger.state.get(_STATE)
-            recorded = msgspec.json.decode(text, type=Scaling) if text else None
+            recorded = json.decode(text, type=Scaling) if text else None
             objective = self._objective()
             scaling = observe(recorded, objective, now()) if objective else None
             if scaling != recorded:
@@ -190,9 +186,7 @@ class Scaler:
 
     def _save(self, scaling: Scaling | None) -> Scaling | None:
         with self.ledger.transaction():
-            self.ledger.state.set(
-                _STATE, msgspec.json.encode(scaling).decode() if scaling else None
-            )
+            self.ledger.state.set(_STATE, json.encode(scaling).decode() if scaling else None)
         return scaling
 
     def _objective(self) -> str | None:
@@ -200,7 +194,7 @@ class Scaler:
         return objective
 
     def _request(self, objective: str) -> str | None:
-        """The server's reason, if it declines."""
+        """Ask for an objective. Returns the server's reason if it declines."""
         try:
             self.database.execute(alter(objective))
         except WarehouseError as error:

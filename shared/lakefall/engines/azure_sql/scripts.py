@@ -5,7 +5,7 @@ from lakefall.compiler.tree import BadSql
 
 
 def script_problems(script: str) -> list[tuple[int, str]]:
-    """Only a loop that commits until no transaction is left gets through to the load's."""
+    """Find a loop that commits until no transaction is left, as it would commit the load's too."""
     try:
         words = Words(script)
         while words.peek():

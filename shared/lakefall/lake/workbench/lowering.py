@@ -4,9 +4,8 @@ import re
 from typing import get_args
 
 from lakefall.compiler.lowering import FORMS, JOINS, Forms, Lowering, number
-from lakefall.compiler.tree import UNTYPED, Constant, PartCall, PatternCall, Value, known
+from lakefall.compiler.tree import Constant, PartCall, PatternCall, Value, known
 from lakefall.compiler.tree.operations import AggFn, Arithmetic, Fn, PartFn, PatternFn
-from lakefall.core.columns import INT, ColumnType
 from lakefall.lake.workbench import literal, quote, sql_type
 
 _DECIMAL = r"[+-]?(\d+\.?\d*|\.\d+)"
@@ -41,25 +40,21 @@ _PARTS = {
 }
 
 
-def _type_name(to: ColumnType) -> str:
-    return sql_type(INT if to == UNTYPED else to)
-
-
 def _text(text: str) -> str:
-    # Lines are indented later.
+    # The SQL is indented later, which would change a literal that spans lines.
     quoted = literal(text)
     return f"({quoted})".replace("\n", "' || chr(10) || '") if "\n" in text else quoted
 
 
 def _constant(constant: Constant) -> str:
     if constant.value is None or constant.kind not in ("text", "int", "decimal"):
-        return f"CAST({literal(constant.value)} AS {_type_name(constant.type)})"
+        return f"CAST({literal(constant.value)} AS {sql_type(constant.type)})"
     return _text(constant.value) if isinstance(constant.value, str) else number(constant)
 
 
 def _cast(value: Value, args: list[str]) -> str:
     cut = value.kind == "int" and value.args[0].kind in ("decimal", "float")
-    cast = f"CAST({f'trunc({args[0]})' if cut else args[0]} AS {_type_name(value.type)})"
+    cast = f"CAST({f'trunc({args[0]})' if cut else args[0]} AS {sql_type(value.type)})"
     return f"TRY_{cast}" if value.op is Fn.TRY_CAST else cast
 
 
@@ -75,7 +70,7 @@ def _parse(value: Value, args: list[str]) -> str:
         text = f"regexp_replace({text}, '( ?[AaPp][Mm])?({_OFFSET})?$', '')"
     elif value.kind == "bool":
         text = f"regexp_matches({text}, '[1-9tT]')"
-    to = _type_name(value.type)
+    to = sql_type(value.type)
     if value.op in (Fn.TRY_PARSE, PatternFn.TRY_PARSE):
         return f"CASE WHEN {readable} THEN TRY_CAST({text} AS {to}){shift} END"
     failure = f"error('Cannot convert text to {value.type}')"
@@ -89,25 +84,19 @@ def _to_24_hours(text: str) -> str:
     return f" + to_hours(CASE WHEN {afternoon} THEN 12 WHEN {midnight} THEN -12 ELSE 0 END)"
 
 
-def _part_call(call: PartCall, args: list[str]) -> str:
-    to = _type_name(call.type)
-    match call.op:
-        case PartFn.EXTRACT:
-            return _PARTS.get(call.part, call.part + "({0})").format(*args)
-        case PartFn.ADD:
-            return f"CAST({args[1]} + {args[0]} * INTERVAL '1 {call.part}' AS {to})"
-        case PartFn.TRUNCATE:
-            return f"CAST(date_trunc('{call.part.removeprefix('iso_')}', {args[0]}) AS {to})"
+def _truncate(call: PartCall, args: list[str]) -> str:
+    part = call.part.removeprefix("iso_")
+    return f"CAST(date_trunc('{part}', {args[0]}) AS {sql_type(call.type)})"
 
 
-def _pattern_call(call: PatternCall, sql: str) -> str:
+def _pattern_call(call: PatternCall, args: list[str]) -> str:
     if call.op is PatternFn.FORMAT:
         codes = re.sub("|".join(_CODES), lambda token: _CODES[token[0]], call.pattern)
-        return f"strftime({sql}, {literal(codes)})"
+        return f"strftime({args[0]}, {literal(codes)})"
     # The year moves to the front. Text of another form gets dashes there, and so is no date.
     found = r"^(?:(\d\d?)[-/.](\d\d?)[-/.](\d{4})\b)?"
     moved = r"\3-\2-\1" if call.pattern.startswith("dd") else r"\3-\1-\2"
-    return _parse(call, [f"regexp_replace(trim({sql}, ' '), '{found}', '{moved}')"])
+    return _parse(call, [f"regexp_replace(trim({args[0]}, ' '), '{found}', '{moved}')"])
 
 
 def _wide(sql: str, scale: int) -> str:
@@ -131,7 +120,7 @@ def _arithmetic(value: Value, args: list[str]) -> str:
         text = (_product if value.op == "*" else _quotient)(value, args)
     else:
         text = f" {value.op} ".join(_wide(arg, scale) for arg in args)
-    return f"CAST({text} AS {_type_name(value.type)})"
+    return f"CAST({text} AS {sql_type(value.type)})"
 
 
 def _digits(sql: str) -> str:
@@ -225,9 +214,7 @@ _FORMS: Forms = {
     Fn.PARSE: _parse,
     Fn.TRY_PARSE: _parse,
     Fn.TO_TEXT: _to_text,
-    Fn.FIT: lambda value, args: (
-        f"CASE WHEN length({args[0]}) > {value.type.size} THEN error({args[1]}) ELSE {args[0]} END"
-    ),
+    Fn.FIT: "CASE WHEN length({0}) > {node.type.size} THEN error({1}) ELSE {0} END",
     Fn.INT32: "CAST({0} AS INTEGER)",
     Fn.NOT_NEGATIVE: _failing("{0} < 0", "A length is negative"),
     Fn.FINITE: _failing("NOT isfinite({0})", "Division by zero or overflow"),
@@ -255,6 +242,10 @@ _FORMS: Forms = {
     Fn.FIND_PATTERN: _find_pattern,
     Fn.CHARACTER: "CASE WHEN {0} BETWEEN 0 AND 65535 THEN chr({0}) END",
     Fn.CODE: "CAST(unicode(nullif({0}, '')) AS BIGINT)",
+    PartFn.EXTRACT: lambda call, args: _PARTS.get(call.part, call.part + "({0})").format(*args),
+    PartFn.ADD: "CAST({1} + {0} * INTERVAL '1 {node.part}' AS {type})",
+    PartFn.TRUNCATE: _truncate,
+    **dict.fromkeys(PatternFn, _pattern_call),
     Fn.ROUND_TIME: lambda value, args: round_time(args[0], known(value.args[1], int) or 0),
     Fn.DAYS_BETWEEN: "date_diff('day', {0}, {1})",
     Fn.MONTH_END: "last_day({0})",
@@ -276,11 +267,9 @@ _JOINS |= {"cross_apply": "CROSS JOIN LATERAL {0}", "outer_apply": "LEFT JOIN LA
 LOWERING = Lowering(
     sqlglot_dialect="duckdb",
     quote=quote,
-    type_name=_type_name,
+    type_name=sql_type,
     constant=_constant,
     forms=FORMS | _FORMS,
-    part_call=_part_call,
-    pattern_call=_pattern_call,
     joins=_JOINS,
     directions=(" NULLS FIRST", " DESC NULLS LAST"),
     paging=_paging,

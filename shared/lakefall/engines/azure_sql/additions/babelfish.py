@@ -8,7 +8,7 @@ from collections.abc import Collection
 
 from lakefall.core.tables import Name
 from lakefall.db.port import Row
-from lakefall.engines.azure_sql.additions.sql_server import SqlServerCatalog
+from lakefall.engines.azure_sql.additions.sql_server import COLUMNS, SqlServerCatalog
 
 _PRIVILEGES = """\
 SELECT CAST(o.{id} AS int), CASE WHEN a.is_grantable = 'true' THEN 'W' ELSE 'G' END,
@@ -27,22 +27,22 @@ FROM pg_catalog.pg_index AS x
 JOIN pg_catalog.pg_class AS i ON i.oid = x.indexrelid
 JOIN pg_catalog.pg_class AS t ON t.oid = x.indrelid
 WHERE x.indrelid IN ({ids})"""
-# It ends the name of each index, and each name that was cut to 63 bytes.
+# Babelfish puts this at the end of each index's name, and of each name that it cuts to 63 bytes.
 _DIGEST = re.compile(r"[0-9a-f]{32}$")
 
 
 class BabelfishCatalog(SqlServerCatalog):
+    _PERMISSION_QUERIES = tuple(_PRIVILEGES.format(**each) for each in _LISTS)
+
     def require_control(self, name: Name) -> None:
         """Only a database's owner can make tables here."""
 
-    def _require_sight(self, name: Name) -> None:
+    def _require_visibility(self, name: Name) -> None:
         """PostgreSQL's catalog hides nothing."""
 
-    def _columns(self, ids: Collection[int]) -> list[Row]:
-        return [row for row in super()._columns(ids) if not _DIGEST.search(row[1])]
-
-    def _permissions(self, ids: Collection[int]) -> list[Row]:
-        return [row for each in _LISTS for row in self._rows(_PRIVILEGES.format(**each), ids)]
+    def _rows(self, query: str, ids: Collection[int]) -> list[Row]:
+        rows = super()._rows(query, ids)  # A column whose name was cut cannot be recognised.
+        return [row for row in rows if not _DIGEST.search(row[1])] if query == COLUMNS else rows
 
     def _index_rows(self, ids: Collection[int]) -> list[Row]:
         defined = {name: rest for name, *rest in self._rows(_DEFINITIONS, ids)}
@@ -56,7 +56,7 @@ class BabelfishCatalog(SqlServerCatalog):
 
 
 def _given_name(name: str, table: str) -> str:
-    """Babelfish appends the table's name, or as much as fits, and a digest."""
+    """An index's name without the table's name (or its start) and digest that Babelfish appends."""
     stem = _DIGEST.sub("", name)
     starts = (at for at in range(1, len(stem)) if table.startswith(stem[at:]))
     return stem[: next(starts, len(stem))]
@@ -67,19 +67,15 @@ def _as_tsql(condition: str) -> str:
     import sqlglot
     from sqlglot import exp
 
-    def plain(node: exp.Expr) -> exp.Expr:
+    def write(node: exp.Expr) -> str:
         while isinstance(node, exp.Cast | exp.Paren | exp.Collate):
             node = node.this
-        return node
-
-    def spell(node: exp.Expr) -> str:
-        node = plain(node)
         if isinstance(node, exp.And):
-            return f"{spell(node.left)} AND {spell(node.right)}"
+            return f"{write(node.left)} AND {write(node.right)}"
         if isinstance(node, exp.EQ) and (listed := node.find(exp.Array)):
-            return f"{spell(node.left)} IN ({', '.join(map(spell, listed.expressions))})"
+            return f"{write(node.left)} IN ({', '.join(map(write, listed.expressions))})"
         for part in list(node.find_all(exp.Cast, exp.Paren, exp.Collate))[::-1]:
             part.replace(part.this)
         return node.sql("tsql", identify=True)
 
-    return spell(sqlglot.parse_one(condition, read="postgres"))
+    return write(sqlglot.parse_one(condition, read="postgres"))

@@ -4,12 +4,13 @@ Each query's first column is an object's id, and `{ids}` stands for those that a
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import groupby
+from typing import Literal
 
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import Name
 from lakefall.db.port import Database, Row, batches
-from lakefall.engines.azure_sql.additions.found import Found, Index, Permission, Property
 from lakefall.engines.azure_sql.dialect import TSQL
 
 # Without these, the views leave out others' permissions, security policies and labels.
@@ -45,29 +46,20 @@ SELECT major_id, name, CAST(value AS nvarchar(4000)), COL_NAME(major_id, minor_i
 FROM sys.extended_properties
 WHERE class = 1 AND major_id IN ({{ids}}) AND {_BASE_TYPE} IN {_TEXT}"""
 
-_COLUMN = "COL_NAME(major_id, minor_id)"
+_COLUMN, _INDEXED = "COL_NAME(major_id, minor_id)", "COL_NAME(object_id, column_id)"
+_POLICY, _OF_OBJECT = "OBJECT_NAME(object_id)", "class = 1"
 _TRIGGERS, _CONSTRAINTS = "type IN ('TR', 'TA')", "type IN ('C', 'D', 'F', 'UQ')"
+# A property of a parameter or index, or one that is not text.
+_ODD_PROPERTY = f"(class IN (2, 7) OR class = 1 AND {_BASE_TYPE} NOT IN {_TEXT})"
 # What cannot be carried over: its words, the view that shows it, the column there with the
 # object's id, what to put in the words, and a condition.
 OBSTACLES = (
-    (
-        "the security policy {}",
-        "security_predicates",
-        "target_object_id",
-        "OBJECT_NAME(object_id)",
-        "",
-    ),
+    ("the security policy {}", "security_predicates", "target_object_id", _POLICY, ""),
     ("the mask on {}", "columns", "object_id", "name", "is_masked = 1"),
     ("the encryption of {}", "columns", "object_id", "name", "encryption_type IS NOT NULL"),
-    (
-        "the sensitivity label on {}",
-        "sensitivity_classifications",
-        "major_id",
-        _COLUMN,
-        "class = 1",
-    ),
-    ("its audit", "database_audit_specification_details", "major_id", "''", "class = 1"),
-    ("its signature", "crypt_properties", "major_id", "''", "class = 1"),
+    ("the sensitivity label on {}", "sensitivity_classifications", "major_id", _COLUMN, _OF_OBJECT),
+    ("its audit", "database_audit_specification_details", "major_id", "''", _OF_OBJECT),
+    ("its signature", "crypt_properties", "major_id", "''", _OF_OBJECT),
     ("its owner {}", "objects", "object_id", "USER_NAME(principal_id)", "principal_id IS NOT NULL"),
     ("the trigger {}", "objects", "parent_object_id", "name", _TRIGGERS),
     ("the constraint {}", "objects", "parent_object_id", "name", _CONSTRAINTS),
@@ -78,38 +70,75 @@ OBSTACLES = (
     ("its change tracking", "change_tracking_tables", "object_id", "''", ""),
     ("its full-text index", "fulltext_indexes", "object_id", "''", ""),
     ("the statistics {}", "stats", "object_id", "name", "user_created = 1"),
-    (
-        "its partitioning by {}",
-        "index_columns",
-        "object_id",
-        "COL_NAME(object_id, column_id)",
-        "partition_ordinal > 0",
-    ),
-    (
-        "the extended property {}",
-        "extended_properties",
-        "major_id",
-        "name",
-        f"(class IN (2, 7) OR class = 1 AND {_BASE_TYPE} NOT IN {_TEXT})",
-    ),
+    ("its partitioning by {}", "index_columns", "object_id", _INDEXED, "partition_ordinal > 0"),
+    ("the extended property {}", "extended_properties", "major_id", "name", _ODD_PROPERTY),
 )
 
 
+@dataclass(frozen=True)
+class Permission:
+    # GRANT, a grant WITH GRANT OPTION, DENY, or a column's exception by REVOKE.
+    state: Literal["G", "W", "D", "R"]
+    name: str
+    grantee: str
+    grantor: str | None
+    column: str | None
+
+
+@dataclass(frozen=True)
+class Index:
+    """A table's heap is an index too, of the `kind` HEAP, because it can be compressed."""
+
+    name: str
+    kind: str
+    is_unique: bool
+    is_primary_key: bool
+    keys: list[tuple[str, bool]]  # Each key column, and whether it descends.
+    included: list[str]
+    filter: str | None  # Its WHERE, with the columns in brackets.
+    compression: str
+    options: list[str]
+    is_disabled: bool
+
+
+@dataclass(frozen=True)
+class Property:
+    """An extended property, such as MS_Description."""
+
+    name: str
+    text: str
+    column: str | None
+
+
+@dataclass
+class Found:
+    """What one object has. `obstacles` are the things that cannot be carried over, in words."""
+
+    columns: list[str] = field(default_factory=list)
+    permissions: list[Permission] = field(default_factory=list)
+    indexes: list[Index] = field(default_factory=list)
+    properties: list[Property] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+
+
 class SqlServerCatalog:
+    _PERMISSION_QUERIES: Sequence[str] = (PERMISSIONS,)
+
     def __init__(self, warehouse: Database) -> None:
         self._execute = warehouse.execute
 
     def read(self, names: Sequence[Name]) -> dict[Name, Found]:
-        """Of those objects that exist."""
+        """What the catalog says of each of these objects that exists."""
         ids = {each: name for each, name in zip(self._ids(names), names, strict=True) if each}
         if not ids:
             return {}
-        self._require_sight(next(iter(ids.values())))
+        self._require_visibility(next(iter(ids.values())))
         found = {each: Found() for each in ids}
-        for each, column in self._columns(ids):
+        for each, column in self._rows(COLUMNS, ids):
             found[each].columns.append(column)
-        for each, *permission in self._permissions(ids):
-            found[each].permissions.append(Permission(*permission))
+        for query in self._PERMISSION_QUERIES:
+            for each, *permission in self._rows(query, ids):
+                found[each].permissions.append(Permission(*permission))
         for each, index in self._indexes(ids):
             found[each].indexes.append(index)
         for each, *described in self._rows(PROPERTIES, ids):
@@ -119,7 +148,7 @@ class SqlServerCatalog:
         return {name: found[each] for each, name in ids.items()}
 
     def require_control(self, name: Name) -> None:
-        """Granting on an object takes more than making it does."""
+        """Refuse a user who may make the object, but not grant permissions on it."""
         schema, securable = TSQL.text(name.schema), TSQL.text(TSQL.quote(name.schema))
         [(user, schema_id, controls, administers)] = self._execute(
             f"SELECT USER_NAME(), SCHEMA_ID({schema}), "
@@ -131,7 +160,7 @@ class SqlServerCatalog:
                 f"DBA run: GRANT CONTROL ON SCHEMA::{TSQL.quote(name.schema)} TO {TSQL.quote(user)}"
             )
 
-    def _require_sight(self, name: Name) -> None:
+    def _require_visibility(self, name: Name) -> None:
         has = (
             f"HAS_PERMS_BY_NAME(QUOTENAME(DB_NAME()), 'DATABASE', '{each}')"
             for each in NEEDED_TO_SEE
@@ -155,12 +184,6 @@ class SqlServerCatalog:
         listed = (", ".join(map(str, batch)) for batch in batches(list(ids)))
         return [row for each in listed for row in self._execute(query.replace("{ids}", each))]
 
-    def _columns(self, ids: Collection[int]) -> list[Row]:
-        return self._rows(COLUMNS, ids)
-
-    def _permissions(self, ids: Collection[int]) -> list[Row]:
-        return self._rows(PERMISSIONS, ids)
-
     def _index_rows(self, ids: Collection[int]) -> list[Row]:
         return self._rows(INDEXES, ids)
 
@@ -170,22 +193,14 @@ class SqlServerCatalog:
         for row in self._index_rows(ids):
             each, number, name, kind, unique, primary, where, compression, disabled = row[:9]
             own = columns.get((each, number), [])
-            index = Index(
-                name or "",
-                kind,
-                unique,
-                primary,
-                keys=[(column, descends) for column, position, descends in own if position],
-                included=[column for column, position, _ in own if not position],
-                filter=where,
-                compression=compression or "NONE",
-                options=[] if "COLUMNSTORE" in kind else _options(*row[9:]),
-                is_disabled=disabled,
-            )
-            yield each, index
+            keys = [(column, descends) for column, position, descends in own if position]
+            included = [column for column, position, _ in own if not position]
+            options = [] if "COLUMNSTORE" in kind else _options(*row[9:])
+            storage = (compression or "NONE", options, disabled)
+            yield each, Index(name or "", kind, unique, primary, keys, included, where, *storage)
 
     def _obstacles_query(self) -> str:
-        """A server that lacks one of the views lacks its feature too."""
+        """One query for all `OBSTACLES`, but those whose view, and so feature, the server lacks."""
         views = self._ids([Name("sys", view) for _, view, *_ in OBSTACLES])
         return "\nUNION\n".join(
             f"SELECT {id_column}, {number}, CAST({name} AS nvarchar(128)) COLLATE DATABASE_DEFAULT "

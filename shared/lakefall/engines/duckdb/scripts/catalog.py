@@ -1,7 +1,7 @@
 """The tables that DuckDB has at this point of a script, with their columns as T-SQL has them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -38,7 +38,7 @@ class Identity(Struct, frozen=True):
 
 
 class ColumnRules(Struct, frozen=True, omit_defaults=True):
-    """What DuckDB's types cannot say. The table keeps it in the column's comment."""
+    """What a T-SQL type says and DuckDB's cannot. It is stored as the column's comment."""
 
     length: int | None = None
     padded: bool = False
@@ -60,22 +60,22 @@ class Declared:
 
     @property
     def type(self) -> ColumnType:
-        """What expressions see."""
+        """The type that the column has in an expression."""
         if self.stored_as == "VARCHAR":
             return ColumnType("text", self.rules.length)
         return _TYPES.get(self.stored_as) or parse_type(self.stored_as)
 
     @property
-    def reading(self) -> str:
-        """As an output, in the type that the compiler's SQL counts on."""
+    def as_output(self) -> str:
+        """SQL that selects the column in the type and collation that expressions count on."""
         name = quote(self.name)
         if self.type.kind == "text":
             return f"{name} COLLATE NOCASE AS {name}" if self.rules.ignores_case else name
         return f"CAST({name} AS {sql_type(self.type)}) AS {name}"
 
     @property
-    def compared(self) -> str:
-        """SQL that is the same for two values if a key takes them for one."""
+    def as_key(self) -> str:
+        """SQL for what a unique key compares: to T-SQL, 'a' and 'A ' may be duplicates."""
         name = quote(self.name)
         if self.type.kind != "text":
             return name
@@ -116,11 +116,11 @@ class StoredTable:
 
     place: Name
     is_view: bool
-    columns: list[Declared]
+    columns: Sequence[Declared] = ()
 
     @property
     def sql(self) -> str:
-        return sql_name(self.place)
+        return ".".join(map(quote, self.place))
 
     def column(self, name: str) -> Declared:
         for column in self.columns:
@@ -131,10 +131,6 @@ class StoredTable:
 
 def shown(name: Name) -> str:
     return ".".join(filter(None, name))
-
-
-def sql_name(place: Name) -> str:
-    return ".".join(map(quote, place))
 
 
 class ScriptCatalog:
@@ -149,8 +145,8 @@ class ScriptCatalog:
             if column.type.kind == "text" and column.type.size and not column.type.is_long
         }
 
-    def locate(self, name: Name) -> tuple[Name, bool] | None:
-        """Where DuckDB has it, and whether it is a view."""
+    def locate(self, name: Name) -> StoredTable | None:
+        """The table or view of that name, without its columns."""
         place = self.place_for(name)
         default = name.schema.lower() in DEFAULT_SCHEMA
         found = self._execute(
@@ -160,7 +156,7 @@ class ScriptCatalog:
             place.name,
             ["dbo", "main"] if default else [place.schema.lower()],
         )
-        return (Name(*found[0][:2]), found[0][2]) if found else None
+        return StoredTable(Name(*found[0][:2]), found[0][2]) if found else None
 
     @staticmethod
     def place_for(name: Name) -> Name:
@@ -170,15 +166,14 @@ class ScriptCatalog:
         return Name(name.schema or "main", name.name)
 
     def find(self, name: Name) -> StoredTable:
-        if (located := self.locate(name)) is None:
+        if (table := self.locate(name)) is None:
             raise BadSql(f"there is no table or view {shown(name)!r}")
-        place, is_view = located
         rows = self._execute(
             "SELECT column_name, data_type, comment, NOT is_nullable FROM duckdb_columns() "
             "WHERE schema_name = ? AND table_name = ? ORDER BY column_index",
-            *place,
+            *table.place,
         )
-        return StoredTable(place, is_view, [self._declared(place, *row) for row in rows])
+        return replace(table, columns=[self._declared(table.place, *row) for row in rows])
 
     def _declared(
         self, place: Name, name: str, stored_as: str, comment: str | None, not_null: bool
@@ -190,16 +185,16 @@ class ScriptCatalog:
             raise BadSql(f"the type {stored_as} of column {name!r} in {place} is not supported")
         return Declared(name, stored_as, rules, not_null)
 
-    def keep_rules(self, place: Name, column: Declared) -> None:
+    def keep_rules(self, table: StoredTable, column: Declared) -> None:
         if column.rules != ColumnRules():
             comment = literal(_RULES + json.encode(column.rules).decode())
-            self._execute(f"COMMENT ON COLUMN {sql_name(place)}.{quote(column.name)} IS {comment}")
+            self._execute(f"COMMENT ON COLUMN {table.sql}.{quote(column.name)} IS {comment}")
 
-    def move_identity(self, place: Name, column: Declared, to: int) -> None:
-        """Sets the number that the next row gets."""
+    def move_identity(self, table: StoredTable, column: Declared, to: int) -> None:
+        """Set the number that the next row gets."""
         assert column.rules.identity
         moved = structs.replace(column.rules.identity, next=to)
-        self.keep_rules(place, column.with_rules(identity=moved))
+        self.keep_rules(table, column.with_rules(identity=moved))
 
     def drop_temporary(self) -> None:
         for (name,) in self._execute(

@@ -1,11 +1,13 @@
-"""Reads what CREATE TABLE has in its parentheses."""
+"""Reads what follows CREATE TABLE."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from sqlglot import exp
 
 from lakefall.compiler.parsing.words import Words
 from lakefall.core.columns import INT, parse_type
+from lakefall.core.tables import Name
 from lakefall.engines.duckdb.scripts.catalog import ColumnRules, Declared, Identity, of_type
 
 # DuckDB's type for each of T-SQL's that takes no size.
@@ -19,17 +21,15 @@ _UNSUPPORTED = ("CHECK", "FOREIGN KEY", "INDEX", "PERIOD FOR")
 _AFTER_DEFAULT = (",", "NOT", "NULL", "CONSTRAINT", "IDENTITY", *_KEYS)
 
 
-@dataclass(frozen=True)
-class Definition:
-    """What CREATE TABLE says. `defaults` holds a SELECT of one value for each column with one."""
-
+class CreateTable(NamedTuple):
+    table: Name
     columns: list[Declared]
-    defaults: dict[str, exp.Expr]
-    keys: list[tuple[str, list[str]]]
+    defaults: dict[str, exp.Expr]  # Each is a SELECT of one value.
+    keys: list[tuple[str, list[str]]]  # PRIMARY KEY or UNIQUE, and its columns.
 
 
-def read_definition(words: Words) -> Definition:
-    definition = Definition([], {}, [])
+def read_create_table(words: Words) -> CreateTable:
+    definition = CreateTable(words.table(), [], {}, [])
     words.expect("(")
     while True:
         _skip_constraint_name(words)
@@ -50,7 +50,7 @@ def read_definition(words: Words) -> Definition:
     return definition
 
 
-def _column(words: Words, definition: Definition) -> Declared:
+def _column(words: Words, definition: CreateTable) -> Declared:
     column = _name_and_type(words)
     if column.type.kind == "text":
         column = column.with_rules(ignores_case=_ignores_case(words))
@@ -65,7 +65,8 @@ def _column(words: Words, definition: Definition) -> Declared:
                 default = words.until(*_AFTER_DEFAULT)
                 definition.defaults[column.name] = words.parse("SELECT (", default, ")")
         elif column.type == INT and words.take("IDENTITY"):
-            column = replace(column.with_rules(identity=_identity(words)), not_null=True)
+            seed, step = (words.number(","), words.number(")")) if words.take("(") else (1, 1)
+            column = replace(column.with_rules(identity=Identity(seed, step, seed)), not_null=True)
         else:
             words.expect("NULL")
     return column
@@ -100,18 +101,8 @@ def _ignores_case(words: Words) -> bool:
     return False
 
 
-def _identity(words: Words) -> Identity:
-    seed = step = 1
-    if words.take("("):
-        seed = words.number()
-        words.expect(",")
-        step = words.number()
-        words.expect(")")
-    return Identity(seed, step, next=seed)
-
-
 def _skip_constraint_name(words: Words) -> None:
-    """No statement that is supported can refer to it."""
+    """The name is of no use, as no statement that is supported can refer to it."""
     if words.take("CONSTRAINT"):
         words.name()
 

@@ -13,19 +13,23 @@ from lakefall.compiler.parsing.words import STARTS, Span, Words
 from lakefall.compiler.tree import BadSql
 from lakefall.core.tables import Name
 from lakefall.engines.duckdb.scripts.catalog import DEFAULT_SCHEMA
-from lakefall.engines.duckdb.scripts.definitions import Definition, read_definition
+from lakefall.engines.duckdb.scripts.definitions import CreateTable, read_create_table
 
 # These options change no result, or ask for what holds already.
 _HARMLESS = ("NOCOUNT ON", "NOCOUNT OFF", "XACT_ABORT ON", "ANSI_NULLS ON", "QUOTED_IDENTIFIER ON")
-_CHANGES = ("WITH", "SELECT", "INSERT", "UPDATE", "DELETE")
+_DATA_STATEMENTS = ("WITH", "SELECT", "INSERT", "UPDATE", "DELETE")
 _COMPOUND = {"+": exp.Add, "-": exp.Sub, "*": exp.Mul, "/": exp.Div, "%": exp.Mod}
 _LOCK_HINTS = ("HOLDLOCK", "PAGLOCK", "ROWLOCK", "SERIALIZABLE", "TABLOCK", "TABLOCKX", "UPDLOCK")
+_OWN_TRANSACTION = "a script runs in the load's transaction, so take out its own; THROW fails it"
+# The first words of the refused statements for which there is a way on to suggest.
 _REFUSED = {
+    **dict.fromkeys(("COMMIT", "ROLLBACK", "SAVE"), _OWN_TRANSACTION),
+    **dict.fromkeys(("BEGIN TRAN", "BEGIN TRANSACTION", "BEGIN DISTRIBUTED"), _OWN_TRANSACTION),
+    "BEGIN TRY": "TRY and CATCH are not supported; any error fails the load",
     "GO": "a file is one batch, so take out GO",
     "MERGE": "MERGE is not supported; write an UPDATE and an INSERT",
     "DECLARE": "variables are not supported; use a subquery or a #table",
 }
-_TRANSACTIONS = ("TRAN", "TRANSACTION", "DISTRIBUTED")
 _LOWEST_ERROR_SEVERITY = 11
 _FIRST_USER_ERROR = 50000
 # UPDATE and DELETE read their table under this schema, where it has a column that names each row.
@@ -68,33 +72,24 @@ class Truncate(NamedTuple):
     table: Name
 
 
-class Create(NamedTuple):
-    table: Name
-    definition: Definition
-
-
 class Drop(NamedTuple):
     table: Name
     if_exists: bool
 
 
 class Stop(NamedTuple):
-    """RETURN, or THROW with its `error`."""
+    """RETURN, or THROW with its `error`, in which `%%` stands for `%`."""
 
     error: str | None = None
 
 
 Computing = Evaluate | Insert | SelectInto | Update | Delete
-Action = Computing | Truncate | Create | Drop | Stop
-
-
-class Statement(NamedTuple):
-    line: int
-    action: Action
+Action = Computing | Truncate | CreateTable | Drop | Stop
+Statement = tuple[int, Action]  # An action with its line.
 
 
 def text_of(identifier: exp.Expr) -> str:
-    """sqlglot takes the # off the name of a temporary table."""
+    """The name as it was written: sqlglot takes the # off that of a temporary table."""
     if identifier.args.get("global_"):
         return f"##{identifier.name}"
     return f"#{identifier.name}" if identifier.args.get("temporary") else identifier.name
@@ -120,7 +115,8 @@ def _statements(words: Words, closer: str) -> list[Statement]:
 
 def _statement(words: Words) -> list[Statement]:
     line = words.line
-    _refuse_known(words)
+    if refusal := _REFUSED.get(words.peek()) or _REFUSED.get(f"{words.peek()} {words.peek(1)}"):
+        words.refuse(refusal)
     if words.take("BEGIN"):
         block = _statements(words, "END")
         words.expect("END")
@@ -129,31 +125,20 @@ def _statement(words: Words) -> list[Statement]:
         condition = words.parse("SELECT 1 WHERE (", words.until("THROW"), ")")
         then = _statement(words)
         has_else = words.take("ELSE") or words.take(";", "ELSE")
-        return [Statement(line, Evaluate(condition, then, _statement(words) if has_else else []))]
-    actions = _simple(words)
+        return [(line, Evaluate(condition, then, _statement(words) if has_else else []))]
+    actions = _actions(words)
     if words.peek() and not STARTS.fullmatch(words.peek()):
         words.unexpected()
-    return [Statement(line, action) for action in actions]
+    return [(line, action) for action in actions]
 
 
-def _refuse_known(words: Words) -> None:
-    """Refuse the statements for which there is a way on to suggest."""
-    first, second = words.peek(), words.peek(1)
-    if first in ("COMMIT", "ROLLBACK", "SAVE") or (first == "BEGIN" and second in _TRANSACTIONS):
-        words.refuse("a script runs in the load's transaction, so take out its own; THROW fails it")
-    if (first, second) == ("BEGIN", "TRY"):
-        words.refuse("TRY and CATCH are not supported; any error fails the load")
-    if first in _REFUSED:
-        words.refuse(_REFUSED[first])
-
-
-def _simple(words: Words) -> list[Action]:
-    if words.peek() in _CHANGES:
-        return [_change(words)]
+def _actions(words: Words) -> list[Action]:
+    if words.peek() in _DATA_STATEMENTS:
+        return [_data_statement(words)]
     if any(words.take("SET", *option.split()) for option in _HARMLESS):
         return []
     if words.take("CREATE", "TABLE"):
-        return [Create(words.table(), read_definition(words))]
+        return [read_create_table(words)]
     if words.take("DROP", "TABLE"):
         if_exists = words.take("IF", "EXISTS")
         return [Drop(table, if_exists) for table in words.listed(words.table)]
@@ -176,29 +161,22 @@ def _throw(words: Words) -> Stop:
     if words.number() < _FIRST_USER_ERROR:
         words.refuse(f"THROW takes a number from {_FIRST_USER_ERROR}")
     words.expect(",")
-    message = _message(words)
+    message = words.string(",")
     words.number()
     return Stop(message)
 
 
 def _raise_error(words: Words) -> Stop:
-    """T-SQL goes on after it, but the load fails all the same."""
-    message = _message(words)
+    """T-SQL goes on after a RAISERROR, but the load fails all the same."""
+    message = words.string(",")
     if words.number() < _LOWEST_ERROR_SEVERITY:
         words.refuse("a RAISERROR that is no error is not supported; use PRINT")
     words.expect(",")
-    words.number()
-    words.expect(")")
+    words.number(")")
     return Stop(message)
 
 
-def _message(words: Words) -> str:
-    message = words.string().replace("%%", "%")
-    words.expect(",")
-    return message
-
-
-def _change(words: Words) -> Action:
+def _data_statement(words: Words) -> Action:
     """A SELECT, INSERT, UPDATE or DELETE, as the SELECT of the rows that it is about."""
     ctes = words.until() if words.peek() == "WITH" else []
     if words.take("INSERT"):
@@ -209,7 +187,7 @@ def _change(words: Words) -> Action:
         words.take("FROM")
         line, target = words.line, _target(words)
         select = words.parse(ctes, "SELECT 0", _from_and_where(words))
-        return Delete(_aim(select, target, line), select)
+        return Delete(_select_row(select, target, line), select)
     if words.peek() != "SELECT":
         words.unexpected()
     select = first = words.parse(ctes, words.until(select=True))
@@ -224,7 +202,7 @@ def _change(words: Words) -> Action:
 
 
 def _target(words: Words) -> Name:
-    """One connection has all of DuckDB to itself, so a hint about locks changes nothing."""
+    """The table to change. Lock hints are skipped, as one connection has DuckDB to itself."""
     table = words.table()
     if words.take("WITH", "("):
         while words.peek() in (*_LOCK_HINTS, ","):
@@ -249,7 +227,7 @@ def _insert(words: Words, ctes: Span) -> Insert:
 
 
 def _values(words: Words, ctes: Span, table: Name, columns: list[str] | None) -> Insert:
-    """T-SQL gives the rows a common type, as UNION ALL does."""
+    """VALUES as a UNION ALL, which gives the rows a common type as T-SQL does."""
     pieces: list[str | Span] = []
     patterns = set()
     while not pieces or words.take(","):
@@ -284,7 +262,7 @@ def _update(words: Words, ctes: Span) -> Update:
         values += [", (", words.until(",", "FROM", "WHERE"), ")"]
     _check_once_each(words, columns)
     select = words.parse(ctes, "SELECT 0", *values, _from_and_where(words))
-    table = _aim(select, target, line)
+    table = _select_row(select, target, line)
     row, *outputs = select.expressions
     for column, sign, output in zip(columns, signs, outputs, strict=True):
         if sign:
@@ -302,12 +280,12 @@ def _from_and_where(words: Words) -> Span:
     return words.until() if words.peek() in ("FROM", "WHERE") else []
 
 
-def _aim(select: exp.Expr, target: Name, line: int) -> Name:
-    """Makes the first output the `ROW` of the table that is to change, and gives that table."""
+def _select_row(select: exp.Expr, target: Name, line: int) -> Name:
+    """Make the first output the `ROW` of the table that is to change, and return that table."""
     clauses = [name for name, arg in select.args.items() if arg]
     if not {"with_", "expressions", "from_", "joins", "where"}.issuperset(clauses):
         raise BadSql("UPDATE and DELETE take no clause but FROM and WHERE", line)
-    node = _find(select, target, line)
+    node = _find_target(select, target, line)
     if node is None:
         node = exp.table_(target.name, target.schema or None)
         node.this.meta["line"] = line
@@ -325,7 +303,7 @@ def _aim(select: exp.Expr, target: Name, line: int) -> Name:
     return table
 
 
-def _find(select: exp.Expr, target: Name, line: int) -> exp.Expr | None:
+def _find_target(select: exp.Expr, target: Name, line: int) -> exp.Expr | None:
     """The entry of FROM that the target means: by its alias, or else by its table."""
     entries = select.find_all(exp.Table, exp.Subquery, exp.Lateral)
     own = [each for each in entries if each.parent_select is select]

@@ -22,9 +22,8 @@ from lakefall.engines.duckdb.scripts.catalog import (
     StoredTable,
     of_type,
     shown,
-    sql_name,
 )
-from lakefall.engines.duckdb.scripts.definitions import Definition
+from lakefall.engines.duckdb.scripts.definitions import CreateTable
 from lakefall.engines.duckdb.scripts.selects import ReadTables, SelectCompiler, heeds_case
 from lakefall.lake.workbench import quote
 from lakefall.lake.workbench.lowering import LOWERING
@@ -81,16 +80,16 @@ class _Runner:
                 self._execute(f"DELETE FROM {table.sql}")
                 for column in table.columns:
                     if identity := column.rules.identity:
-                        self._catalog.move_identity(table.place, column, identity.seed)
-            case grammar.Create():
-                self._create(action.table, action.definition)
+                        self._catalog.move_identity(table, column, identity.seed)
+            case CreateTable():
+                self._create(action)
             case grammar.Drop():
                 if located := self._catalog.locate(action.table):
-                    self._execute(f"DROP TABLE {sql_name(located[0])}")
+                    self._execute(f"DROP TABLE {located.sql}")
                 elif not action.if_exists:
                     raise BadSql(f"there is no table {shown(action.table)!r} to drop")
             case grammar.Stop(str(error)):
-                raise BadSql(error)
+                raise BadSql(error.replace("%%", "%"))
         return ()
 
     def _to_change(self, name: Name, *, by_row: bool = False) -> StoredTable:
@@ -140,10 +139,10 @@ class _Runner:
         )
         if numbered and identity:
             following = identity.next + count * identity.step
-            self._catalog.move_identity(table.place, numbered, following)
+            self._catalog.move_identity(table, numbered, following)
 
     def _update(self, action: grammar.Update) -> None:
-        """Of several matches for one row, T-SQL takes any one."""
+        """If the join matches a row several times, one match is taken, as in T-SQL."""
         table = self._to_change(action.table, by_row=True)
         columns = _settable(table, action.columns)
         source = self._assigned(self._compiler.read(action.select), [_ROW, *columns])
@@ -158,41 +157,41 @@ class _Runner:
         query = rows.as_table(self._compiler.read(action.select))
         columns = _columns_for(query, self._compiler.tables)
         source = self._assigned(query, columns)
-        place = self._create(action.table, Definition(columns, {}, []))
-        self._execute(f"INSERT INTO {sql_name(place)} {source}")
+        table = self._create(CreateTable(action.table, columns, {}, []))
+        self._execute(f"INSERT INTO {table.sql} {source}")
         for column in columns:
             if identity := column.rules.identity:
                 furthest = f"{'max' if identity.step > 0 else 'min'}({quote(column.name)})"
-                [(last,)] = self._execute(f"SELECT {furthest} FROM {sql_name(place)}")
+                [(last,)] = self._execute(f"SELECT {furthest} FROM {table.sql}")
                 following = identity.seed if last is None else last + identity.step
-                self._catalog.move_identity(place, column, following)
+                self._catalog.move_identity(table, column, following)
 
-    def _create(self, name: Name, definition: Definition) -> Name:
-        if self._catalog.locate(name):
-            raise BadSql(f"there is a table or view {shown(name)!r} already")
-        place = self._catalog.place_for(name)
+    def _create(self, action: CreateTable) -> StoredTable:
+        if self._catalog.locate(action.table):
+            raise BadSql(f"there is a table or view {shown(action.table)!r} already")
+        place = self._catalog.place_for(action.table)
         if place.schema.lower() == "dbo":  # Azure SQL always has it.
             self._execute("CREATE SCHEMA IF NOT EXISTS dbo")
-        parts = [self._definition(column, definition) for column in definition.columns]
-        parts += [f"{kind} ({', '.join(map(quote, names))})" for kind, names in definition.keys]
-        temporary = name.name.startswith("#")
-        table = f"TEMP TABLE {quote(place.name)}" if temporary else f"TABLE {sql_name(place)}"
-        self._execute(f"CREATE {table} ({', '.join(parts)})")
-        for column in definition.columns:
-            self._catalog.keep_rules(place, column)
-        made = StoredTable(place, False, definition.columns)
-        for _, names in definition.keys:
-            key = [made.column(each) for each in names]
+        table = StoredTable(place, False, action.columns)
+        parts = [self._definition(each, action.defaults.get(each.name)) for each in table.columns]
+        parts += [f"{kind} ({', '.join(map(quote, names))})" for kind, names in action.keys]
+        temporary = action.table.name.startswith("#")
+        what = f"TEMP TABLE {quote(place.name)}" if temporary else f"TABLE {table.sql}"
+        self._execute(f"CREATE {what} ({', '.join(parts)})")
+        for column in table.columns:
+            self._catalog.keep_rules(table, column)
+        for _, names in action.keys:
+            key = [table.column(each) for each in names]
             if any(column.type.kind == "text" for column in key):
                 index = quote(" ".join([place.name, *names]))
-                compared = ", ".join(column.compared for column in key)
-                self._execute(f"CREATE UNIQUE INDEX {index} ON {made.sql} ({compared})")
-        return place
+                compared = ", ".join(column.as_key for column in key)
+                self._execute(f"CREATE UNIQUE INDEX {index} ON {table.sql} ({compared})")
+        return table
 
-    def _definition(self, column: Declared, definition: Definition) -> str:
+    def _definition(self, column: Declared, default: exp.Expr | None) -> str:
         text = f"{quote(column.name)} {column.stored_as}{' NOT NULL' if column.not_null else ''}"
-        if select := definition.defaults.get(column.name):
-            value = convert(tree.values_at(self._compiler.read(select), 0)[0], column.type)
+        if default:
+            value = convert(tree.values_at(self._compiler.read(default), 0)[0], column.type)
             if tree.nodes(Subquery, value):
                 raise BadSql("a DEFAULT cannot hold a subquery")
             text += f" DEFAULT ({column.stored(write_value(value, LOWERING))})"

@@ -15,13 +15,13 @@ from lakefall.compiler import tree
 from lakefall.compiler.bound import Read
 from lakefall.compiler.lowering import write_query
 from lakefall.compiler.parsing.queries import UNREADABLE, read_query
-from lakefall.compiler.parsing.scope import Context, Opened, Scope
+from lakefall.compiler.parsing.scope import Context, Opened, Problems, Scope
 from lakefall.compiler.semantics import rows
 from lakefall.compiler.semantics.conversion import literal
 from lakefall.compiler.tree import BadSql, Block, Call, Query, Value
 from lakefall.compiler.tree.operations import AggFn, Comparison, Fn, SubqueryFn
 from lakefall.compiler.tree.rewriting import Rewriter
-from lakefall.core.columns import INT, Column
+from lakefall.core.columns import INT, Column, ColumnType
 from lakefall.core.tables import Name
 from lakefall.engines.duckdb.scripts.catalog import ScriptCatalog, StoredTable
 from lakefall.engines.duckdb.scripts.grammar import ROW, TARGET, name_of, text_of
@@ -48,16 +48,16 @@ class SelectCompiler:
     tables: ReadTables = field(default_factory=dict)
     _names: dict[str, Name] = field(default_factory=dict)
 
-    def check(self, select: exp.Expr) -> tuple[Query, list[tuple[int, str]]]:
+    def check(self, select: exp.Expr, assumed: ColumnType | None = None) -> tuple[Query, Problems]:
         """The SELECT's tree, and the line and message of each mistake."""
         query: Query = UNREADABLE
         # The compiler is lenient about unknown columns once it has reported their table.
         unknown = [] if self.catalog else [(0, "the tables are unknown")]
-        context = Context(None, self._open, read_query, problems=unknown.copy())
+        context = Context(None, self._open, read_query, assumed=assumed, unsupported_in="")
+        context.problems += unknown
         with context.reporting(select):
             query = read_query(self._prepared(select, context), Scope(context))
-        found = context.problems[len(unknown) :]
-        return query, [(line, message.replace(" in a model", "")) for line, message in found]
+        return query, context.problems[len(unknown) :]
 
     def read(self, select: exp.Expr) -> Query:
         query, problems = self.check(select)
@@ -71,6 +71,7 @@ class SelectCompiler:
         return f"{select.ctes}\n{select.body}"
 
     def _prepared(self, select: exp.Expr, context: Context) -> exp.Expr:
+        """A copy that has the # back in its names, and an answer in place of each OBJECT_ID."""
         select = select.copy()
         for identifier in select.find_all(exp.Identifier):
             identifier.args = {"this": text_of(identifier)}
@@ -85,13 +86,11 @@ class SelectCompiler:
             if isinstance(call, exp.Anonymous) and call.name.upper() == "OBJECT_ID":
                 exists = False
                 with context.reporting(call):
-                    exists = self._exists(*_object_of(call))
+                    name, as_view = _object_of(call)
+                    located = self.catalog.locate(name) if self.catalog else None
+                    exists = located is not None and as_view in (None, located.is_view)
                 call.replace(exp.Literal.number(1) if exists else exp.Null())
         return select
-
-    def _exists(self, name: Name, as_view: bool | None) -> bool:
-        located = self.catalog.locate(name) if self.catalog else None
-        return located is not None and as_view in (None, located[1])
 
     def _open(self, dotted: str) -> Opened:
         name = self._names[dotted]
@@ -108,7 +107,7 @@ class SelectCompiler:
 
     def _source(self, read: Read) -> str:
         found = self.tables[read]
-        outputs = [column.reading for column in found.columns]
+        outputs = [column.as_output for column in found.columns]
         if read.pipeline == TARGET:
             outputs.append(f"rowid AS {quote(ROW)}")
         return f"(SELECT {', '.join(outputs)} FROM {found.sql})"
@@ -148,6 +147,8 @@ def _lowered(value: Value) -> Value:
 
 @dataclass
 class _AsTSql(Rewriter):
+    """Trims each text that is compared, and lowers it unless its collation is binary."""
+
     tables: ReadTables
 
     def query(self, query: Query) -> Query:
