@@ -5,7 +5,7 @@ import azure.functions as func
 from functions import current_app
 from lakefall.azure.failures import discreetly
 from lakefall.azure.handlers import on_message, on_poison
-from lakefall.azure.queues import CONNECTION, Extract, Intake, Message, Turn, poison_queue
+from lakefall.azure.queues import CONNECTION, Extract, Intake, Message, Turn
 
 blueprint = func.Blueprint()  # type: ignore[no-untyped-call]
 
@@ -17,10 +17,10 @@ def _listen(name: str, kind: type[Message]) -> None:
         with discreetly():
             on_message(current_app(), kind, message.get_body(), message.dequeue_count or 1)
 
+    poison = f"{kind.queue}-poison"  # Where the host moves a message after its last attempt.
+
     @blueprint.function_name(f"{name}_poison")
-    @blueprint.queue_trigger(
-        arg_name="message", queue_name=poison_queue(kind), connection=CONNECTION
-    )
+    @blueprint.queue_trigger(arg_name="message", queue_name=poison, connection=CONNECTION)
     def give_up(message: func.QueueMessage) -> None:
         with discreetly():
             on_poison(current_app(), kind, message.get_body())

@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import date, datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -16,9 +16,11 @@ from lakefall.core.report import Report, Run
 from lakefall.db.port import Result
 from lakefall.engines import DEPLOYED_ENGINE, engine_for
 from lakefall.ledger.work import Reload
-from lakefall.operations import actions, loading, preparing, reloads, steering
+from lakefall.operations import actions, loading, reloads, steering
 from lakefall.operations.actions import OperatorAction
 from lakefall.operations.dispatch import IDLE, INLINE, Dispatcher
+from lakefall.operations.history import KeyHistory, read_history
+from lakefall.operations.preparing import PREPARE, STEER, VERIFY
 from lakefall.operations.purge import purge, still_landed
 from lakefall.operations.query import run_query
 from lakefall.operations.status import Status, read_status
@@ -31,8 +33,6 @@ from lakefall.storage.port import Blob, Storage
 
 if TYPE_CHECKING:
     from pandas import DataFrame
-
-    from lakefall.operations.history import KeyHistory
 
 T = TypeVar("T")
 # Seconds before each new attempt. A paused serverless database needs about a minute to wake.
@@ -69,7 +69,7 @@ class Lakefall:
     ) -> T:
         """Calls `work` with a session, and again with a new one after a transient fault.
 
-        Work that `writes` must prepare the warehouse first, as each such use case does.
+        Work that `writes` must first prepare the warehouse, with an `Opening`.
         """
         report = report or Report()
 
@@ -85,18 +85,17 @@ class Lakefall:
         self, action: OperatorAction[T], dispatcher: Dispatcher, report: Report | None = None
     ) -> T:
         """Records an action once, however often it is retried, and dispatches its work."""
+        action.check(self.project)
         decision_id = new_id()
         return self.attempt(lambda s: action.perform(s, dispatcher, decision_id), report, True)
 
     def run(self, pipeline: str | None = None, *, force: date | None = None) -> Report:
         """Takes in new landing files and runs what is due. A named pipeline runs whatever its
         trigger. `force` first completes that date by hand."""
-        name = pipeline and self.project.pipeline(pipeline).name
-        names = loading.forcible(self.project, name, force)
+        names = loading.forcible(self.project, pipeline, force)
         forcing = [(new_id(), each, str(force)) for each in names]  # The same ids at each retry.
-        return self._write(
-            lambda s: loading.load(s, lambda: list_landing(s.project, s.landing), name, forcing)
-        )
+        listing = partial(list_landing, self.project, self.storage[0])
+        return self._write(lambda session: loading.load(session, listing, pipeline, forcing))
 
     def load(self, blobs: Collection[Blob]) -> Report:
         """As `run`, taking in only these landing files."""
@@ -120,10 +119,8 @@ class Lakefall:
         """As `query`, without pandas."""
         return self._retrying(lambda: run_query(self.project.folder, self.env, sql, as_of))
 
-    def history(self, entity: str, key: Sequence[str], pipeline: str | None = None) -> "KeyHistory":
+    def history(self, entity: str, key: Sequence[str], pipeline: str | None = None) -> KeyHistory:
         """A key's versions. `key` has one text for each of its columns."""
-        from lakefall.operations.history import read_history
-
         return self.attempt(lambda session: read_history(session, entity, key, pipeline))
 
     def status(self) -> Status:
@@ -138,7 +135,7 @@ class Lakefall:
 
     def prepare(self) -> Report:
         """Makes or changes tables and procedures, where that loses nothing."""
-        return self._write(lambda session: preparing.begin(session, preparing.PREPARE))
+        return self._write(PREPARE.begin)
 
     def prepare_plan(self) -> list[str]:
         """What `prepare` would do. Raises `UsageError` where it would refuse."""
@@ -182,7 +179,7 @@ class Lakefall:
     def purge(self, entity: str, key: Sequence[str]) -> Report:
         """Erases a key from every table and from the lake, for good. It does not ask first."""
         found = self.project.entity(entity)
-        return self._write(lambda session: purge(session, found, key), preparing.STEER)
+        return self._write(STEER.begin, lambda session: purge(session, found, key))
 
     def files_holding(self, entity: str, key: Sequence[str]) -> list[str]:
         """The landing files that hold a key, of those whose keys can be read."""
@@ -190,7 +187,7 @@ class Lakefall:
         return self._retrying(lambda: still_landed(self.storage[0], found, key))
 
     def verify(self) -> Report:
-        return self._write(verify, preparing.VERIFY)
+        return self._write(VERIFY.begin, verify)
 
     def reload(self, *tables: str, truncate: bool = False) -> Report:
         """Builds tables, or all of them, again from the lake, and then what is downstream.
@@ -205,25 +202,17 @@ class Lakefall:
         return self.perform(actions.RequestReload(list(tables), truncate), IDLE).reloads
 
     def cancel_reload(self, reload_id: str) -> None:
-        self._write(lambda session: reloads.cancel_reload(session, reload_id), preparing.STEER)
+        self._write(STEER.begin, lambda session: reloads.cancel_reload(session, reload_id))
 
     def _decide(self, action: OperatorAction[T], wait: bool) -> Report:
         report = Report()
         self.perform(action, INLINE if wait else IDLE, report)
         return report
 
-    def _write(
-        self, work: Callable[[Session], object], opening: preparing.Opening | None = None
-    ) -> Report:
-        """Attempts work that writes, after the `opening` if it does not begin with its own."""
-
-        def opened(session: Session) -> None:
-            if opening:
-                preparing.begin(session, opening)
-            work(session)
-
+    def _write(self, *steps: Callable[[Session], object]) -> Report:
+        """Attempts steps that write, in order and in one session."""
         report = Report()
-        self.attempt(opened, report, writes=True)
+        self.attempt(lambda session: [step(session) for step in steps], report, writes=True)
         return report
 
     def _retrying(self, once: Callable[[], T]) -> T:

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from lakefall.azure.failures import FunctionFailed
-from lakefall.azure.queues import Intake, Turn, poison_queue
+from lakefall.azure.queues import Intake, Turn
 from lakefall.core.errors import WarehouseError
 from lakefall.operations import loading
 from lakefall.steps.register import assets_for
@@ -85,8 +85,8 @@ def test_a_poisoned_file_is_tried_again_under_new_settings(deployed, monkeypatch
     assert deployed.versions("mart.item") == BOTH
 
     deployed.start()
-    deployed.app.queues.send_text(poison_queue(Intake), poison.message)
-    deployed.work(poison_queue(Intake))
+    deployed.app.queues.send_text(f"{Intake.queue}-poison", poison.message)
+    deployed.work(f"{Intake.queue}-poison")
     assert deployed.app.lakefall.status().poison == []
     assert not deployed.app.queues.is_empty(Intake)
 

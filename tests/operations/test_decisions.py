@@ -1,5 +1,7 @@
 """Withdraw, release, reject and force do what they say, and each can be undone."""
 
+from datetime import date
+
 import pytest
 
 from lakefall import UsageError
@@ -120,3 +122,35 @@ def test_a_decision_in_a_paused_pipeline_loads_nothing_that_came_meanwhile(local
     local.deliver({PATH: "k,v\nA,corrected\n", "item/2031-01-03.csv": "k,v\nC,x\n"})
     local.command("withdraw", "item/2031-01-02.csv")
     assert local.versions() == [("A", "x", 1, None)]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["pause", "nope"],
+        ["resume", "nope"],
+        ["unforce", "nope", "2031-01-01"],
+        ["run", "nope"],
+        ["run", "--force", "2030-01-01"],
+        ["reload", "nope"],
+        ["purge", "nope", "A", "--yes"],
+    ],
+    ids=" ".join,
+)
+def test_a_command_that_the_settings_refute_makes_no_warehouse(local, command):
+    pipeline = {"mandatory": ["item"], "valid_from": date(2031, 1, 1)}
+    local.configure(entities={"item": ITEM}, pipelines={"p": pipeline})
+    local.command(*command, exit_code=2)
+    assert not (local.folder / ".lakefall").exists()
+
+
+def test_a_request_that_the_settings_refute_makes_no_warehouse(local):
+    pipeline = {"mandatory": ["item"], "valid_from": date(2031, 1, 1)}
+    local.configure(entities={"item": ITEM}, pipelines={"p": pipeline})
+    with pytest.raises(UsageError, match="unknown pipeline"):
+        local.lakefall.request_run("nope")
+    with pytest.raises(UsageError, match="has no date 2030-01-01"):
+        local.lakefall.request_run("p", force=date(2030, 1, 1))
+    with pytest.raises(UsageError, match="unknown table"):
+        local.lakefall.request_reload("nope")
+    assert not (local.folder / ".lakefall").exists()

@@ -11,7 +11,7 @@ from lakefall.core.errors import NotFound, TransientError, UsageError, Warehouse
 from lakefall.core.report import Run
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.ledger.runs import Runs
-from lakefall.web.disclosure import SHOWN, WITHHELD, field_names, is_listed, without_values
+from lakefall.web.disclosure import SHOWN, WITHHELD, is_listed, without_values
 from lakefall.web.hosted import handle_console
 from lakefall.web.routes import ROUTES
 from lakefall.web.shapes import Page
@@ -116,4 +116,4 @@ def test_a_field_or_a_type_that_nobody_listed_is_withheld(monkeypatch):
 
 
 def test_each_listed_field_exists():
-    assert [kind for kind, names in SHOWN.items() if names - set(field_names(kind))] == []
+    assert [kind for kind, names in SHOWN.items() if names - set(kind.__annotations__)] == []

@@ -1,6 +1,7 @@
 """An action in the local console has the outcome that it has on the command line."""
 
 import json
+import threading
 import time
 from datetime import timedelta
 from http.client import HTTPConnection
@@ -9,6 +10,8 @@ import pytest
 
 from lakefall.core.clock import now
 from lakefall.operations import lake_purge
+from lakefall.operations.actions import RequestRun
+from lakefall.operations.background import ThreadDispatcher
 from tests.harness import ITEM
 
 PAIR = {name: ITEM | {"path": f"{name}/{{date}}.csv"} for name in "ab"}
@@ -85,3 +88,19 @@ def test_a_withdrawal_loads_no_further_date_where_a_run_takes_one(local, console
     console("withdraw", {"path": "item/2031-01-02.csv"})
     assert local.versions("p.item") == [("x", "1", 1, None)]
     assert [file["effect"] for file in preview["files"]] == ["unload"]
+
+
+def test_two_requests_for_one_queued_run_load_one_date(local):
+    pipeline = {"mandatory": ["item"], "sync": "first_new_date"}
+    pipeline["trigger"] = {"schedule": "0 0 29 2 *"}
+    local.configure(entities={"item": ITEM}, pipelines={"p": pipeline})
+    local.deliver({f"item/2031-01-0{n}.csv": f"k,v\nx,{n}\n" for n in (1, 2, 3)})
+    lakefall, both_asked = local.lakefall, threading.Event()
+    dispatcher = ThreadDispatcher(
+        lambda work, report: both_asked.wait() and lakefall.attempt(work, report, writes=True)
+    )
+    runs = {lakefall.perform(RequestRun("p"), dispatcher).id for _ in range(2)}
+    both_asked.set()
+    while dispatcher.activity.busy:
+        time.sleep(0.02)
+    assert (len(runs), local.versions("p.item")) == (1, [("x", "1", 1, None)])

@@ -58,4 +58,4 @@ class TimerDispatcher(QueueDispatcher):
     def run(self, session: Session, names: Collection[str], cause: Cause) -> None:
         poison = poison_ids(session)
         poisoned = {name for name in names if Turn(name).raw.id in poison}
-        super().run(session, worth_a_turn(session, sorted(names), poisoned, self.try_again), cause)
+        super().run(session, [*worth_a_turn(session, names, poisoned, self.try_again)], cause)

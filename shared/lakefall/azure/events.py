@@ -1,13 +1,13 @@
 """From an Event Grid event to the versions of the files that it announces."""
 
 import re
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated
 from urllib.parse import unquote
 
 import msgspec
 
+from lakefall.core.clock import utc
 from lakefall.core.errors import UsageError
 from lakefall.storage.port import Blob, Storage
 
@@ -30,8 +30,7 @@ class MalformedEvent(UsageError):
         return {"error": str(self)}
 
 
-@dataclass(frozen=True)
-class StorageEvent:
+class StorageEvent(msgspec.Struct, frozen=True):
     """An unchecked storage event, in the fields that Event Grid's schema and CloudEvents share."""
 
     id: object
@@ -53,13 +52,16 @@ class _Data(msgspec.Struct):
 
 
 def announced(event: StorageEvent, container: str, landing: Storage) -> list[Blob]:
-    """The finished files that an event names. An overwritten one too, to be told of as missed."""
+    """The finished files that an event names. An overwritten one too, to report it as missed."""
     if not isinstance(event.type, str):
         raise MalformedEvent("it has no type")
     if event.type not in COMPLETE_WRITES:
         return []
-    place, data = _SUBJECT.fullmatch(str(event.subject)), _read_data(event)
-    if place is None:
+    try:
+        data = msgspec.convert(event.data, _Data, strict=False)
+    except msgspec.ValidationError as error:
+        raise MalformedEvent(f"its data is not that of a storage event: {error}") from error
+    if (place := _SUBJECT.fullmatch(str(event.subject))) is None:
         raise MalformedEvent(f"its subject names no blob: {event.subject!r}")
     if place[1] != container or data.api not in COMPLETE_WRITES[event.type]:
         return []
@@ -74,13 +76,6 @@ def announced(event: StorageEvent, container: str, landing: Storage) -> list[Blo
     return [_written(event, data, names[0], found)]
 
 
-def _read_data(event: StorageEvent) -> _Data:
-    try:
-        return msgspec.convert(event.data, _Data, strict=False)
-    except msgspec.ValidationError as error:
-        raise MalformedEvent(f"its data is not that of a storage event: {error}") from error
-
-
 def _written(event: StorageEvent, data: _Data, name: str, found: list[Blob]) -> Blob:
     version = (data.version or "").strip('"')
     for blob in found:
@@ -88,7 +83,6 @@ def _written(event: StorageEvent, data: _Data, name: str, found: list[Blob]) -> 
             return blob
     if not re.fullmatch(r"\w{1,64}", version) or data.size is None or event.time is None:
         raise MalformedEvent("it lacks the eTag, the contentLength or the time of the write")
-    time = event.time.astimezone(UTC).replace(tzinfo=None)
     # It came before whatever overwrote it, though events are stamped a little after the write.
-    modified = min([time, *(blob.modified for blob in found)])
+    modified = min([utc(event.time), *(blob.modified for blob in found)])
     return Blob(found[0].path if found else name, version, data.size, modified)

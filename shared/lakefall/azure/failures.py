@@ -9,9 +9,6 @@ from lakefall.core.logs import summary
 class FunctionFailed(Exception):
     """Tells the Functions host to try again. The host logs it, so it has no part of the message."""
 
-    def __init__(self, error: Exception) -> None:
-        super().__init__(summary(error))
-
 
 @contextmanager
 def discreetly() -> Iterator[None]:
@@ -19,4 +16,4 @@ def discreetly() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise FunctionFailed(error) from None
+        raise FunctionFailed(summary(error)) from None

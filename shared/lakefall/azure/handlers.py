@@ -82,7 +82,7 @@ def _take_step(app: App, message: Message) -> None:
     with app.session() as session:
         match message:
             case Intake():
-                loading.read_file(session, app.dispatcher, message.lake_key)
+                loading.take_file(session, app.dispatcher, message.lake_key)
             case Turn():
                 loading.take_turn(session, app.dispatcher, message.pipeline, Cause.TRIGGER)
         session.ledger.poison.remove(message.raw.id)
@@ -101,4 +101,4 @@ def _extract(app: App, message: Extract) -> None:
         log("extracted", logging.INFO, done, rows=done.rows, snapshot=done.snapshot)
     else:
         with app.session() as session:  # Raises `Superseded` if the message is for newer settings.
-            preparing.begin(session, preparing.WORKER)
+            preparing.WORKER.begin(session)

@@ -13,7 +13,7 @@ from lakefall.storage.blob import Container
 from lakefall.storage.port import Blob
 
 STRETCH = 5000
-MOST_PREFIXES = 20
+MOST_PREFIXES = 20  # Each costs a request, so more are listed as the start that they share.
 # A younger file may still be being written, and its event is probably on its way.
 SETTLED = timedelta(minutes=5)
 
@@ -21,7 +21,7 @@ SETTLED = timedelta(minutes=5)
 class LandingScan(msgspec.Struct):
     """One pass over landing. Files are known by a digest, because a rename keeps the old time.
 
-    `earlier` has the files of the pass before. A change of the entities' paths starts afresh.
+    `seen` has this pass's files, and `earlier` the last one's. New entity paths start afresh.
     """
 
     paths: str = ""
@@ -36,7 +36,9 @@ class LandingScan(msgspec.Struct):
         if self.paths != paths:
             self.paths, self.prefixes, self.seen = paths, [], set()
         if not self.prefixes:
-            self.prefixes, self.marker = _prefixes(project), None
+            self.prefixes, self.marker = list(project.folders), None
+            if len(self.prefixes) > MOST_PREFIXES:
+                self.prefixes = [os.path.commonprefix(self.prefixes)]  # noqa: RUF071 (not a folder)
             self.earlier, self.seen = self.seen, set()
         settled = {_digest(b): b for b in self._stretch(landing) if b.modified <= now - SETTLED}
         new = [blob for digest, blob in settled.items() if digest not in self.earlier]
@@ -54,13 +56,6 @@ class LandingScan(msgspec.Struct):
                 return
             room -= len(blobs)
             del self.prefixes[0]
-
-
-def _prefixes(project: Project) -> list[str]:
-    """The folders that hold every file and marker of every entity. Each costs a request."""
-    if len(project.folders) <= MOST_PREFIXES:
-        return list(project.folders)
-    return [os.path.commonprefix(project.folders)]  # noqa: RUF071 (a listing takes any start)
 
 
 def _digest(blob: Blob) -> int:

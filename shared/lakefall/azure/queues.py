@@ -33,7 +33,7 @@ class RawMessage(NamedTuple):
 
 
 class Message(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """A hint that there is work. `waits` counts the transient faults that have put it off."""
+    """A hint that there is work. `waits` counts the transient faults that have delayed it."""
 
     queue: ClassVar[str]
     waits: int = 0
@@ -78,11 +78,6 @@ class Extract(Message, frozen=True):
     queue = "lakefall-extract"
     entity: str
     tick: datetime
-
-
-def poison_queue(kind: type[Message]) -> str:
-    """Where the Functions host moves a message after its last attempt."""
-    return f"{kind.queue}-poison"
 
 
 class Queues:

@@ -12,7 +12,7 @@ from lakefall.azure.dispatchers import TimerDispatcher
 from lakefall.azure.handlers import on_files
 from lakefall.azure.landing_scan import LandingScan
 from lakefall.azure.queues import Extract, Intake, Turn
-from lakefall.core.errors import Gone, TransientError
+from lakefall.core.errors import TransientError
 from lakefall.core.logs import log
 from lakefall.formats.scratch import SCRATCH
 from lakefall.lake.lake import TIMER_MEMORY, Lake
@@ -22,6 +22,7 @@ from lakefall.readiness.timing import deadlines_between, ticks_between
 from lakefall.steps import extract
 from lakefall.steps.prepare.stamp import stamp_of
 from lakefall.steps.register import assets_for
+from lakefall.storage.port import read_bytes, write_bytes
 
 # A little under five minutes, because no tick comes exactly on time.
 SWEEP_EVERY = timedelta(minutes=4, seconds=30)
@@ -67,7 +68,7 @@ def on_timer(app: App, now: datetime) -> None:
                 log("timer_put_off", logging.WARNING, error)
             else:
                 log("timer_failed", logging.ERROR, error)
-    _save(app, TIMER_MEMORY, memory)
+    write_bytes(app.lake, TIMER_MEMORY, msgspec.msgpack.encode(memory))
 
 
 def _send_messages(app: App, memory: TimerMemory, now: datetime) -> None:
@@ -100,7 +101,7 @@ def _attend_ledger(app: App, memory: TimerMemory, now: datetime) -> None:
 def _sweep_ledger(app: App, memory: TimerMemory, now: datetime, try_again: set[str]) -> None:
     reading, running = not app.queues.is_empty(Intake), not app.queues.is_empty(Turn)
     with app.session() as session:
-        preparing.begin(session, preparing.WORKER)
+        preparing.WORKER.begin(session)
         memory.journal = int(session.ledger.state.get(JOURNAL_READ) or 0)
         dispatcher = TimerDispatcher(app.queues, reading, try_again)
         memory.waiting = sorted(loading.sweep(session, dispatcher, lambda: now))
@@ -119,7 +120,7 @@ def _sweep_storage(app: App, memory: TimerMemory, now: datetime) -> None:
     # A file with a manifest was announced and read, and is no reason to wake the database.
     if any(lake.manifest(a) is None for blob in blobs for a in assets_for(app.project, blob)):
         on_files(app, [replace(blob, presumed_whole=True) for blob in blobs])
-    _save(app, _SCAN, scan)
+    write_bytes(app.lake, _SCAN, msgspec.msgpack.encode(scan))
     for blob in list(app.lake.list(SCRATCH)):
         if now - blob.modified > SCRATCH_LASTS:
             app.lake.delete(blob.path)
@@ -131,12 +132,6 @@ def _sweep_storage(app: App, memory: TimerMemory, now: datetime) -> None:
 def _load(app: App, path: str, fresh: Saved) -> Saved:
     """Starting afresh costs only time, so a file that is missing or damaged is no error."""
     try:
-        with app.lake.read(path) as stream:
-            return msgspec.msgpack.decode(stream.read(), type=type(fresh))
-    except (Gone, msgspec.DecodeError):
+        return msgspec.msgpack.decode(read_bytes(app.lake, path) or b"", type=type(fresh))
+    except msgspec.DecodeError:
         return fresh
-
-
-def _save(app: App, path: str, state: TimerMemory | LandingScan) -> None:
-    with app.lake.write(path) as stream:
-        stream.write(msgspec.msgpack.encode(state))

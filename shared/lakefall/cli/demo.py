@@ -34,9 +34,8 @@ def demo(folder: Path, name: Path) -> None:
                 stream.write(content.encode())
             say(f"+ landing/{path}")
 
-    def show(*queries: str) -> None:
-        for sql in queries:
-            say(f"\n{format_table(lakefall.rows(sql))}")
+    def show_tables() -> None:
+        say("\n".join(f"\n{format_table(lakefall.rows(sql))}" for sql in (HISTORY, SALES)))
 
     headers, details = zip(*map(example.orders, (1, 2, 3)), strict=True)
     _heading("1. The first day's files land, all but the order lines. The date waits.")
@@ -51,13 +50,13 @@ def demo(folder: Path, name: Path) -> None:
     land(2, header=headers[1], detail=details[1])
     land(3, header=headers[2], detail=details[2], customer=example.customers({"C001": "Ghent"}))
     finish(lakefall.run())
-    show(HISTORY, SALES)
+    show_tables()
 
     _heading("4. A late file: on the second day, C001 was in Leuven.")
     say("It is spliced into the history, and that day's sales move with it.")
     land(2, customer=example.customers({"C001": "Leuven"}))
     finish(lakefall.run())
-    show(HISTORY, SALES)
+    show_tables()
 
     _heading("5. Is that what timely files would have given?")
     finish(lakefall.verify(), idle="Yes: the warehouse matches a rebuild from the lake.")

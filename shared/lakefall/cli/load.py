@@ -49,8 +49,9 @@ def run(lakefall: Lakefall, pipeline: str | None, force: datetime | None) -> Non
 
     A named PIPELINE runs whatever its trigger.
     """
-    report = lakefall.run(pipeline, force=force.date() if force else None)
-    finish(report, idle="Nothing new to load.")
+    finish(
+        lakefall.run(pipeline, force=force.date() if force else None), idle="Nothing new to load."
+    )
 
 
 @click.command()

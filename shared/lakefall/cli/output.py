@@ -54,7 +54,7 @@ def _visible(text: str) -> str:
 
 
 def describe_run(run: Run) -> str:
-    """A run that failed may have loaded some dates first."""
+    """What a run loaded, or why it failed. One that failed may have loaded some dates first."""
     if run.state != "failed":
         return _describe_load(run)
     failure = f"{run.pipeline}: the run failed: {run.error}"

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -12,10 +11,8 @@ import msgspec
 from lakefall.api import Lakefall
 from lakefall.cli.output import FORMATS, TAKES_KEY, OnProject, describe_run, format_table, say
 from lakefall.db.port import Result
+from lakefall.operations.history import KeyHistory
 from lakefall.operations.status import PipelineStatus, Status
-
-if TYPE_CHECKING:
-    from lakefall.operations.history import KeyHistory
 
 PASSED_OVER_SHOWN = 50
 _ENDED = ("", "(ended)", "", "")
@@ -61,8 +58,7 @@ def _status_lines(found: Status) -> Iterator[str]:
 
 
 def _pipeline_lines(pipeline: PipelineStatus) -> Iterator[str]:
-    name, last_run = pipeline.name, pipeline.last_run
-    through = pipeline.loaded_through
+    name, last_run, through = pipeline.name, pipeline.last_run, pipeline.loaded_through
     yield f"{name}: loaded through {through}" if through else f"{name}: nothing loaded yet"
     if last_run and last_run.state == "failed":
         yield describe_run(last_run)
@@ -136,7 +132,7 @@ def history(lakefall: Lakefall, entity: str, key: tuple[str, ...], pipeline: str
     say(format_table(Result(["from", "file", "column", "was", "is"], list(_history_lines(found)))))
 
 
-def _history_lines(found: "KeyHistory") -> Iterator[tuple[object, ...]]:
+def _history_lines(found: KeyHistory) -> Iterator[tuple[object, ...]]:
     before = None
     for version in found.versions:
         if before and before.valid_to != version.valid_from:

@@ -19,9 +19,7 @@ def attributes(connection_string: str) -> list[tuple[str, str]]:
 
 def without_secrets(message: str, connection_string: str) -> str:
     """Masks each value of the connection string that is not known to be harmless."""
-    values = [
-        value for key, value in attributes(connection_string) if not _NOT_SECRET.fullmatch(key)
-    ]
+    values = [text for key, text in attributes(connection_string) if not _NOT_SECRET.fullmatch(key)]
     secrets = {each for value in values if value for each in (value, value.replace("}}", "}"))}
     for secret in sorted(secrets, key=len, reverse=True):
         message = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", message)
@@ -34,9 +32,6 @@ def address(connection_string: str, reported_server: str) -> list[str]:
     A DSN hides that, so there the name that the server reports stands in for it.
     """
     given = attributes(connection_string)
-    servers = [value for keyword, value in given if _SERVER.fullmatch(keyword)]
-    plain = [
-        re.sub(r"^tcp:|,1433$", "", server.lower().replace(" ", ""))
-        for server in servers or [reported_server]
-    ]
+    servers = [value for keyword, value in given if _SERVER.fullmatch(keyword)] or [reported_server]
+    plain = [re.sub(r"^tcp:|,1433$", "", server.lower().replace(" ", "")) for server in servers]
     return plain + sorted(value for keyword, value in given if _WITHIN_SERVER.fullmatch(keyword))

@@ -1,10 +1,11 @@
 """Makes, opens and replaces a DuckDB file that other processes may want at the same moment."""
 
+import glob
 import os
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -80,19 +81,17 @@ class DuckDbFile:
                 connection.close()  # Windows replaces no file that is open.
                 copy.replace(self.path)
                 _flush_folder(self.path.parent)
-                for left in self.path.parent.iterdir():
-                    if left == self.temp_folder or left.name.startswith(f"{self.path.name}.wal"):
-                        _remove(left)
-                shutil.rmtree(self._rewrite_folder)
+                logs = self.path.parent.glob(f"{glob.escape(self.path.name)}.wal*")
+                _remove([*logs, self.temp_folder, self._rewrite_folder])
         except (duckdb.Error, OSError):
             # Frees the disk, unless the connection is closed: then another may be rewriting.
             with suppress(duckdb.Error, OSError):
                 connection.execute("DETACH DATABASE IF EXISTS rewritten")
-                self._clear_copies()
+                _remove(self._rewrite_folder.iterdir())
             raise
 
     def _copy(self, connection: duckdb.DuckDBPyConnection) -> Path:
-        self._clear_copies()
+        _remove(self._rewrite_folder.iterdir())
         copy, catalog = self._rewrite_folder / self.path.name, quote(self.catalog)
         connection.execute(f"CHECKPOINT {catalog}")  # The old file's log would not fit the new one.
         _attach(connection, copy, "rewritten", read_only=False)
@@ -108,10 +107,6 @@ class DuckDbFile:
         copy.touch()
         return copy
 
-    def _clear_copies(self) -> None:
-        for left in self._rewrite_folder.iterdir():
-            _remove(left)
-
 
 def _attach(connection: duckdb.DuckDBPyConnection, path: Path, name: str, read_only: bool) -> None:
     # Only ATTACH can size row groups. Without TYPE, DuckDB would guess from a damaged header.
@@ -119,11 +114,12 @@ def _attach(connection: duckdb.DuckDBPyConnection, path: Path, name: str, read_o
     connection.execute(f"ATTACH IF NOT EXISTS {literal(path)} AS {quote(name)} ({how})")
 
 
-def _remove(path: Path) -> None:
-    if path.is_dir():
-        shutil.rmtree(path)
-    else:
-        path.unlink()
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_dir():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
 
 
 @contextmanager

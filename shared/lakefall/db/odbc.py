@@ -15,6 +15,7 @@ pyodbc.pooling = False
 pyodbc.native_uuid = True
 
 LOGIN_TIMEOUT_SECONDS = 30
+_DRIVER = re.compile(r"ODBC Driver \d+ for SQL Server")
 _ACCESS_TOKEN = 1256  # SQL_COPT_SS_ACCESS_TOKEN
 _TOKEN_SCOPE = "https://database.windows.net/.default"
 _LOGIN_KEYWORDS = {"uid", "pwd", "authentication", "trusted_connection", "dsn"}
@@ -27,14 +28,9 @@ _DUPLICATE_NUMBERS = {2601, 2627}
 
 
 def newest_driver() -> str:
-    drivers: list[str] = [
-        name for name in pyodbc.drivers() if re.fullmatch(r"ODBC Driver \d+ for SQL Server", name)
-    ]
-    if not drivers:
-        raise UsageError(
-            "no ODBC driver for SQL Server is installed; install Microsoft's Driver 18"
-        )
-    return max(drivers)
+    if newest := max(filter(_DRIVER.fullmatch, pyodbc.drivers()), default=None):
+        return str(newest)
+    raise UsageError("no ODBC driver for SQL Server is installed; install Microsoft's Driver 18")
 
 
 def connect(connection_string: str) -> pyodbc.Connection:
@@ -59,11 +55,9 @@ def explain(error: pyodbc.Error) -> LakefallError:
     # The driver ends each message with its number. Elsewhere, a number may be a row's value.
     numbers = {int(n) for n in re.findall(r"\((\d+)\)(?= \(SQL\w+\)|; \[|$)", text)}
     message = re.sub(r"(\[[^\]]*\] ?){2,}| \(SQL\w+\)", "", text)
-    explained: LakefallError
-    if numbers & _TRANSIENT_NUMBERS or state.startswith(_TRANSIENT_STATES):
-        explained = TransientError(message)
-    else:
-        explained = Conflict(message) if numbers & _DUPLICATE_NUMBERS else WarehouseError(message)
+    is_transient = numbers & _TRANSIENT_NUMBERS or state.startswith(_TRANSIENT_STATES)
+    final = Conflict if numbers & _DUPLICATE_NUMBERS else WarehouseError
+    explained = TransientError(message) if is_transient else final(message)
     explained.code = max(numbers, default=None)
     return explained
 

@@ -9,11 +9,14 @@ from itertools import count
 
 import msgspec
 
-from lakefall.core.errors import Damaged
 from lakefall.lake.records import Entry, read_record, write_record
 from lakefall.storage.port import Storage
 
 _FOLDER = "journal/"
+_ADVICE = (
+    "Put it back from a backup of the lake; or delete it, which loses any decision that it held, "
+    "and run `lakefall reload`"
+)
 
 
 def entry_path(number: int) -> str:
@@ -29,10 +32,7 @@ class Journal:
         return self._storage.stat(entry_path(number)) is not None
 
     def is_intact(self, number: int) -> bool:
-        try:
-            return read_record(self._storage, entry_path(number), Entry) is not None
-        except Damaged:
-            return False
+        return read_record(self._storage, entry_path(number), Entry) is not None
 
     def append(self, entry: Entry, after: int) -> None:
         """Writes the entry under the first free number above `after`, even beside other writers."""
@@ -53,13 +53,6 @@ class Journal:
     def read(self, numbers: Iterable[int]) -> Iterator[tuple[int, Entry]]:
         """The entries with these numbers, up to the first that is missing."""
         for number in numbers:
-            try:
-                entry = read_record(self._storage, entry_path(number), Entry)
-            except Damaged as error:
-                raise Damaged(
-                    f"{error}. Put it back from a backup of the lake; or delete it, which loses "
-                    "any decision that it held, and run `lakefall reload`"
-                ) from error
-            if entry is None:
+            if (entry := read_record(self._storage, entry_path(number), Entry, _ADVICE)) is None:
                 return
             yield number, entry

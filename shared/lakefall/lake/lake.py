@@ -20,11 +20,11 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from lakefall.core.assets import Asset
-from lakefall.core.errors import Damaged, Gone
+from lakefall.core.errors import Gone
 from lakefall.lake.journal import Journal
 from lakefall.lake.purged import Purges, purges_digest
 from lakefall.lake.records import FORMAT, Manifest, Outcome, read_record, write_record
-from lakefall.storage.port import Storage
+from lakefall.storage.port import Storage, read_bytes
 
 CHUNK_BYTES = 4 << 20
 # What the timer of a Function App remembers. A lake that has it is that of a deployment.
@@ -53,9 +53,8 @@ class Lake:
 
     def scrubbed_digests(self, asset: Asset) -> Iterator[str]:
         """The digests that the original had after purges. They outlast a lost manifest."""
-        for path in self.scrub_receipts(asset):
-            with suppress(Gone), self.storage.read(path) as stream:
-                yield stream.read().decode(errors="replace")
+        receipts = (read_bytes(self.storage, path) for path in self.scrub_receipts(asset))
+        return (receipt.decode(errors="replace") for receipt in receipts if receipt)
 
     def manifest_path(self, asset: Asset) -> str:
         return f"{self.folder(asset)}manifest.json"
@@ -80,9 +79,7 @@ class Lake:
 
     def manifests(self, paths: Iterable[str]) -> Iterator[Manifest]:
         """The manifests that can be read, in the format that they were written in."""
-        for path in paths:
-            with suppress(Damaged):
-                yield from filter(None, [read_record(self.storage, path, Manifest)])
+        return filter(None, (read_record(self.storage, path, Manifest) for path in paths))
 
     def upgraded(self, manifest: Manifest) -> Manifest:
         """Adds what format 1 did not record: the digest of an original that a purge rewrote."""
@@ -98,21 +95,16 @@ class Lake:
 
     def outcome(self, asset: Asset, readings: Iterable[str | None]) -> Outcome | None:
         """The asset's outcome under the first of the readings that has an intact one."""
-        for reading in readings:
-            with suppress(Damaged):
-                if found := read_record(self.storage, self.outcome_path(asset, reading), Outcome):
-                    return found
-        return None
+        found = (read_record(self.storage, self.outcome_path(asset, r), Outcome) for r in readings)
+        return next(filter(None, found), None)
 
 
 def digest_of(storage: Storage, path: str, limit: int = sys.maxsize) -> str | None:
     """The SHA-256 of the file's first `limit` bytes, or None if there is no such file."""
-    try:
-        with storage.read(path) as stream:
-            digest = hashlib.sha256()
-            while chunk := stream.read(min(CHUNK_BYTES, limit)):
-                digest.update(chunk)
-                limit -= len(chunk)
-    except Gone:
-        return None
-    return digest.hexdigest()
+    with suppress(Gone), storage.read(path) as stream:
+        digest = hashlib.sha256()
+        while chunk := stream.read(min(CHUNK_BYTES, limit)):
+            digest.update(chunk)
+            limit -= len(chunk)
+        return digest.hexdigest()
+    return None

@@ -7,9 +7,9 @@ import msgspec
 
 from lakefall.core.assets import Asset
 from lakefall.core.columns import Column
-from lakefall.core.errors import Damaged, Gone, StorageError
+from lakefall.core.errors import Damaged, StorageError
 from lakefall.core.rows import Finding
-from lakefall.storage.port import Storage
+from lakefall.storage.port import Storage, read_bytes, write_bytes
 
 FORMAT = 2
 Action = Literal[
@@ -92,20 +92,18 @@ R = TypeVar("R", bound=LakeRecord)
 
 
 def write_record(storage: Storage, path: str, record: LakeRecord) -> None:
-    with storage.write(path) as stream:
-        stream.write(msgspec.json.encode(record))
+    write_bytes(storage, path, msgspec.json.encode(record))
 
 
-def read_record(storage: Storage, path: str, kind: type[R]) -> R | None:
-    """The record, or None if there is no such file."""
-    try:
-        with storage.read(path) as stream:
-            content = stream.read()
-    except Gone:
+def read_record(storage: Storage, path: str, kind: type[R], advice: str = "") -> R | None:
+    """The record, or None if it is missing or damaged. Given `advice`, damage raises with that."""
+    if (content := read_bytes(storage, path)) is None:
         return None
     try:
         if msgspec.json.decode(content, type=LakeRecord).format > FORMAT:
             raise StorageError(f"{path} in the lake was written by a newer Lakefall; upgrade")
         return msgspec.json.decode(content, type=kind)
     except (msgspec.DecodeError, UnicodeError) as error:
-        raise Damaged(f"{path} in the lake is damaged: {error}") from error
+        if advice:
+            raise Damaged(f"{path} in the lake is damaged: {error}. {advice}") from error
+        return None

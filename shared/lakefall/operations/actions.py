@@ -18,7 +18,7 @@ from lakefall.ledger.work import Reload
 from lakefall.operations.decisions import decide
 from lakefall.operations.dispatch import Dispatcher
 from lakefall.operations.loading import forcible
-from lakefall.operations.preparing import LOCAL_RUN_REQUEST, REQUEST, STEER, begin
+from lakefall.operations.preparing import LOCAL_RUN_REQUEST, REQUEST, STEER
 from lakefall.operations.reloads import find_tables, request_reloads
 from lakefall.operations.window import PipelineWindow, read_pending, read_window
 from lakefall.readiness.plan import Plan, Situation, plan
@@ -69,6 +69,9 @@ class RequestedReloads(Struct, frozen=True):
 
 
 class OperatorAction(Struct, Generic[T], frozen=True, forbid_unknown_fields=True):
+    def check(self, project: Project) -> None:
+        """Raises if the settings alone show that the request is wrong, before any connection."""
+
     def perform(self, session: Session, dispatcher: Dispatcher, decision_id: str) -> T:
         """Records the work and dispatches it. Called again with the same id, it counts once."""
         raise NotImplementedError
@@ -77,31 +80,38 @@ class OperatorAction(Struct, Generic[T], frozen=True, forbid_unknown_fields=True
         raise NotImplementedError
 
 
-class RequestRun(OperatorAction[Run], frozen=True):
+class PipelineAction(OperatorAction[T], frozen=True):
+    pipeline: Text
+
+    def check(self, project: Project) -> None:
+        project.pipeline(self.pipeline)
+
+
+class RequestRun(PipelineAction[Run], frozen=True):
     """Run a pipeline, whatever its trigger."""
 
-    pipeline: Text
     force: Annotated[date | None, Meta(description="A date to count as complete.")] = None
 
+    def check(self, project: Project) -> None:
+        super().check(project)
+        forcible(project, self.pipeline, self.force)
+
     def perform(self, session: Session, dispatcher: Dispatcher, decision_id: str) -> Run:
-        name = session.project.pipeline(self.pipeline).name
-        forcing = forcible(session.project, name, self.force)
-        begin(session, LOCAL_RUN_REQUEST if dispatcher.local else REQUEST)
-        if forcing:
+        name, runs = self.pipeline, session.ledger.runs
+        (LOCAL_RUN_REQUEST if dispatcher.local else REQUEST).begin(session)
+        if self.force:
             decide(session, decision_id, "force", name, [str(self.force)])
-        run = next((r for r in session.ledger.runs.unfinished(name) if r.state == "queued"), None)
-        if run is None:
-            session.ledger.runs.add(run := Run(pipeline=name))
-        dispatcher.run(session, [name], Cause.MANUAL)
+        if not (run := next((r for r in runs.unfinished(name) if r.state == "queued"), None)):
+            runs.add(run := Run(pipeline=name))
+        # The queued run is what overrides the trigger, so two requests for it make one run.
+        dispatcher.run(session, [name], Cause.TRIGGER)
         return run
 
     def preview(self, session: Session, dispatcher: Dispatcher) -> Preview:
         """What a manual run would load."""
         project, pipeline = session.project, session.project.pipeline(self.pipeline)
         window = read_pending(session, pipeline)
-        forced = set(window.situation.forced)
-        if self.force and forcible(project, pipeline.name, self.force):
-            forced.add(self.force)
+        forced = {*window.situation.forced, *([self.force] if self.force else [])}
         planned = plan(pipeline, replace(window.situation, forced=forced), not window.paused)
         files = planned_files(pipeline, planned)
         if dispatcher.local:
@@ -122,11 +132,14 @@ class RequestReload(OperatorAction[RequestedReloads], frozen=True):
     tables: Annotated[list[Text], Meta(min_length=1)]
     truncate: Annotated[bool, Meta(description="Empty them first, so rows get new keys.")] = False
 
+    def check(self, project: Project) -> None:
+        find_tables(project, self.tables)
+
     def perform(
         self, session: Session, dispatcher: Dispatcher, decision_id: str
     ) -> RequestedReloads:
+        REQUEST.begin(session)
         tables = find_tables(session.project, self.tables)
-        begin(session, REQUEST)
         return RequestedReloads(request_reloads(session, tables, self.truncate))
 
     def preview(self, session: Session, dispatcher: Dispatcher) -> Preview:
@@ -135,15 +148,14 @@ class RequestReload(OperatorAction[RequestedReloads], frozen=True):
         return preview_of(session.project, [], notes, find_tables(session.project, self.tables))
 
 
-class Unforce(OperatorAction[Decided], frozen=True):
+class Unforce(PipelineAction[Decided], frozen=True):
     """Undo a forced date."""
 
-    pipeline: Text
     date: date
 
     def perform(self, session: Session, dispatcher: Dispatcher, decision_id: str) -> Decided:
-        name, decisions = session.project.pipeline(self.pipeline).name, session.ledger.decisions
-        begin(session, STEER)
+        name, decisions = self.pipeline, session.ledger.decisions
+        STEER.begin(session)
         if not decisions.has(decision_id) and self.date not in decisions.forced().get(name, ()):
             raise UsageError(
                 f"{name} {self.date} is not forced; `lakefall status` lists those that are"
@@ -164,16 +176,13 @@ class Unforce(OperatorAction[Decided], frozen=True):
         return preview_of(session.project, planned_files(pipeline, planned), notes)
 
 
-class Pause(OperatorAction[Decided], frozen=True):
+class Pause(PipelineAction[Decided], frozen=True):
     """Stop a pipeline loading new files. They are still taken in."""
 
-    pipeline: Text
-
     def perform(self, session: Session, dispatcher: Dispatcher, decision_id: str) -> Decided:
-        name = session.project.pipeline(self.pipeline).name
-        begin(session, STEER)
-        decide(session, decision_id, "pause", name)
-        return Decided([name])
+        STEER.begin(session)
+        decide(session, decision_id, "pause", self.pipeline)
+        return Decided([self.pipeline])
 
     def preview(self, session: Session, dispatcher: Dispatcher) -> Preview:
         """The files that are ready, and that a pause would keep waiting."""
@@ -184,17 +193,14 @@ class Pause(OperatorAction[Decided], frozen=True):
         return Preview(files[:MAX_FILES], len(files), [], notes)
 
 
-class Resume(OperatorAction[Decided], frozen=True):
+class Resume(PipelineAction[Decided], frozen=True):
     """Let a paused pipeline load again."""
 
-    pipeline: Text
-
     def perform(self, session: Session, dispatcher: Dispatcher, decision_id: str) -> Decided:
-        name = session.project.pipeline(self.pipeline).name
-        begin(session, STEER)
-        decide(session, decision_id, "resume", name)
-        dispatcher.run(session, [name], Cause.TRIGGER)
-        return Decided([name])
+        STEER.begin(session)
+        decide(session, decision_id, "resume", self.pipeline)
+        dispatcher.run(session, [self.pipeline], Cause.TRIGGER)
+        return Decided([self.pipeline])
 
     def preview(self, session: Session, dispatcher: Dispatcher) -> Preview:
         """What a paused pipeline would load at its next run."""

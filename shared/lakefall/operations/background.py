@@ -30,7 +30,7 @@ class Activity(Struct, frozen=True):
 
 class ThreadDispatcher(Dispatcher):
     def __init__(self, attempt: Callable[[Callable[[Session], None], Report], None]) -> None:
-        """`attempt` calls its first argument with a new session for writing."""
+        """Starts the thread. `attempt` calls its first argument with a new session for writing."""
         self._attempt = attempt
         self._turns: Queue[tuple[str, Cause]] = Queue()
         self._activity = Activity()  # Only the thread replaces it.
@@ -58,7 +58,8 @@ class ThreadDispatcher(Dispatcher):
 
         def work(session: Session) -> None:
             session = replace(session, progress=self._progress)
-            if cause is Cause.MANUAL:  # As `lakefall run NAME`, listing only that pipeline's files.
+            # A requested run is as `lakefall run NAME`, but lists only that pipeline's files.
+            if session.ledger.runs.unfinished(name):
                 load(session, lambda: list_landing(session.project, session.landing, name), name)
             else:
                 take_turn(session, INLINE, name, cause)
@@ -75,7 +76,5 @@ class ThreadDispatcher(Dispatcher):
 
     def _progress(self, items: Sequence[Any], label: str) -> Iterator[Any]:
         for done, item in enumerate(items):
-            self._activity = structs.replace(
-                self._activity, label=label, done=done, total=len(items)
-            )
+            self._activity = Activity(True, label, done, len(items), self._activity.turns)
             yield item

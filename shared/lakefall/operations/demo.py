@@ -48,16 +48,13 @@ def products() -> str:
 def orders(number: int) -> tuple[str, str]:
     """A day's order headers and their lines, the same every time."""
     chance = random.Random(number)
-    headers, lines = [], []
+    headers, lines = ["order_id,customer_id,ordered_at"], ["order_id,line,sku,quantity,unit_price"]
     for index in range(ORDERS_A_DAY):
         order, customer = 1000 * number + index, list(_CUSTOMERS)[index % len(_CUSTOMERS)]
         headers.append(f"{order},{customer},{day(number)} {8 + index:02}:{chance.randrange(60):02}")
         for line, sku in enumerate(chance.sample(list(_PRODUCTS), chance.randint(1, 3)), 1):
             lines.append(f"{order},{line},{sku},{chance.randint(1, 4)},{_PRODUCTS[sku][2]}")
-    return (
-        _csv("order_id,customer_id,ordered_at", *headers),
-        _csv("order_id,line,sku,quantity,unit_price", *lines),
-    )
+    return _csv(*headers), _csv(*lines)
 
 
 def _csv(*lines: str) -> str:

@@ -22,7 +22,7 @@ class Dispatcher:
     lock_wait: float = LOCK_WAIT_SECONDS
 
     def read(self, session: Session, assets: Collection[Asset]) -> None:
-        """Has intake read registered files."""
+        """Takes registered files into the lake."""
         for asset in session.progress(sorted(assets, key=lambda each: each.path), "Reading files"):
             try:
                 for part in take_in(session, asset.lake_key):
@@ -31,8 +31,12 @@ class Dispatcher:
                 session.report.unread.append(f"{asset.path}: {error}; the next run tries again")
 
     def run(self, session: Session, names: Collection[str], cause: Cause) -> None:
-        """Gives each named pipeline a turn. The ledger holds what it is to do."""
-        run_in_order(session, names, cause)
+        """Gives a turn to the named pipelines and to those that they trigger, upstream first."""
+        causes = dict.fromkeys(names, cause)
+        for pipeline in session.project.pipelines.values():
+            if pipeline.name in causes:
+                for name in run_pipeline(session, pipeline, causes[pipeline.name]):
+                    causes.setdefault(name, cause if cause is Cause.CATCH_UP else Cause.TRIGGER)
 
 
 class IdleDispatcher(Dispatcher):
@@ -41,12 +45,3 @@ class IdleDispatcher(Dispatcher):
 
 
 INLINE, IDLE = Dispatcher(), IdleDispatcher()
-
-
-def run_in_order(session: Session, names: Collection[str], cause: Cause = Cause.TRIGGER) -> None:
-    """Runs the named pipelines and those that their runs trigger, each once, upstream first."""
-    causes = dict.fromkeys(names, cause)
-    for pipeline in session.project.pipelines.values():
-        if pipeline.name in causes:
-            for name in run_pipeline(session, pipeline, causes[pipeline.name]):
-                causes.setdefault(name, cause if cause is Cause.CATCH_UP else Cause.TRIGGER)

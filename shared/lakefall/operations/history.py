@@ -10,15 +10,14 @@ from msgspec.structs import replace
 from lakefall.core.errors import NotFound
 from lakefall.core.tables import EntityTable, Table
 from lakefall.db.port import Row
-from lakefall.formats.erasure import key_texts
-from lakefall.settings.project import Entity, Output, Pipeline, Project
+from lakefall.settings.project import Entity, Output
 from lakefall.steps.session import Session
 from lakefall.tables.render import Fragments
 
 
 @dataclass(frozen=True)
-class Version:
-    """`changed` names the columns that differ from the version before.
+class KeyVersion:
+    """One row of a key's history. `changed` names the columns that differ from the row before.
 
     `valid_to` is None while the version is current. An scd1 row has neither time.
     """
@@ -34,55 +33,47 @@ class Version:
 
 @dataclass(frozen=True)
 class KeyHistory:
-    """`versions` are oldest first, and there are none for a key that the table lacks."""
+    """A key's versions in one table, oldest first. It has none if the table lacks the key."""
 
     entity: str
     pipeline: str
     table: str
     key: dict[str, str]
-    versions: list[Version]
+    versions: list[KeyVersion]
 
 
 def read_history(
     session: Session, name: str, key: Sequence[str], pipeline: str | None
 ) -> KeyHistory:
+    from lakefall.formats.erasure import key_texts
+
     entity = session.project.entity(name)
-    table = _prepared(session, entity, _choose(session.project, entity, pipeline))
-    if table is None:
-        key_texts(entity, key)  # A key that is wrong is told first.
+    if (table := _stored_table(session, entity, pipeline)) is None:
+        key_texts(entity, key)  # Raises for a malformed key, which is the more useful error.
         raise NotFound(f"{name} has no table yet; `lakefall run` makes it")
     outputs = tuple(Output(column.name, column.type) for column in table.key_columns)
     texts = key_texts(replace(entity, key=table.key, outputs=outputs), key)
-    versions: list[Version] = []
+    versions: list[KeyVersion] = []
     rows = _rows(session, table, texts)
     paths = session.ledger.assets.paths({row[3] for row in rows})
     for sk, start, end, asset_id, *row in rows:
         values = {column.name: value for column, value in zip(table.columns, row, strict=True)}
         before = versions[-1].values if versions else values
         changed = tuple(column for column in values if values[column] != before[column])
-        versions.append(Version(sk, start, end, values, changed, asset_id, paths.get(asset_id)))
+        versions.append(KeyVersion(sk, start, end, values, changed, asset_id, paths.get(asset_id)))
     named = dict(zip(table.key, texts, strict=True))
     return KeyHistory(name, table.id.pipeline, str(table.name), named, versions)
 
 
-def _choose(project: Project, entity: Entity, pipeline: str | None) -> Pipeline:
-    fed = project.fed_by(entity.name)
-    if pipeline is None:
-        return fed[0]
-    if project.pipeline(pipeline) not in fed:
-        names = ", ".join(each.name for each in fed)
-        raise NotFound(f"{entity.name} is not in the pipeline {pipeline}; it is in {names}")
-    return project.pipeline(pipeline)
-
-
-def _prepared(session: Session, entity: Entity, pipeline: Pipeline) -> Table | None:
-    """The table as it is, which may not have the name or the key of the settings yet."""
-    names = (entity.name, entity.renamed_from)
-    stored = session.ledger.tables.all().values()
+def _stored_table(session: Session, entity: Entity, pipeline: str | None) -> Table | None:
+    """The entity's table as it was last prepared, perhaps under a former name or key."""
+    fed = [each.name for each in session.project.fed_by(entity.name)]
+    wanted = fed[0] if pipeline is None else session.project.pipeline(pipeline).name
+    if wanted not in fed:
+        raise NotFound(f"{entity.name} is not in the pipeline {wanted}; it is in {', '.join(fed)}")
+    names, stored = (entity.name, entity.renamed_from), session.ledger.tables.all().values()
     found = [t for t in stored if isinstance(t, EntityTable) and t.id.name in names]
-    return max(
-        found, key=lambda t: (not t.is_retired, t.id.pipeline == pipeline.name), default=None
-    )
+    return max(found, key=lambda t: (not t.is_retired, t.id.pipeline == wanted), default=None)
 
 
 def _rows(session: Session, table: Table, key: Sequence[str]) -> list[Row]:

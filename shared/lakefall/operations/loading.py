@@ -1,10 +1,10 @@
 """The use cases that take files to the tables.
 
 `load` goes the whole way. The Function App takes one step per event or message (`receive`,
-`read_file`, `take_turn`), and its timer calls `sweep` for work whose message was lost.
+`take_file`, `take_turn`), and its timer calls `sweep` for work whose message was lost.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime
 
 from lakefall.core.assets import Asset
@@ -32,8 +32,10 @@ def load(
     pipeline: str | None = None,
     forcing: Iterable[tuple[str, str, str]] = (),
 ) -> None:
-    """Takes in the listed files, and runs the named pipeline, or else all that have work."""
-    preparing.begin(session, preparing.LOAD)
+    """Takes in the listed files, and runs the named pipeline, or else all that have work.
+
+    Each of `forcing` is a decision's id, a pipeline, and the date to force in it."""
+    preparing.LOAD.begin(session)
     for decision_id, name, day in forcing:
         decide(session, decision_id, "force", name, [day])
     register_listing(session, list_files())
@@ -73,9 +75,9 @@ def receive(session: Session, dispatcher: Dispatcher, blobs: Iterable[Blob]) -> 
     dispatcher.read(session, [a for a in register(session, blobs) if a.state == "registered"])
 
 
-def read_file(session: Session, dispatcher: Dispatcher, lake_key: str) -> None:
+def take_file(session: Session, dispatcher: Dispatcher, lake_key: str) -> None:
     """Takes one file in, and dispatches a marker's parts and the pipelines that run on arrival."""
-    preparing.begin(session, preparing.WORKER)
+    preparing.WORKER.begin(session)
     for asset in _with_strays(session, lambda: session.ledger.assets.get([lake_key])):
         dispatcher.read(session, take_in(session, lake_key))
         fed = session.project.fed_by(asset.entity)
@@ -85,7 +87,7 @@ def read_file(session: Session, dispatcher: Dispatcher, lake_key: str) -> None:
 def take_turn(session: Session, dispatcher: Dispatcher, name: str, cause: Cause) -> None:
     """Gives a pipeline a turn, if the settings still have it, and dispatches those after it."""
     opening = preparing.LOAD if dispatcher.local else preparing.WORKER_TURN
-    preparing.begin(session, opening, wait=dispatcher.lock_wait)
+    opening.begin(session, wait=dispatcher.lock_wait)
     if pipeline := session.project.pipelines.get(name):
         downstream = run_pipeline(session, pipeline, cause, dispatcher.lock_wait)
         dispatcher.run(session, downstream, Cause.TRIGGER)
@@ -94,7 +96,7 @@ def take_turn(session: Session, dispatcher: Dispatcher, name: str, cause: Cause)
 def reload(session: Session, tables: Sequence[TableId], truncate: bool, reread: bool) -> None:
     """Builds tables again from the lake. With `reread`, their entities' files are read again."""
     entities = {table.name for table in tables if reread} & session.project.entities.keys()
-    restored = preparing.begin(session, preparing.RELOAD, tables, entities)
+    restored = preparing.RELOAD.begin(session, tables, entities)
     INLINE.read(session, _with_strays(session, session.ledger.assets.unread))
     if not restored:  # Otherwise catching up has just built them.
         request_reloads(session, tables, truncate)
@@ -104,26 +106,23 @@ def reload(session: Session, tables: Sequence[TableId], truncate: bool, reread: 
 
 def worth_a_turn(
     session: Session, names: Iterable[str], poisoned: Collection[str], try_again: Collection[str]
-) -> list[str]:
-    """The pipelines that a turn would get further, so that a timer repeats no failure.
+) -> Iterator[str]:
+    """The pipelines that would make progress in a turn, so that the timer repeats no failure.
 
     One whose message is `poisoned`, or whose last run failed on the changes that it still has,
     is left out unless it is in `try_again`.
     """
     ledger = session.ledger
     paused, last_runs = ledger.decisions.paused(), ledger.runs.last_of_each()
-
-    def is_worth(name: str) -> bool:
+    for name in sorted(names):
         changes, last = ledger.changes.of(name), last_runs.get(name)
         blocked = obstacle_to(session.project.pipelines[name], changes, paused)
         stuck = name in poisoned
         if last and last.state == "failed":
             stuck |= all(c.created_at <= (last.started_at or last.requested_at) for c in changes)
-        if (not blocked or any(c.urgent for c in changes)) and (name in try_again or not stuck):
-            return True
-        return name not in poisoned and bool(ledger.runs.unfinished(name))
-
-    return list(filter(is_worth, names))
+        ready = (not blocked or any(c.urgent for c in changes)) and (name in try_again or not stuck)
+        if ready or (name not in poisoned and ledger.runs.unfinished(name)):
+            yield name
 
 
 def _with_strays(session: Session, find: Callable[[], list[Asset]]) -> list[Asset]:

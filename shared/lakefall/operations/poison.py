@@ -1,37 +1,34 @@
 """Queue messages that failed every attempt: their record in the ledger, and their way back."""
 
 from collections.abc import Callable, Collection
-from contextlib import suppress
 
 from lakefall.core.clock import now
-from lakefall.core.errors import Gone, NotFound
+from lakefall.core.errors import NotFound
 from lakefall.ledger.messages import PoisonMessage
 from lakefall.operations.preparing import begin_briefly
 from lakefall.steps.session import Session
-from lakefall.storage.port import Storage
+from lakefall.storage.port import Storage, read_bytes, write_bytes
 
-# Both pass through the lake: the database may be the cause, and operators have no queue role.
+# Causes and retries go by the lake: the database may be down, and operators have no queue role.
 _CAUSES = "azure/causes/"
 _RETRIES = "azure/retries/"
 _NO_CAUSE = "its last attempt left no error: it may have run out of memory or time"
 
 
 def keep_cause(lake: Storage, message_id: str, cause: str) -> None:
-    with lake.write(_CAUSES + message_id) as stream:
-        stream.write(cause.encode(errors="replace"))
+    write_bytes(lake, _CAUSES + message_id, cause.encode(errors="replace"))
 
 
 def record_poison(session: Session, message_id: str, queue: str, text: str) -> None:
     """Puts a message in the ledger, with the cause that its last attempt kept."""
     begin_briefly(session)
-    lake, cause = session.lake.storage, _NO_CAUSE
-    with suppress(Gone), lake.read(_CAUSES + message_id) as stream:
-        cause = stream.read().decode()
-    if cause == _NO_CAUSE and message_id in poison_ids(session):
-        return
+    kept = read_bytes(session.lake.storage, _CAUSES + message_id)
+    if kept is None and message_id in poison_ids(session):
+        return  # It was delivered twice, and the first time had the cause.
+    cause = _NO_CAUSE if kept is None else kept.decode()
     with session.ledger.transaction():
         session.ledger.poison.add(PoisonMessage(message_id, queue, text, cause, now()))
-    lake.delete(_CAUSES + message_id)
+    session.lake.storage.delete(_CAUSES + message_id)
 
 
 def poison_ids(session: Session) -> set[str]:
@@ -40,13 +37,13 @@ def poison_ids(session: Session) -> set[str]:
 
 def request_retries(session: Session, ids: Collection[str] = ()) -> list[PoisonMessage]:
     """Has the timer send these poison messages again, or all of them if none is named."""
+    lake = session.lake.storage
     if unknown := sorted(set(ids) - poison_ids(session)):
         raise NotFound(f"there is no poison message {unknown[0]!r}; `lakefall status` lists them")
     messages = [each for each in session.ledger.poison.all() if not ids or each.id in ids]
-    for message in messages:
-        with session.lake.storage.write(f"{_RETRIES}{message.queue}/{message.id}") as stream:
-            stream.write(message.message.encode())
-        session.ledger.poison.remove(message.id)
+    for each in messages:
+        write_bytes(lake, f"{_RETRIES}{each.queue}/{each.id}", each.message.encode())
+        session.ledger.poison.remove(each.id)
     return messages
 
 

@@ -10,7 +10,7 @@ from lakefall.core.errors import Superseded
 from lakefall.core.tables import TableId
 from lakefall.ledger import LOCK_WAIT_SECONDS
 from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
-from lakefall.operations.dispatch import run_in_order
+from lakefall.operations.dispatch import INLINE
 from lakefall.operations.purge import finish_purges
 from lakefall.steps.intake.step import take_in
 from lakefall.steps.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings
@@ -26,6 +26,23 @@ class Opening(NamedTuple):
     catches_up: Literal["always", "if behind", "if upgraded", "never"]
     finishes_purges: bool
 
+    def begin(
+        self,
+        session: Session,
+        reloading: Collection[TableId] = (),
+        rereading: Collection[str] = (),
+        wait: float = LOCK_WAIT_SECONDS,
+    ) -> bool:
+        """Prepares and catches up. Returns whether the warehouse was lost: behind, and empty."""
+        behind, upgraded = prepare(session, self.asker, reloading, rereading)
+        was_lost = behind and not session.ledger.loads.pipelines()
+        conditions = {"always": True, "if behind": behind, "if upgraded": upgraded, "never": False}
+        if conditions[self.catches_up]:
+            catch_up(session)
+        elif self.finishes_purges:
+            finish_purges(session, wait)
+        return was_lost
+
 
 PREPARE = Opening(Asker.OWNER, "always", True)
 LOAD = Opening(Asker.RUN, "if behind", True)
@@ -40,24 +57,6 @@ LOCAL_RUN_REQUEST = Opening(Asker.RUN, "never", False)
 # A worker never applies settings, and does one message's work. The timer queues the catching up.
 WORKER = Opening(Asker.WORKER, "never", False)
 WORKER_TURN = Opening(Asker.WORKER, "never", True)
-
-
-def begin(
-    session: Session,
-    opening: Opening,
-    reloading: Collection[TableId] = (),
-    rereading: Collection[str] = (),
-    wait: float = LOCK_WAIT_SECONDS,
-) -> bool:
-    """Prepares and catches up. Returns whether the warehouse was lost: behind, and empty."""
-    behind, upgraded = prepare(session, opening.asker, reloading, rereading)
-    was_lost = behind and not session.ledger.loads.pipelines()
-    conditions = {"always": True, "if behind": behind, "if upgraded": upgraded, "never": False}
-    if conditions[opening.catches_up]:
-        catch_up(session)
-    elif opening.finishes_purges:
-        finish_purges(session, wait)
-    return was_lost
 
 
 def begin_briefly(session: Session) -> None:
@@ -77,4 +76,4 @@ def catch_up(session: Session) -> None:
     for asset in session.progress(in_lake, "Reading the lake"):
         take_in(session, asset.lake_key)
     finish_purges(session)
-    run_in_order(session, session.ledger.changes.urgent(), Cause.CATCH_UP)
+    INLINE.run(session, session.ledger.changes.urgent(), Cause.CATCH_UP)

@@ -1,7 +1,7 @@
 """Erases keys from the lake and the warehouse. Every part may be done again after a crash.
 
-The decision comes first. Until its work is done, the ledger has the key's digest among its pending
-purges, and whoever writes next finishes it. So does a ledger that learns of a purge from the lake.
+The decision is recorded first, which marks the key's digest as pending in the ledger, as it does in
+a restored ledger that reads it from the lake. The next command that writes finishes pending purges.
 """
 
 import re
@@ -13,10 +13,9 @@ from lakefall.core.clock import new_id
 from lakefall.core.errors import Gone, LakefallError, TransientError
 from lakefall.core.tables import EntityTable, TableId
 from lakefall.lake.purged import digests
-from lakefall.lake.records import FORMAT
 from lakefall.ledger import LOCK_WAIT_SECONDS
 from lakefall.operations.decisions import decide
-from lakefall.operations.dispatch import run_in_order
+from lakefall.operations.dispatch import INLINE
 from lakefall.operations.reloads import request_reloads
 from lakefall.operations.retired import purge_retired, require_reachable
 from lakefall.settings.project import Entity
@@ -27,6 +26,8 @@ from lakefall.steps.session import Session
 from lakefall.storage.port import Storage
 
 ERASED = "its message may have quoted a purged key, and was erased"
+# Only the command that began a purge knows the key. For a later one, any message may quote it.
+_ANY_MESSAGE = re.compile(".")
 
 
 def purge(session: Session, entity: Entity, key: Sequence[str]) -> None:
@@ -34,50 +35,44 @@ def purge(session: Session, entity: Entity, key: Sequence[str]) -> None:
 
     purged = as_purged(entity, key)
     require_reachable(session, entity)
-    known = set(digests(session.ledger.decisions.purged(entity)))
-    if purged.digests <= known:  # Asked again, it looks everywhere again.
-        _set_pending(session, added=purged.digests)
+    if purged.digests.issubset(digests(session.ledger.decisions.purged(entity))):
+        _set_pending(session, added=purged.digests)  # A repeated purge searches everywhere again.
     else:
         decide(session, new_id(), "purge", entity.name, list(purged.digests), purged.key)
     spellings = {text.strip() for text in (*key, *key_texts(entity, key))}
-    quoted = rf"(?<!\w)(?:{'|'.join(map(re.escape, spellings))})(?!\w)"
-    finish_purges(session, quoted=re.compile(quoted, re.IGNORECASE))
+    pattern = rf"(?<!\w)(?:{'|'.join(map(re.escape, spellings))})(?!\w)"
+    finish_purges(session, mentions=re.compile(pattern, re.IGNORECASE))
     # The key may have been all that kept a date from loading.
-    fed = session.project.fed_by(entity.name)
-    run_in_order(session, [pipeline.name for pipeline in fed], Cause.DECISION)
+    INLINE.run(session, [each.name for each in session.project.fed_by(entity.name)], Cause.DECISION)
 
 
 def finish_purges(
-    session: Session, wait: float = LOCK_WAIT_SECONDS, quoted: re.Pattern[str] | None = None
+    session: Session, wait: float = LOCK_WAIT_SECONDS, mentions: re.Pattern[str] = _ANY_MESSAGE
 ) -> None:
-    """`quoted` finds the key in a message. Without it, any message may have the key."""
+    """Carries out the pending purges, and erases the stored messages that `mentions` matches."""
     ledger = session.ledger
     if not ledger.state.pending_purges():
         return
     from lakefall.operations.lake_purge import purge_lake
 
-    quoted = quoted or re.compile(".")
-    with session.ledger.lock("purge", wait):
+    with ledger.lock("purge", wait):
         pending = ledger.state.pending_purges()
-        entities = [
-            entity
-            for entity in session.project.entities.values()
-            if pending.intersection(digests(ledger.decisions.purged(entity)))
-        ]
-        tables = _reached(session, {entity.name for entity in entities})
+        every = session.project.entities.values()
+        entities = [e for e in every if pending.intersection(digests(ledger.decisions.purged(e)))]
+        tables = _affected_tables(session, {entity.name for entity in entities})
         pipelines = sorted({table.pipeline for table in tables})
         with ExitStack() as locks:
             for name in pipelines:
-                locks.enter_context(session.ledger.lock_pipeline(name, wait))
+                locks.enter_context(ledger.lock_pipeline(name, wait))
             # First, so that no run ever repairs a table from typed copies that no longer match it.
             if ledger.loads.pipelines():
                 request_reloads(session, tables, truncate=False, required=True)
             for entity in entities:
-                purge_lake(session, entity, quoted)
-            _purge_errors(session, pipelines, quoted)
-        run_in_order(session, pipelines, Cause.CATCH_UP)
-        obstacles = [*_rebuild_all_the_same(session, tables, wait)]
-        obstacles += _purge_retired(session, entities, pending)
+                purge_lake(session, entity, mentions)
+            _purge_errors(session, pipelines, mentions)
+        INLINE.run(session, pipelines, Cause.CATCH_UP)
+        obstacles = list(_rebuild_despite_checks(session, tables, wait))
+        obstacles += filter(None, (purge_retired(session, each, pending) for each in entities))
         session.engine.drop_remains()
         ledger.database.drop_remains()
         session.report.differences += [f"a purged key may remain: {each}" for each in obstacles]
@@ -105,7 +100,7 @@ def _set_pending(session: Session, added: Collection[str] = (), done: Collection
         state.set_pending_purges(state.pending_purges().union(added).difference(done))
 
 
-def _reached(session: Session, entities: Collection[str]) -> list[TableId]:
+def _affected_tables(session: Session, entities: Collection[str]) -> list[TableId]:
     """The entities' tables, and all that read or point at them, in any pipeline."""
     reached: list[TableId] = []
     for pipeline in session.project.pipelines.values():
@@ -116,17 +111,16 @@ def _reached(session: Session, entities: Collection[str]) -> list[TableId]:
     return reached
 
 
-def _rebuild_all_the_same(
-    session: Session, reached: Sequence[TableId], wait: float
-) -> Iterator[str]:
-    """Where a run failed, the key must go whatever the checks say. Yields the error of a model
-    that cannot be built without it; its pipeline's entities still are."""
+def _rebuild_despite_checks(session: Session, tables: list[TableId], wait: float) -> Iterator[str]:
+    """Rebuilds the tables that a failed run left with the key, even if their checks fail.
+
+    If a model cannot be built at all, this yields its error and rebuilds only the entities."""
     for pipeline in session.project.pipelines.values():
         names = {r.name for r in session.ledger.reloads.pending(pipeline.name) if r.required}
-        if not any(table.pipeline == pipeline.name and table.name in names for table in reached):
+        if not any(table.pipeline == pipeline.name and table.name in names for table in tables):
             continue
-        tables = tables_of(session, pipeline)
-        for chosen in (tables, [table for table in tables if isinstance(table, EntityTable)]):
+        every = tables_of(session, pipeline)
+        for chosen in (every, [table for table in every if isinstance(table, EntityTable)]):
             own = names.intersection(table.id.name for table in chosen)
             try:
                 with session.ledger.lock_pipeline(pipeline.name, wait):
@@ -138,26 +132,12 @@ def _rebuild_all_the_same(
                 yield str(error)
 
 
-def _purge_retired(
-    session: Session, entities: Sequence[Entity], pending: frozenset[str]
-) -> Iterator[str]:
-    """Yields what stands in the way. A table may have been retired since a purge of format 1,
-    which is only done again."""
-    decisions = session.ledger.decisions
-    recent = {d for each in decisions.of("purge") if each.format == FORMAT for d in each.detail}
-    for entity in entities:
-        purges = [each for each in decisions.purged(entity) if each.digests & pending]
-        obstacle = purge_retired(session, entity, purges)
-        if obstacle and any(each.digests & pending & recent for each in purges):
-            yield obstacle
-
-
-def _purge_errors(session: Session, pipelines: Sequence[str], quoted: re.Pattern[str]) -> None:
+def _purge_errors(session: Session, pipelines: Sequence[str], mentions: re.Pattern[str]) -> None:
     ledger = session.ledger
-    with session.ledger.transaction():
+    with ledger.transaction():
         for run in (run for name in pipelines for run in ledger.runs.failed(name)):
-            if quoted.search(run.error or ""):
+            if mentions.search(run.error or ""):
                 ledger.runs.save(replace(run, error=ERASED))
         for message in ledger.poison.all():
-            if quoted.search(message.cause):
+            if mentions.search(message.cause):
                 ledger.poison.add(replace(message, cause=ERASED))

@@ -17,14 +17,12 @@ LOCK_WAIT_SECONDS = 5
 
 def find_tables(project: Project, names: Sequence[str]) -> list[TableId]:
     """The tables called `<name>`, `<pipeline>.<name>` or `<schema>.<table>`. No names mean all."""
+    pipelines = project.pipelines.values()
+    everything = [TableId(p.name, name) for p in pipelines for name in (*p.entities, *p.models)]
     by_name: dict[str, list[TableId]] = {}
-    everything = []
-    for pipeline in project.pipelines.values():
-        for name in (*pipeline.entities, *pipeline.models):
-            everything.append(TableId(pipeline.name, name))
-            stored = ".".join(table_name(project, Read(pipeline.name, name)))
-            for alias in {name.lower(), f"{pipeline.name}.{name}".lower(), stored.lower()}:
-                by_name.setdefault(alias, []).append(everything[-1])
+    for table in everything:
+        for alias in (table.name, ".".join(table), ".".join(table_name(project, Read(*table)))):
+            by_name.setdefault(alias.lower(), []).append(table)
     for name in names:
         if name.lower() not in by_name:
             raise NotFound(f"unknown table {name!r}; {suggest(name, by_name)}")
@@ -40,12 +38,12 @@ def request_reloads(
 
 
 def cancel_reload(session: Session, reload_id: str) -> None:
-    pipeline = _pending(session, reload_id).pipeline
+    pipeline = _cancellable(session, reload_id).pipeline
     with session.ledger.lock_pipeline(pipeline, LOCK_WAIT_SECONDS):
-        session.ledger.reloads.remove([_pending(session, reload_id)])
+        session.ledger.reloads.remove([_cancellable(session, reload_id)])
 
 
-def _pending(session: Session, reload_id: str) -> Reload:
+def _cancellable(session: Session, reload_id: str) -> Reload:
     for reload in session.ledger.reloads.pending():
         if reload.id == reload_id:
             if reload.required:

@@ -10,18 +10,11 @@ from msgspec import Meta, structs
 from lakefall.core.assets import Asset
 from lakefall.core.errors import NotFound, UsageError
 from lakefall.lake.records import Action
-from lakefall.operations.actions import (
-    Decided,
-    OperatorAction,
-    Preview,
-    Text,
-    plan_after_decision,
-    planned_files,
-    preview_of,
-)
+from lakefall.operations import actions
+from lakefall.operations.actions import Decided, OperatorAction, Preview, Text
 from lakefall.operations.decisions import decide
 from lakefall.operations.dispatch import Dispatcher
-from lakefall.operations.preparing import STEER, begin
+from lakefall.operations.preparing import STEER
 from lakefall.operations.window import read_window
 from lakefall.readiness.deliveries import Paths, deliveries
 from lakefall.settings.paths import folder_of
@@ -33,14 +26,13 @@ from lakefall.steps.session import Session
 
 
 class PathVersions(NamedTuple):
-    """One entity's versions of a path, oldest first. `news` leaves out the repeats, and `held` has
-    the reason for each that is held, by its id."""
+    """One entity's versions of a path, oldest first."""
 
     every: list[Asset]
-    news: list[Asset]
+    news: list[Asset]  # Without those that only repeat the one before.
     # The versions that make a delivery: not refused or withdrawn, nor a set with a refused part.
     deliverable: list[Asset]
-    held: dict[int, str]
+    held: dict[int, str]  # Why each is held, by its id.
 
     @property
     def waiting(self) -> list[Asset]:
@@ -66,7 +58,7 @@ class PathAction(OperatorAction[Decided], frozen=True):
         raise NotImplementedError
 
     def perform(self, session: Session, dispatcher: Dispatcher, decision_id: str) -> Decided:
-        begin(session, STEER)
+        STEER.begin(session)
         # After a fault the decision may stand, and choosing again would reach further back.
         if not session.ledger.decisions.has(decision_id):
             action, heads = self.choose(session)
@@ -96,10 +88,10 @@ class PathAction(OperatorAction[Decided], frozen=True):
         for window in read_window(session, pipelines, (min(days), max(days))):
             assets = [decided.get(asset.id, asset) for asset in window.situation.assets]
             situation = replace(window.situation, delivered=deliveries(project.entities, assets))
-            planned = plan_after_decision(window, situation, dispatcher)
-            files += planned_files(window.pipeline, planned)
+            planned = actions.plan_after_decision(window, situation, dispatcher)
+            files += actions.planned_files(window.pipeline, planned)
             notes += [f"Afterwards, {wait}" for wait in planned.waiting if wait.day in days]
-        return preview_of(project, files, notes)
+        return actions.preview_of(project, files, notes)
 
     @property
     def _subject(self) -> str:
@@ -121,10 +113,8 @@ class PathAction(OperatorAction[Decided], frozen=True):
             sets = (head for versions in found for head in versions.news if head.is_marker)
             named = [each for each in sets if part and part.lake_key in (each.members or "")][-1:]
         if not named:
-            raise NotFound(
-                f"{self.path} has no delivery {self.delivery}; "
-                "`lakefall status --json` gives the ids"
-            )
+            hint = "`lakefall status --json` gives the ids"
+            raise NotFound(f"{self.path} has no delivery {self.delivery}; {hint}")
         return [head for head in heads if head.version == named[0].version]
 
 

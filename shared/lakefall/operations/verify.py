@@ -1,10 +1,10 @@
 """Checks the lake against its originals, and the tables against the lake."""
 
 from collections.abc import Iterator
+from datetime import date
 
 from lakefall.core.assets import Asset
 from lakefall.core.errors import CheckFailed, Damaged, Refusal
-from lakefall.operations.window import EVER, read_window
 from lakefall.readiness.plan import plan
 from lakefall.settings.project import Pipeline
 from lakefall.steps.intake.copies import rows_digest
@@ -14,8 +14,11 @@ from lakefall.steps.intake.outcomes import READABLE, READER
 from lakefall.steps.prepare.stamp import require_stamp
 from lakefall.steps.reconcile.step import reconcile
 from lakefall.steps.run.building import build_again, resources_of, tables_of
+from lakefall.steps.run.situation import read_situation
 from lakefall.steps.session import Session
 from lakefall.tables.comparing import ROWS_NAMED, EarlierRows
+
+_CATCH_UP = "`lakefall run` catches up"
 
 
 def verify(session: Session) -> None:
@@ -30,7 +33,7 @@ def verify(session: Session) -> None:
         return
     loaded = ledger.loads.asset_ids()
     for asset in session.progress(assets, "Checking files"):
-        found = list(_about_file(session, asset, asset.id in loaded))
+        found = list(_check_file(session, asset, asset.id in loaded))
         (report.warnings if asset.withdrawn else report.differences).extend(found)
     for pipeline in session.progress(list(project.pipelines.values()), "Verifying"):
         with session.ledger.lock_pipeline(pipeline.name):
@@ -41,10 +44,7 @@ def verify(session: Session) -> None:
                 report.differences.append(str(error))
 
 
-_CATCH_UP = "`lakefall run` catches up"
-
-
-def _about_file(session: Session, asset: Asset, is_loaded: bool) -> Iterator[str]:
+def _check_file(session: Session, asset: Asset, is_loaded: bool) -> Iterator[str]:
     lake = session.lake
     if lake.manifest(asset) is None:
         yield (
@@ -56,13 +56,13 @@ def _about_file(session: Session, asset: Asset, is_loaded: bool) -> Iterator[str
     if fault := fault_of_original(lake, asset):
         yield describe_fault(lake, asset, fault)
     elif is_loaded and lake.storage.stat(lake.original(asset)):
-        yield from _about_rows(session, asset)
+        yield from _check_typed_copy(session, asset)
     elif asset.state == "refused" and asset.reader < READER and _read_afresh(session, asset)[0]:
         session.report.warnings.append(f"{asset.path}: {READABLE.format(entity=asset.entity)}")
 
 
-def _about_rows(session: Session, asset: Asset) -> Iterator[str]:
-    """Whether the typed copy, which the tables are built from, has the rows of the original."""
+def _check_typed_copy(session: Session, asset: Asset) -> Iterator[str]:
+    """Compares the typed copy, which the tables are built from, with the original's rows."""
     try:
         if mend_copy(session, asset):
             session.report.warnings.append(f"{asset.path}: its typed copy was lost, and made again")
@@ -89,18 +89,17 @@ def _read_afresh(session: Session, asset: Asset) -> tuple[str | None, Refusal | 
 
 
 def _still_to_do(session: Session, pipeline: Pipeline) -> list[str]:
-    """Work that needs no trigger, and that the pipeline has not done."""
+    """The required reloads and repairs that the pipeline has yet to do. They need no trigger."""
     reloads = session.ledger.reloads.pending(pipeline.name)
     lines = [f"{pipeline.name}.{r.name}: is to be built again" for r in reloads if r.required]
-    [standing] = read_window(session, [pipeline], EVER)
-    due = plan(pipeline, standing.situation, advance=False)
-    lines += [f"{pipeline.name} lacks {each.head.path}" for each in due.added]
-    lines += [f"{pipeline.name} should not have {each.head.path}" for each in due.repair.removed]
+    undone = plan(pipeline, read_situation(session, pipeline, date.min), advance=False)
+    lines += [f"{pipeline.name} lacks {each.head.path}" for each in undone.added]
+    lines += [f"{pipeline.name} should not have {each.head.path}" for each in undone.repair.removed]
     return [f"{line}; {_CATCH_UP}" for line in dict.fromkeys(lines[:ROWS_NAMED])]
 
 
 def _compare(session: Session, pipeline: Pipeline) -> list[str]:
-    """Builds the tables again, in a unit of work that it does not commit."""
+    """Names the rows that a rebuild would change. The rebuild is never committed."""
     tables, lines = tables_of(session, pipeline), []
     compared = [t for t in tables if t.has_own_rows and t.follows_lake and not t.volatile]
     with resources_of(session).unit(pipeline.name, tables) as unit:

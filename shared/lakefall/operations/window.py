@@ -1,4 +1,4 @@
-"""Pipelines as they stand in a range of dates, at a cost that the other dates do not add to."""
+"""How pipelines stand in a range of dates. The cost does not grow with the dates outside it."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date
@@ -29,7 +29,7 @@ class PipelineWindow(NamedTuple):
 def read_window(
     session: Session, pipelines: Iterable[Pipeline], days: Days
 ) -> list[PipelineWindow]:
-    """For each pipeline, the dates widened to its nearest settled date on either side."""
+    """Each pipeline's window: `days`, widened to its nearest settled date on either side."""
     ledger, project = session.ledger, session.project
     settled = ledger.overview.settled_around(*days)
     bounds = {
@@ -38,16 +38,15 @@ def read_window(
     }
     paused, last_runs = ledger.decisions.paused(), ledger.runs.last_of_each()
     changed, situations = ledger.changes.pipelines(), read_situations(session, bounds)
-
-    def window(name: str) -> PipelineWindow:
+    windows = []
+    for name in bounds:
         pipeline, situation = project.pipelines[name], situations[name]
-        planned, last_run = plan(pipeline, situation), last_runs.get(name)
+        planned, last = plan(pipeline, situation), last_runs.get(name)
         blocked = obstacle_to(pipeline, ledger.changes.of(name) if name in changed else [], paused)
-        if not blocked and last_run and last_run.error and planned.added:
-            blocked = f"its last run failed: {last_run.error}"
-        return PipelineWindow(pipeline, situation, planned, name in paused, blocked, last_run)
-
-    return [window(name) for name in bounds]
+        if not blocked and last and last.error and planned.added:
+            blocked = f"its last run failed: {last.error}"
+        windows.append(PipelineWindow(pipeline, situation, planned, name in paused, blocked, last))
+    return windows
 
 
 def read_pending(session: Session, pipeline: Pipeline) -> PipelineWindow:

@@ -142,15 +142,12 @@ def _ready(
 def _after_next_run(
     pipeline: Pipeline, situation: Situation, ready: list[Delivery]
 ) -> list[Delivery]:
-    """What is loaded after one more run. A correction loads wherever its predecessor did."""
+    """The deliveries that one more run leaves loaded. A correction of a loaded one always loads."""
     if pipeline.sync in ("pending_up_to_valid_date", "all_new_dates"):
         return ready
-    had = [
-        each
-        for each in (*situation.loaded, *situation.delivered)
-        if each.head.id in situation.taken
-    ]
-    places, days = {delivery.place for delivery in had}, _released_days(pipeline, situation, ready)
+    known = (*situation.loaded, *situation.delivered)
+    places = {delivery.place for delivery in known if delivery.head.id in situation.taken}
+    days = _released_days(pipeline, situation, ready)
     stay = [delivery for delivery in ready if delivery.place in places]
     last = max((delivery.day for delivery in (*situation.loaded, *stay)), default=date.min)
     new = [delivery.day for delivery in ready if delivery.day > last]
@@ -177,10 +174,9 @@ def _without_trigger(
 
 
 def _released_days(pipeline: Pipeline, situation: Situation, ready: list[Delivery]) -> set[date]:
-    released = (
-        each for each in ready if each.head.released and each.head.id not in situation.taken
-    )
-    return set() if pipeline.sync == "ignored" else {delivery.day for delivery in released}
+    """The dates of the deliveries that an operator released, and that have yet to load."""
+    days = {d.day for d in ready if d.head.released and d.head.id not in situation.taken}
+    return set() if pipeline.sync == "ignored" else days
 
 
 def _steps(loaded: Sequence[Delivery], wanted: list[Delivery]) -> tuple[Step, tuple[Step, ...]]:

@@ -30,7 +30,7 @@ class AssetStatus:
 def verdicts(
     pipeline: Pipeline, situation: Situation, plan: Plan, blocked: str | None
 ) -> dict[int, Verdict]:
-    """The state in one pipeline, and its reason, of each asset that is part of a delivery."""
+    """For each asset of a delivery, by id: its state in this pipeline, and the reason."""
     current = {delivery.identity for delivery in in_force(pipeline, situation)}
     to_load = {delivery.identity for delivery in plan.added}
     waits = {wait.day: str(wait) for wait in plan.waiting}
@@ -51,9 +51,8 @@ def verdicts(
 
     newest = {delivery.place: delivery for delivery in situation.delivered}
     found = {asset.id: verdict(each) for each in situation.delivered for asset in each.assets}
-    return found | {
-        asset.id: ("loaded", None) for each in situation.loaded for asset in each.assets
-    }
+    found |= {asset.id: ("loaded", None) for each in situation.loaded for asset in each.assets}
+    return found
 
 
 def asset_statuses(
@@ -74,10 +73,8 @@ def asset_statuses(
         seen = per_asset.get(asset.id, {})
         if asset.id not in news and not seen:
             continue
-        if seen:
-            state, reason = min(seen.values(), key=lambda each: _PRECEDENCE.index(each[0]))
-        else:
-            state, reason = outside[asset.id]
+        ranked = sorted(seen.values(), key=lambda each: _PRECEDENCE.index(each[0]))
+        state, reason = ranked[0] if ranked else outside[asset.id]
         pipelines = {name: verdict[0] for name, verdict in seen.items()}
         known = (asset.id, asset.path, asset.entity, asset.day)
         statuses.append(
@@ -89,7 +86,7 @@ def asset_statuses(
 def _outside_deliveries(
     entities: Mapping[str, Entity], assets: Sequence[Asset], paths: Paths
 ) -> dict[int, Verdict]:
-    """Why each asset would be in no delivery."""
+    """The state and reason that each asset has if it is part of no delivery."""
     found: dict[int, Verdict] = {}
     for asset in assets:
         marker = entities[asset.entity].complete_on

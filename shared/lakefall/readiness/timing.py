@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
+from lakefall.core.clock import utc
 from lakefall.readiness.plan import takes
 from lakefall.settings.project import Pipeline, Project
 
@@ -14,7 +15,7 @@ def next_tick(cron: str, zone: str, after: datetime) -> datetime:
 
     A set time of day ticks once when the clocks go back, and just after the gap when they skip it.
     """
-    ticks = map(_to_utc, CronSim(cron, _to_local(after, zone)))
+    ticks = map(utc, CronSim(cron, after.replace(tzinfo=UTC).astimezone(ZoneInfo(zone))))
     # From within the second pass of a repeated hour, cronsim offers a tick of the first pass.
     return next((tick for tick in ticks if tick > after), datetime.max)
 
@@ -31,10 +32,13 @@ def ticks_between(pipeline: Pipeline, after: datetime, until: datetime) -> bool:
 
 def deadline(pipeline: Pipeline, day: date) -> datetime | None:
     """When `day` must be complete, or None if the pipeline does not expect it."""
-    if pipeline.expect_by is None or not _expects(pipeline, day):
+    if pipeline.expect_by is None or not takes(pipeline, day):
+        return None
+    midnight, days = datetime.combine(day, time()), pipeline.expect_on
+    if days and not fires(f"0 0 {days}", "UTC", midnight - timedelta(seconds=1), midnight):
         return None
     clock, delay = _read_expect_by(pipeline.expect_by)
-    return _to_utc(datetime.combine(day + delay, clock, ZoneInfo(pipeline.timezone)))
+    return utc(datetime.combine(day + delay, clock, ZoneInfo(pipeline.timezone)))
 
 
 def deadlines_between(pipeline: Pipeline, after: datetime, until: datetime) -> list[date]:
@@ -56,24 +60,7 @@ def anything_due(project: Project, after: datetime, until: datetime) -> bool:
     )
 
 
-def _expects(pipeline: Pipeline, day: date) -> bool:
-    if not takes(pipeline, day):
-        return False
-    if not pipeline.expect_on:
-        return True
-    midnight = datetime.combine(day, time())
-    return fires(f"0 0 {pipeline.expect_on}", "UTC", midnight - timedelta(seconds=1), midnight)
-
-
 def _read_expect_by(text: str) -> tuple[time, timedelta]:
     clock, _, days = text.partition("+")
     hour, minute = map(int, clock.split(":"))
     return time(hour, minute), timedelta(days=int(days.removesuffix("d") or 0))
-
-
-def _to_local(moment: datetime, zone: str) -> datetime:
-    return moment.replace(tzinfo=UTC).astimezone(ZoneInfo(zone))
-
-
-def _to_utc(moment: datetime) -> datetime:
-    return moment.astimezone(UTC).replace(tzinfo=None)

@@ -84,8 +84,7 @@ def _add(session: Session, assets: list[Asset]) -> list[Asset]:
 
 def dated_by(entity: Entity, asset: Asset) -> Asset:
     """The asset with the time and date that the entity's `path` and `timezone` give it."""
-    match = entity.match(asset.path)
-    if match is None:
+    if (match := entity.match(asset.path)) is None:
         return asset
     if match.time:
         return replace(asset, dated=True, file_time=match.time, day=match.time.date())

@@ -39,12 +39,11 @@ def _explain(error: AzureError, subject: str) -> LakefallError:
         return StorageError(f"{subject}: no Azure identity is signed in; run `az login`")
     if status is None or status < 300:
         return TransientError(f"{subject}: the connection failed ({type(error).__name__})")
-    if status in _TRANSIENT_STATUSES or code in _TRANSIENT_CODES:
-        return TransientError(f"{subject}: Azure answered {code}")
     if code == "BlobNotFound":
         return Gone(f"{subject} does not exist")
     if code == "ConditionNotMet":
         return Gone(f"{subject} was overwritten")
     if status in (401, 403):
         return StorageError(f"{subject}: access was denied ({code}); check roles and firewall")
-    return StorageError(f"{subject}: Azure answered {code}")
+    is_transient = status in _TRANSIENT_STATUSES or code in _TRANSIENT_CODES
+    return (TransientError if is_transient else StorageError)(f"{subject}: Azure answered {code}")

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -18,6 +18,7 @@ from azure.storage.blob import (
     ContainerClient,
 )
 
+from lakefall.core.clock import utc
 from lakefall.core.errors import Gone, UsageError
 from lakefall.storage.azure_clients import STORAGE_RETRIES, azure_faults
 from lakefall.storage.azure_identity import credential
@@ -41,20 +42,15 @@ class Container:
         with azure_faults(f"container {self.name}"):
             listing = self.client.list_blobs(prefix or None, _DETAILS, results_per_page=size)
             pages: Any = listing.by_page(marker)
-            files = [_blob(each.name, each) for each in next(pages) if _is_file(each)]
-            return files, pages.continuation_token or None
+            return list(_files(next(pages))), pages.continuation_token or None
 
     def list(self, prefix: str = "") -> Iterator[Blob]:
         with azure_faults(f"container {self.name}"):
-            for each in self.client.list_blobs(prefix or None, _DETAILS):
-                if _is_file(each):
-                    yield _blob(each.name, each)
+            yield from _files(self.client.list_blobs(prefix or None, _DETAILS))
 
     def stat(self, path: str) -> Blob | None:
         with suppress(Gone), _faults(client := self.client.get_blob_client(path)):
-            properties = client.get_blob_properties()
-            if _is_file(properties):
-                return _blob(path, properties)
+            return next(_files([client.get_blob_properties()]), None)
         return None
 
     @contextmanager
@@ -116,16 +112,13 @@ def _faults(client: BlobClient) -> AbstractContextManager[None]:
     return azure_faults(f"{client.container_name}/{client.blob_name}")
 
 
-def _is_file(properties: BlobProperties) -> bool:
-    """A hierarchical namespace lists folders as blobs, and a copy is listed before it ends."""
-    folder = (properties.metadata or {}).get("hdi_isfolder") == "true"
-    copying = properties.copy.status not in (None, "success")
-    return not (folder or copying or properties.name.startswith(LOCKS))
-
-
-def _blob(path: str, properties: BlobProperties) -> Blob:
-    modified = properties.last_modified.replace(tzinfo=None)
-    return Blob(path, properties.etag.strip('"'), properties.size, modified)
+def _files(listed: Iterable[BlobProperties]) -> Iterator[Blob]:
+    """Skips the folders of a hierarchical namespace, copies that have not ended, and locks."""
+    for each in listed:
+        is_folder = (each.metadata or {}).get("hdi_isfolder") == "true"
+        is_whole = each.copy.status in (None, "success")
+        if is_whole and not is_folder and not each.name.startswith(LOCKS):
+            yield Blob(each.name, each.etag.strip('"'), each.size, utc(each.last_modified))
 
 
 class _Download(io.RawIOBase):

@@ -1,12 +1,14 @@
 """What Lakefall asks of landing and of the lake."""
 
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
 from msgspec import Struct
+
+from lakefall.core.errors import Gone
 
 # The folder of the files behind locks. They hold nothing, and `list` and `stat` leave them out.
 LOCKS = ".locks/"
@@ -53,3 +55,15 @@ class Storage(Protocol):
 
     def local_path(self, path: str) -> Path | None:
         """Where the file is on this machine's disk, for libraries that read faster from there."""
+
+
+def read_bytes(storage: Storage, path: str) -> bytes | None:
+    """All of a small file, or None if there is no such file."""
+    with suppress(Gone), storage.read(path) as stream:
+        return stream.read()
+    return None
+
+
+def write_bytes(storage: Storage, path: str, content: bytes) -> None:
+    with storage.write(path) as stream:
+        stream.write(content)

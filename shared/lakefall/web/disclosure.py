@@ -5,12 +5,9 @@ until someone lists it. List none that can quote a file, a row or an error's mes
 """
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
 from datetime import date
 from types import NoneType
 from typing import Any, get_args, get_origin
-
-from msgspec import Struct
 
 from lakefall.core.report import Run
 from lakefall.ledger.messages import PoisonMessage
@@ -66,21 +63,8 @@ def without_values(answer: object) -> object:
         return [without_values(each) for each in answer]
     if isinstance(answer, Mapping):
         return {name: without_values(each) for name, each in answer.items()}
-    shown = SHOWN.get(type(answer))
-    if shown is None:
+    if (shown := SHOWN.get(type(answer))) is None:
         return None
-    values = {name: getattr(answer, name) for name in field_names(type(answer))}
-    return {
-        name: without_values(value) if name in shown else _withheld(value)
-        for name, value in values.items()
-    }
-
-
-def field_names(kind: type) -> list[str]:
-    if issubclass(kind, Struct):
-        return list(kind.__struct_fields__)
-    return [field.name for field in fields(kind)] if is_dataclass(kind) else []
-
-
-def _withheld(value: object) -> str | None:
-    return WITHHELD if isinstance(value, str) else None
+    values = {name: getattr(answer, name) for name in type(answer).__annotations__}
+    withheld = {name: WITHHELD if isinstance(each, str) else None for name, each in values.items()}
+    return withheld | {name: without_values(values[name]) for name in shown}

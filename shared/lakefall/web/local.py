@@ -12,12 +12,7 @@ from werkzeug.serving import BaseWSGIServer, WSGIRequestHandler, make_server
 from lakefall.api import Lakefall
 from lakefall.core.errors import UsageError
 from lakefall.operations.background import ThreadDispatcher
-from lakefall.web.access import (
-    KEY_HOLDER,
-    choose_token,
-    require_loopback_host,
-    require_token,
-)
+from lakefall.web.access import KEY_HOLDER, choose_token, require_loopback_host, require_token
 from lakefall.web.serving import safely, serve_console
 from lakefall.web.shapes import Backend
 
@@ -34,7 +29,7 @@ class LocalConsole:
         )
 
     def listen(self, port: int) -> BaseWSGIServer:
-        """Port 0 is any free one."""
+        """The server, bound to loopback. Port 0 is any free one."""
         application = Request.application(self._answer)
         try:
             listener = create_server((HOST, port))

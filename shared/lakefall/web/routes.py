@@ -1,7 +1,7 @@
 """The API's routes. Types give their parameters and answers, and docstrings their summaries."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict
 from datetime import date
 from decimal import Decimal
 from functools import partial
@@ -53,19 +53,15 @@ def health(backend: Backend, ask: Ask) -> Health:
 
 def lineage(backend: Backend, ask: Ask) -> dict[str, Any]:
     """The tables as `nodes`, what each is built from as `edges`, and their `relationships`."""
-    graph: dict[str, Any] = msgspec.to_builtins(actions.lineage_of(backend.lakefall.project))
-    return graph
+    return dict(msgspec.to_builtins(actions.lineage_of(backend.lakefall.project)))
 
 
 def history(backend: Backend, ask: shapes.HistoryAsk) -> dict[str, Any]:
     """A key's `versions`, oldest first. Their values are text, so that no digit is lost."""
-    found = backend.lakefall.history(ask.entity, ask.key, ask.pipeline)
-    versions = [
-        replace(each, values={name: _text(value) for name, value in each.values.items()})
-        for each in found.versions
-    ]
-    answer: dict[str, Any] = msgspec.to_builtins(replace(found, versions=versions))
-    return answer
+    found = asdict(backend.lakefall.history(ask.entity, ask.key, ask.pipeline))
+    for version in found["versions"]:
+        version["values"] = {name: _text(value) for name, value in version["values"].items()}
+    return found
 
 
 def _text(value: object) -> str | None:
@@ -142,9 +138,9 @@ def cancel_reload(backend: Backend, ask: ById) -> None:
     backend.lakefall.cancel_reload(ask.id)
 
 
-def retry_poison(backend: Backend, ask: ById) -> PoisonMessage:
+def retry_poison(session: Session, ask: ById) -> PoisonMessage:
     """Send a poison message back to its queue, within a minute."""
-    return backend.lakefall.attempt(lambda session: request_retries(session, [ask.id]))[0]
+    return request_retries(session, [ask.id])[0]
 
 
 def openapi(backend: Backend, ask: Ask) -> dict[str, Any]:
@@ -153,15 +149,14 @@ def openapi(backend: Backend, ask: Ask) -> dict[str, Any]:
 
 
 def _route(method: str, path: str, function: Callable[..., Any], **options: Any) -> Route:
+    """The function takes the backend or, if its parameter is so named, a `session` for reading."""
     hints, name, summary = get_type_hints(function), function.__name__, function.__doc__
-    return Route(method, path, name, summary, hints["ask"], hints["return"], function, **options)
 
-
-def _listing(path: str, function: Callable[[Session, Any], Any]) -> Route:
-    def answer(backend: Backend, ask: Ask) -> Any:
+    def in_session(backend: Backend, ask: Ask) -> Any:
         return backend.lakefall.attempt(lambda session: function(session, ask))
 
-    return msgspec.structs.replace(_route("GET", path, function), answer=answer)
+    answer = in_session if "session" in hints else function
+    return Route(method, path, name, summary, hints["ask"], hints["return"], answer, **options)
 
 
 def _action(path: str, action: type[actions.OperatorAction[Any]], status: int = 202) -> list[Route]:
@@ -183,13 +178,13 @@ ROUTES = (
     _route("GET", "lineage", lineage, settings_only=True),
     _route("GET", "history", history),
     _route("GET", "activity", activity),
-    _listing("arrivals", arrivals),
-    _listing("arrivals/cell", arrival),
-    _listing("pipelines", list_pipelines),
-    _listing("assets", list_assets),
-    _listing("set-aside", list_set_aside),
-    _listing("runs", list_runs),
-    _listing("runs/<id>", get_run),
+    _route("GET", "arrivals", arrivals),
+    _route("GET", "arrivals/cell", arrival),
+    _route("GET", "pipelines", list_pipelines),
+    _route("GET", "assets", list_assets),
+    _route("GET", "set-aside", list_set_aside),
+    _route("GET", "runs", list_runs),
+    _route("GET", "runs/<id>", get_run),
     _route("POST", "runs", start_run, status=202),
     _preview("runs", actions.RequestRun),
     *_action("withdraw", steering.Withdraw),
@@ -198,9 +193,9 @@ ROUTES = (
     *_action("unforce", actions.Unforce),
     *_action("pause", actions.Pause, status=200),
     *_action("resume", actions.Resume, status=200),
-    _listing("reloads", list_reloads),
+    _route("GET", "reloads", list_reloads),
     *_action("reloads", actions.RequestReload),
     _route("DELETE", "reloads/<id>", cancel_reload, status=204),
-    _listing("poison", list_poison),
+    _route("GET", "poison", list_poison),
     _route("POST", "poison/<id>/retry", retry_poison, status=202),
 )

@@ -93,7 +93,7 @@ def _read(route: Route, request: Request, in_path: Mapping[str, Any]) -> msgspec
 
 
 def serve_console(request: Request, root: str, admit: Callable[[], Backend]) -> Response:
-    """Serves the console. Its files and `openapi.json` tell of no project, so skip `admit`."""
+    """Serves the console. Its files and `openapi.json` reveal no project, so skip `admit`."""
     path = request.path.removeprefix(root)
     if path.startswith("/api/") and path != "/api/openapi.json":
         refuse_other_sites(request)

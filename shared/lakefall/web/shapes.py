@@ -32,6 +32,7 @@ class Backend(Struct, frozen=True):
         return self.lakefall.perform(action, self.dispatcher)
 
     def preview(self, action: OperatorAction[T]) -> Preview:
+        action.check(self.lakefall.project)
         return self.lakefall.attempt(lambda session: action.preview(session, self.dispatcher))
 
 

@@ -110,12 +110,10 @@ def open_source(connection_string: str, subject: str) -> Iterator[SourceDatabase
     from lakefall.db.odbc import connect, explain
 
     try:
-        try:
-            with closing(connect(connection_string)) as connection:
-                yield SourceDatabase(connection, connection_string)
-        except pyodbc.Error as error:
-            raise explain(error) from None
-    except (SourceError, WarehouseError, TransientError) as error:
+        with closing(connect(connection_string)) as connection:
+            yield SourceDatabase(connection, connection_string)
+    except (pyodbc.Error, SourceError, WarehouseError, TransientError) as raised:
+        error = raised if isinstance(raised, LakefallError) else explain(raised)
         kind = TransientError if isinstance(error, TransientError) else SourceError
         masked = kind(f"{subject}: {without_secrets(str(error), connection_string)}")
         masked.code = error.code

@@ -26,7 +26,7 @@ _TYPES = {
 def write_parquet(
     stream: BinaryIO, columns: list[SourceColumn], rows: Iterator[Values], snapshot: bool
 ) -> int:
-    """Returns the number of rows."""
+    """Writes in batches of about `BATCH_BYTES`, and returns the number of rows."""
     metadata = {"lakefall.snapshot": "true"} if snapshot else None
     schema = pa.schema([(column.name, _arrow_type(column)) for column in columns], metadata)
     count, size = 0, FIRST_BATCH_ROWS
@@ -50,9 +50,7 @@ def _arrow_type(column: SourceColumn) -> Any:
 
 def _array(field: Any, values: Values) -> Any:
     if field.type == pa.string():
-        values = [
-            value if value is None or type(value) is str else _text(value) for value in values
-        ]
+        values = [each if each is None or type(each) is str else _text(each) for each in values]
     try:
         return pa.array(values, field.type)
     except (pa.ArrowException, OverflowError, UnicodeError):
@@ -61,12 +59,8 @@ def _array(field: Any, values: Values) -> Any:
 
 
 def _text(value: object) -> str:
-    match value:
-        case bytes() | bytearray():
-            return value.hex()
-        case Decimal():
-            return format(value, "f")
-        case bool():
-            return str(int(value))
-        case _:
-            return str(value)
+    if isinstance(value, bytes | bytearray):
+        return value.hex()
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    return str(int(value) if isinstance(value, bool) else value)

@@ -12,11 +12,11 @@ from uuid import uuid4
 import msgspec
 from msgspec.structs import replace
 
-from lakefall.core.errors import Busy, Gone, StorageError, TransientError
+from lakefall.core.errors import Busy, StorageError, TransientError
 from lakefall.settings.paths import is_temporary
 from lakefall.settings.project import Entity, Project
 from lakefall.settings.sources import extract_path
-from lakefall.storage.port import Storage
+from lakefall.storage.port import Storage, read_bytes
 
 LOCK_WAIT_SECONDS = 90.0  # Longer than the lease of an extract that crashed.
 _STATE_FILE = "sources/{}/state.json"
@@ -58,11 +58,9 @@ class LockedState:
         self.path, self.digests_folder = _STATE_FILE.format(name), f"sources/{name}/seen/"
 
     def load(self) -> _Saved:
+        content = read_bytes(self.lake, self.path)
         try:
-            with self.lake.read(self.path) as stream:
-                return msgspec.json.decode(stream.read(), type=_Saved)
-        except Gone:
-            return _Saved()
+            return _Saved() if content is None else msgspec.json.decode(content, type=_Saved)
         except msgspec.DecodeError as error:
             message = f"{self.path} in the lake is damaged; delete it to read every row again"
             raise StorageError(message) from error

@@ -34,23 +34,16 @@ class Extracted:
         return {"entity": self.entity, "path": self.path}
 
     def __str__(self) -> str:
-        if self.path is None:
-            return "; ".join((f"{self.entity}: no changes", *self.notes))
         rows = "1 row" if self.rows == 1 else f"{self.rows:,} rows"
-        if self.snapshot:
-            rows += " as a snapshot"
-        return "; ".join((f"{self.entity}: {rows} to {self.path}", *self.notes))
+        how = " as a snapshot" if self.snapshot else ""
+        result = f"{rows}{how} to {self.path}" if self.path else "no changes"
+        return "; ".join((f"{self.entity}: {result}", *self.notes))
 
 
 def scheduled_entities(project: Project, after: datetime, until: datetime) -> list[Entity]:
     """The entities whose source's schedule ticks later than `after` and no later than `until`."""
-    return [
-        entity
-        for entity in project.entities.values()
-        if entity.source
-        and entity.source.schedule
-        and fires(entity.source.schedule, entity.timezone, after, until)
-    ]
+    crons = ((each, each.source.schedule) for each in project.entities.values() if each.source)
+    return [entity for entity, cron in crons if cron and fires(cron, entity.timezone, after, until)]
 
 
 def extract(
@@ -68,8 +61,7 @@ def extract(
 
     With `resume`, an `append` entity goes on from its watermark though the source seems another.
     """
-    line = project.document.line_of(("entities", entity.name, "source"))
-    where = f"{FILE_NAME}:{line}"
+    where = f"{FILE_NAME}:{project.document.line_of(('entities', entity.name, 'source'))}"
     if (source := entity.source) is None:
         raise UsageError(f"{where}: {entity.name} has no `source` to extract from")
     if resume and (full or entity.history != "append"):

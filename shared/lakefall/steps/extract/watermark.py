@@ -169,8 +169,6 @@ class WatermarkReader:
 
     def _stop(self, cause: str, resuming: str | None = None) -> SourceError:
         command = f"lakefall extract {self._table.entity.name}"
-        ways = [f"`{command} --resume` {resuming}"] if resuming else []
-        ways.append(
-            f"`{command} --full` appends every row, so first withdraw any extracts that hold them"
-        )
-        return SourceError(f"{cause}. Nothing was extracted: {'; '.join(ways)}")
+        resume = f"`{command} --resume` {resuming}; " if resuming else ""
+        full = "appends every row, so first withdraw any extracts that hold them"
+        return SourceError(f"{cause}. Nothing was extracted: {resume}`{command} --full` {full}")

@@ -11,7 +11,7 @@ from lakefall.steps.session import Session
 
 
 def replace_lost_entries(session: Session, read: int) -> None:
-    """Rewrites those up to the number `read` from the ledger. Later ones are left empty."""
+    """Rewrites lost entries up to number `read` from the ledger, and later ones as empty."""
     ledger, journal = session.ledger, session.lake.journal
     lost = [number for number in range(1, read + 1) if not journal.is_intact(number)]
     chosen = ledger.choices.about(sorted(ledger.assets.entities())) if lost else []

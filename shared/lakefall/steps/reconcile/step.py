@@ -32,7 +32,7 @@ FLAGS = {
 
 
 def reconcile(session: Session, thorough: bool = False) -> bool:
-    """Says whether the ledger was behind. If it was not, this costs one query and one request.
+    """Catches up, and says whether the ledger was behind. If not, it costs a query and a request.
 
     Only a `thorough` one, and the first of a new ledger, list the lake to find lost entries.
     """

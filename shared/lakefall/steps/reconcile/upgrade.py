@@ -14,33 +14,24 @@ from msgspec.structs import replace
 from lakefall.core.assets import Asset
 from lakefall.core.clock import new_id, now
 from lakefall.core.columns import Column
-from lakefall.core.errors import Damaged
 from lakefall.core.report import Run
 from lakefall.core.tables import EntityTable, TableId
 from lakefall.db.port import batches
-from lakefall.lake.lake import Lake
-from lakefall.lake.records import (
-    FORMAT,
-    Action,
-    Choice,
-    Decision,
-    Entry,
-    LakeRecord,
-    Manifest,
-    Outcome,
-    read_record,
-    write_record,
-)
+from lakefall.lake import records
+from lakefall.lake.records import FORMAT, Action, Choice, Decision, Entry, Manifest, Outcome
 from lakefall.ledger.tables import JOURNAL_READ
 from lakefall.steps.intake.copies import rows_digest
 from lakefall.steps.session import Session
 
 _UPGRADED = "format.json"
+_ADVICE = "Put it back from a backup of the lake; or delete it, and make that decision again"
 
 
 def upgrade_lake(session: Session) -> None:
     lake, ledger = session.lake, session.ledger
-    if _is_upgraded(lake):
+    # Reading the mark raises if it is of a newer format. A damaged one still counts.
+    mark = records.read_record(lake.storage, _UPGRADED, records.LakeRecord)
+    if mark or lake.storage.stat(_UPGRADED):
         return
     manifests = list(lake.manifests(lake.manifest_paths().values()))
     old = [manifest for manifest in manifests if manifest.format < FORMAT]
@@ -64,7 +55,7 @@ def upgrade_lake(session: Session) -> None:
         # Nothing says what the lost warehouse held, so it does not wait for triggers.
         for name in session.project.pipelines:
             ledger.runs.add(Run(pipeline=name))
-    write_record(lake.storage, _UPGRADED, LakeRecord())
+    records.write_record(lake.storage, _UPGRADED, records.LakeRecord())
 
 
 def forced_once_upgraded(session: Session, pipeline: str) -> set[date]:
@@ -75,14 +66,6 @@ def forced_once_upgraded(session: Session, pipeline: str) -> set[date]:
         return forced
     loaded = [each.day for each in ledger.loads.since_day(pipeline, date.min)]
     return forced | _to_force(forced, loaded)
-
-
-def _is_upgraded(lake: Lake) -> bool:
-    """Whether the lake has the mark of an upgrade. Raises if that is of a newer format."""
-    try:
-        return read_record(lake.storage, _UPGRADED, LakeRecord) is not None
-    except Damaged:
-        return True
 
 
 def _with_deletion(session: Session, manifest: Manifest, purged: set[str]) -> Manifest:
@@ -96,19 +79,13 @@ def _with_deletion(session: Session, manifest: Manifest, purged: set[str]) -> Ma
 
 
 def _decisions(session: Session) -> Iterator[Decision]:
-    """Those in the ledger or under `decisions/`, oldest first, as ids sort by time."""
+    """The decisions in the ledger or under `decisions/`, oldest first, as ids sort by time."""
     storage = session.lake.storage
     found = {each.id: each for each in session.ledger.decisions.of(*get_args(Action))}
     for path in (blob.path for blob in storage.list("decisions/") if blob.path.endswith(".json")):
-        if PurePosixPath(path).stem in found:
-            continue
-        try:
-            found |= {d.id: d for d in [read_record(storage, path, Decision)] if d}
-        except Damaged as error:
-            raise Damaged(
-                f"{error}. Put it back from a backup of the lake; or delete it, and make that "
-                "decision again"
-            ) from error
+        is_new = PurePosixPath(path).stem not in found
+        if is_new and (decision := records.read_record(storage, path, Decision, _ADVICE)):
+            found[decision.id] = decision
     for _, decision in sorted(found.items()):
         key = _key_of(session, decision.target) if decision.action == "purge" else ()
         yield replace(decision, format=1, key=decision.key or key)
@@ -126,6 +103,7 @@ def _key_of(session: Session, name: str) -> tuple[Column, ...]:
 def _forces(
     session: Session, decided: Sequence[Decision], files: Sequence[Asset]
 ) -> Iterator[Decision]:
+    """New decisions to force the dates that format 1 let load, and that format 2 would not."""
     has_ledger = bool(session.ledger.tables.all())
     for name, pipeline in session.project.pipelines.items():
         own = (each for each in decided if (each.action, each.target) == ("force", name))

@@ -25,7 +25,7 @@ class Cause(Enum):
     CATCH_UP = auto()  # As DECISION, but never loads a new date.
 
     def may_advance(self, pipeline: Pipeline) -> bool:
-        """Whether such a turn may load new dates. A decision never uses up one date a run."""
+        """Whether the turn may load new dates. Where each run takes one, a decision takes none."""
         one_date_a_run = pipeline.sync in ("first_new_date", "last_new_date")
         return self is not Cause.CATCH_UP and not (self is Cause.DECISION and one_date_a_run)
 
@@ -48,8 +48,13 @@ def run_pipeline(
         if cause is Cause.CATCH_UP:  # A run that was asked for still gets its own turn.
             unfinished = []
         changes = session.ledger.changes.of(pipeline.name)
-        advance = _advances(session, pipeline, Cause.MANUAL if unfinished else cause, changes)
         urgent = cause in (Cause.DECISION, Cause.CATCH_UP) or any(c.urgent for c in changes)
+        cause = Cause.MANUAL if unfinished else cause
+        if advance := cause.may_advance(pipeline):
+            obstacle = obstacle_to(pipeline, changes, session.ledger.decisions.paused(), cause)
+            advance = obstacle is None
+            if obstacle and cause is not Cause.DECISION and pipeline.sync != "ignored":
+                session.report.waiting.append(f"{pipeline.name}: {obstacle}")
         run = unfinished[0] if unfinished else Run(pipeline=pipeline.name)
         if advance or unfinished or urgent or is_out_of_step(session, pipeline, changes):
             run = Running(session, pipeline, run, recorded=bool(unfinished)).go(changes, advance)
@@ -57,17 +62,6 @@ def run_pipeline(
         session.engine.scale_down(session.ledger, session.report)
     downstream = session.project.downstream(pipeline.name)
     return [each.name for each in downstream] if run.steps_done else []
-
-
-def _advances(
-    session: Session, pipeline: Pipeline, cause: Cause, changes: Sequence[Change]
-) -> bool:
-    if not cause.may_advance(pipeline):
-        return False
-    obstacle = obstacle_to(pipeline, changes, session.ledger.decisions.paused(), cause)
-    if obstacle and cause is not Cause.DECISION and pipeline.sync != "ignored":
-        session.report.waiting.append(f"{pipeline.name}: {obstacle}")
-    return obstacle is None
 
 
 def obstacle_to(

@@ -71,10 +71,9 @@ def build_situation(
     forced: Iterable[date],
 ) -> Situation:
     """Builds a situation from ledger rows, leaving out other pipelines and former entities."""
-    own = [
-        c for c in chosen if c.choice.pipeline == pipeline.name and c.entity in pipeline.entities
-    ]
-    loaded = [delivery for delivery in loaded if delivery.entity in pipeline.entities]
+    entities = pipeline.entities
+    own = [c for c in chosen if c.choice.pipeline == pipeline.name and c.entity in entities]
+    loaded = [delivery for delivery in loaded if delivery.entity in entities]
     taken = {each.asset_id for each in own if not each.choice.held}
     taken.update(delivery.head.id for delivery in loaded)
     return Situation(
