@@ -8,9 +8,9 @@ import pytest
 import yaml
 
 from lakefall.core.errors import Refusal
-from lakefall.formats import read_file
 from lakefall.formats.erasure import as_purged, holds_key, scrub
 from lakefall.formats.raw.containers import row_counts_path
+from lakefall.formats.reading import convert_file
 from lakefall.formats.registry import identify
 from lakefall.settings.load import load_project
 from lakefall.storage.folder import Folder
@@ -45,7 +45,7 @@ class Files:
         self.put(content)
         self.lake.delete("typed")
         entity = self.entity(**settings)
-        return read_file(entity, name, self.lake, "original", "typed", tuple(purged))
+        return convert_file(entity, name, self.lake, "original", "typed", tuple(purged))
 
     def scrub(self, content, name="a.csv", gone=("GONE",), **settings):
         """Purges a key from the content, which must then be clean for good, and returns that."""

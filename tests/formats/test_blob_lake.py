@@ -3,7 +3,7 @@ from contextlib import contextmanager
 import pytest
 
 from lakefall.core.errors import Gone, TransientError
-from lakefall.formats import read_file
+from lakefall.formats.reading import convert_file
 from lakefall.storage.blob import open_containers
 
 # More than is kept on local disk.
@@ -57,10 +57,10 @@ def test_a_fault_of_storage_is_no_refusal(files, action):
     files.put(LARGE)
     lake = Failing(files.lake, action, "scratch/")
     with pytest.raises(TransientError):
-        read_file(files.entity(), "a.csv", lake, "original", "typed")
+        convert_file(files.entity(), "a.csv", lake, "original", "typed")
     assert paths(files.lake) == ["original"]
 
 
 def test_a_missing_original_is_no_refusal(files):
     with pytest.raises(Gone):
-        read_file(files.entity(), "a.parquet", files.lake, "original", "typed")
+        convert_file(files.entity(), "a.parquet", files.lake, "original", "typed")

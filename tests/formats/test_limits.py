@@ -17,12 +17,13 @@ from pathlib import Path
 resource.setrlimit(resource.RLIMIT_DATA, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))
 from lakefall.core.errors import Refusal
-from lakefall.formats import read_file
+from lakefall.formats.reading import convert_file
 from lakefall.settings.load import load_project
 from lakefall.storage.folder import Folder
 project, lake, name = sys.argv[1:]
+entity = load_project(Path(project)).entity("item")
 try:
-    read_file(load_project(Path(project)).entity("item"), name, Folder(Path(lake)), "original", "t")
+    convert_file(entity, name, Folder(Path(lake)), "original", "t")
 except Refusal as refusal:
     print(refusal)
 print("imported", {"pandas", "pyarrow", "sqlglot"} & set(sys.modules) or "nothing heavy")

@@ -45,7 +45,7 @@ def test_both_paths_split_a_file_alike(files):
     chance, entity = random.Random(0), files.entity()
 
     def cells(scratch, table):
-        columns = ", ".join([*table.cells.values(), table.fault])
+        columns = ", ".join([*table.cells.values(), "fault" if table.is_staged else "NULL"])
         rows = f"{table.relation} WHERE NOT {table.is_blank}"
         return scratch.bench.rows(f"SELECT {columns} FROM {rows}")
 

@@ -5,7 +5,7 @@ from decimal import Decimal
 
 import pytest
 
-from lakefall.formats import read_file
+from lakefall.formats.reading import convert_file
 
 FEED = {
     "columns": {"k": "int", "v": "int", "gone": "bool", "at": "timestamp"},
@@ -140,7 +140,7 @@ def test_files_are_read_side_by_side(files):
     entity = files.entity()
 
     def count(number):
-        return read_file(entity, "a.csv", files.lake, "original", f"typed{number}").rows
+        return convert_file(entity, "a.csv", files.lake, "original", f"typed{number}").rows
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(count, range(8))) == [2] * 8

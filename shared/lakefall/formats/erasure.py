@@ -16,7 +16,7 @@ from lakefall.formats.typed import values
 from lakefall.formats.typed.purged_keys import key_names
 from lakefall.formats.typed.query import copied_from, fields_behind
 from lakefall.lake.purged import Purged, Purges
-from lakefall.lake.workbench import Workbench, literal, open_workbench
+from lakefall.lake.workbench import literal, open_workbench, sql_type
 from lakefall.settings.project import Entity
 from lakefall.storage.port import Storage
 
@@ -28,31 +28,28 @@ _RowLines = dict[int, int]
 
 def as_purged(entity: Entity, key: Sequence[str]) -> Purged:
     """The record of one purged key, from a text for each of its columns. Times are in UTC."""
-    purged = Purged(entity.name, entity.key_columns)
+    purged, texts = Purged(entity.name, entity.key_columns), key_texts(entity, key)
+    typed = [f"{literal(t)}::{sql_type(c.type)}" for t, c in zip(texts, purged.key, strict=True)]
     with open_workbench() as bench:
-        [(digest,)] = bench.rows(f"SELECT {purged.digest_of(_typed_key(bench, entity, key))}")
+        [(digest,)] = bench.rows(f"SELECT {purged.digest_of(typed)}")
     return replace(purged, digests=frozenset([digest]))
 
 
 def key_texts(entity: Entity, key: Sequence[str]) -> list[str]:
     """The key, spelled so that any engine casts it to the types of its columns."""
-    with open_workbench() as bench:
-        texts = ", ".join(f"({value})::VARCHAR" for value in _typed_key(bench, entity, key))
-        return list(bench.rows(f"SELECT {texts}")[0])
-
-
-def _typed_key(bench: Workbench, entity: Entity, key: Sequence[str]) -> list[str]:
     if not entity.key:
         raise UsageError(f"entity {entity.name!r} has no key")
     if len(key) != len(entity.key):
         raise UsageError(f"the key of {entity.name!r} needs a value for {', '.join(entity.key)}")
-    typed = []
-    for column, text in zip(entity.key_columns, key, strict=True):
-        trimmed = values.trim(literal(text), column.type)
-        typed.append(values.convert(trimmed, column.type, values.Notation()))
-        if bench.rows(f"SELECT ({typed[-1]}) IS NULL")[0][0]:
-            raise UsageError(f"{text!r} is no {column.type}, the type of {column.name!r}")
-    return typed
+    texts: list[str] = []
+    with open_workbench() as bench:
+        for column, text in zip(entity.key_columns, key, strict=True):
+            trimmed = values.strip(literal(text), column.type)
+            value = values.to_type(trimmed, column.type, values.Notation())
+            texts += bench.rows(f"SELECT ({value})::VARCHAR")[0]
+            if texts[-1] is None:
+                raise UsageError(f"{text!r} is no {column.type}, the type of {column.name!r}")
+    return texts
 
 
 def holds_key(entity: Entity, name: str, storage: Storage, path: str, key: Purged) -> bool:
@@ -66,14 +63,14 @@ def holds_key(entity: Entity, name: str, storage: Storage, path: str, key: Purge
 def scrub(entity: Entity, file: Original, purged: Purges, ragged: bool = False) -> bool:
     """Rewrites the file without the purged keys, if it has any. False if one may be left.
 
-    With `ragged`, the rows whose fault may hide a purged key go too.
+    With `ragged`, malformed rows that may hide a purged key are dropped too.
     """
     with suppress(Refusal), open_scratch(file, file.storage) as scratch:
         reader, search, (found, doubtful) = _search_table(entity, purged, scratch)
-        rewrite, going = _plan_rewrite(reader, search), found | doubtful if ragged else found
-        if going:
-            file.count_erasure(scratch.count(reader.table.relation), len(going))
-        _carry_out(rewrite, file, going)
+        rewrite, dropped = _plan_rewrite(reader, search), found | doubtful if ragged else found
+        if dropped:
+            file.count_erasure(scratch.count(reader.table.relation), len(dropped))
+        _carry_out(rewrite, file, dropped)
         return ragged or not doubtful
     return False
 
@@ -98,10 +95,10 @@ def _plan_rewrite(reader: Format, search: KeySearch) -> Rewrite:
     return rewrite._replace(found_key=found_key)
 
 
-def _carry_out(rewrite: Rewrite, file: Original, going: Mapping[int, int]) -> None:
-    if going or rewrite.found_key or rewrite.drops_unsearchable_parts:
+def _carry_out(rewrite: Rewrite, file: Original, dropped: Mapping[int, int]) -> None:
+    if dropped or rewrite.found_key or rewrite.drops_unsearchable_parts:
         with file.write() as stream:
-            rewrite.write(going, stream)
+            rewrite.write(dropped, stream)
 
 
 def _keys_only(entity: Entity, purged: Purges) -> Entity:
@@ -114,7 +111,7 @@ def _keys_only(entity: Entity, purged: Purges) -> Entity:
 def _search_table(
     entity: Entity, purged: Purges, scratch: Scratch
 ) -> tuple[Format, KeySearch, tuple[_RowLines, _RowLines]]:
-    """Searches the table that is loaded, or in a refused file, any with the keys' columns."""
+    """Searches the file's table. If that is refused, any table with the keys' columns will do."""
 
     def search_as(entity: Entity) -> tuple[Format, KeySearch, tuple[_RowLines, _RowLines]]:
         reader = format_of(scratch.file)(entity, scratch)
@@ -137,16 +134,17 @@ def _find_rows(search: KeySearch, table: RawTable) -> tuple[_RowLines, _RowLines
     unsound = search.rows_at(table, f"FROM {states} WHERE NOT purged AND (keyless OR faulty)")
     notes = {row.line for row in unsound if sum(bool(c.strip(BLANKS)) for c in row.cells) == 1}
     mentions = search.in_rows(unsound)
-    torn = search.in_whole_cells(_rejoined(entity, row) for row in unsound if table.is_delimited)
+    rejoined = (_rejoined(entity, row) for row in unsound if table.is_delimited)
+    split_keys = search.in_rows(rejoined, whole_cells=True)
     keys = [copied_from(entity, key_names((each,))) for each in search.purged]
     in_place, computed = all(map(table.survives_faults, keys)), any(None in key for key in keys)
     found, doubtful = {}, {}
     for number, line, is_purged, keyless, faulty in odd:
         may_have_moved = not in_place and (keyless or computed or line in mentions)
-        # A note that mentions the key goes, unless it keeps another key of a snapshot from ending.
+        # A one-cell row that mentions the key goes, unless a snapshot needs it to keep another key.
         if is_purged or (line in notes and line in mentions and (keyless or entity.load != "full")):
             found[number] = line
-        elif faulty and (line in torn or may_have_moved):
+        elif faulty and (line in split_keys or may_have_moved):
             doubtful[number] = line
     return found, doubtful
 

@@ -27,7 +27,7 @@ class Contents(NamedTuple):
 class Rewrite(NamedTuple):
     """How to write a file again with no purged key outside its table's rows."""
 
-    # It also leaves out the given rows, each a number in the table (from 1) with its line.
+    # Writes it, less the table's rows in the mapping, from row number (from 1) to line.
     write: Callable[[Mapping[int, int], BinaryIO], None]
     found_key: bool = False
     drops_unsearchable_parts: bool = False
@@ -43,8 +43,7 @@ class Format(ABC):
 
     def __init__(self, entity: Entity, scratch: Scratch) -> None:
         self.entity, self.file, self.scratch = entity, scratch.file, scratch
-        if self.file.size > limits.FILE_BYTES:
-            raise self.file.refusal(limits.past("holds", limits.FILE_BYTES))
+        self.file.require_size(self.file.size, limits.FILE_BYTES)
 
     @abstractmethod
     def contents(self) -> Contents:

@@ -15,7 +15,7 @@ from string import ascii_lowercase
 import msgspec
 
 from lakefall.core.columns import LONGEST_INDEXED_TEXT, Column
-from lakefall.formats.raw.rows import BLANKS, RawRow, RawTable, stage
+from lakefall.formats.raw.rows import BLANKS, RawRow, RawTable, shape_of, stage
 from lakefall.formats.scratch import Scratch
 from lakefall.formats.typed import purged_keys, values
 from lakefall.formats.typed.query import TypingQuery
@@ -30,12 +30,11 @@ _JOINED_BEFORE = re.compile(r"(?<=-)|(?<=\d[.:/])|(?<=\d,)\d{3}(?!\d)")
 _JOINED_AFTER = re.compile(r"-[^\W_]|[.:/]\d|,\d{3}(?!\d)")
 # A key of several columns is sought in every choice of phrases, up to this many choices at a time.
 _MOST_CHOICES = 100_000
-_Bundler = Callable[[Sequence[str], int], Iterable[list[str]]]
 
 
 @dataclass
 class GridEdits:
-    """The lines of a grid that go, and new texts for cells, by line and position."""
+    """The lines to drop from a grid, and new texts for cells, by line and position."""
 
     lines: set[int] = field(default_factory=set)
     cells: dict[tuple[int, int], str] = field(default_factory=dict)
@@ -57,13 +56,9 @@ class KeySearch:
         query = f"SELECT line, cells FROM {table.relation} SEMI JOIN ({lines}) USING (line)"
         return [RawRow(*row) for row in self.scratch.bench.rows(query)] if table.label else []
 
-    def in_rows(self, rows: Iterable[RawRow]) -> set[int]:
-        """The lines of the rows that mention a purged key."""
-        return set(self._find(rows))
-
-    def in_whole_cells(self, rows: Iterable[RawRow]) -> set[int]:
-        """The lines of the rows in which cells, and not just parts of them, are a purged key."""
-        return set(self._find(rows, lambda cells, _: [list(cells)]))
+    def in_rows(self, rows: Iterable[RawRow], whole_cells: bool = False) -> set[int]:
+        """The lines of the rows that have a purged key within their cells, or as `whole_cells`."""
+        return set(self._find(rows, whole_cells))
 
     def in_texts(self, texts: Iterable[str]) -> set[str]:
         """The texts that hold a purged key."""
@@ -92,14 +87,15 @@ class KeySearch:
         """The text with each purged key overwritten, by the first mask that `may_become` allows."""
         phrases = self._find([RawRow(0, [text])])[0]
         for phrase in sorted(phrases, key=lambda each: (-len(each), each)):
-            masks = ["".join(map(_mask, phrase)), *(each * len(phrase) for each in ascii_lowercase)]
+            # The first keeps the phrase's shape, so that a pattern is likely to match it still.
+            masks = [shape_of(phrase), *(each * len(phrase) for each in ascii_lowercase)]
             for start, end in _spans(text):
                 if text[start:end] == phrase:
                     choices = (text[:start] + mask + text[end:] for mask in masks)
                     text = next(filter(may_become, choices), text)
         return text
 
-    def _find(self, rows: Iterable[RawRow], bundled: _Bundler | None = None) -> dict[int, set[str]]:
+    def _find(self, rows: Iterable[RawRow], whole_cells: bool = False) -> dict[int, set[str]]:
         """The phrases that make up a purged key, by their rows' lines."""
         found: dict[int, set[str]] = defaultdict(set)
         purges = [each for each in self.purged if each.digests]
@@ -108,7 +104,7 @@ class KeySearch:
 
         def bundles() -> Iterator[list[RawRow]]:
             for row in rows:
-                for bundle in (bundled or _bundles)(row.cells, most):
+                for bundle in [row.cells] if whole_cells else _bundles(row.cells, most):
                     yield [RawRow(len(lines), bundle)]
                     lines.append(row.line)
 
@@ -139,7 +135,7 @@ class KeySearch:
         now = next(output for output in entity.outputs if output.name == then.name)
         pattern = next((f.format for f in entity.fields if f.name == now.field), None)
         notation = values.Notation(None, pattern, entity.timezone)
-        typed = f"""SELECT phrase, {values.convert("phrase", now.type, notation)} AS today
+        typed = f"""SELECT phrase, {values.to_type("phrase", now.type, notation)} AS today
             FROM (SELECT DISTINCT phrase FROM phrases)"""
         found = ", ".join(purged_keys.candidates(then.type, now.type, "today", "phrase", notation))
         return f"SELECT phrase, unnest(list_distinct([{found}])) AS value FROM ({typed})"
@@ -179,12 +175,3 @@ def _spans(text: str) -> list[tuple[int, int]]:
             ends = (end, end + len(text[end : end + 1].strip()))
             spans.update((first, last) for first in starts for last in ends)
     return sorted(span for span in spans if span[1] - span[0] <= LONGEST_INDEXED_TEXT)
-
-
-def _mask(character: str) -> str:
-    """A digit for a digit and a letter for a letter, so that a pattern is likely to match still."""
-    if character.isdigit():
-        return "0"
-    if character.isalpha():
-        return "X" if character.isupper() else "x"
-    return character

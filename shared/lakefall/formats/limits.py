@@ -23,7 +23,3 @@ MANY_COLUMNS = f"the file has more than the limit of {COLUMNS} columns"
 def unpacked_bytes(packed: int) -> int:
     """What this many bytes may unpack to."""
     return min(max(packed * UNPACK_RATIO, ALWAYS_UNPACKED_BYTES), UNPACKED_BYTES)
-
-
-def past(what: str, limit: int) -> str:
-    return f"{what} more than the limit of {limit // MB:,} MB; deliver it in parts"

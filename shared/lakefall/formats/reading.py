@@ -29,7 +29,7 @@ from lakefall.storage.port import Storage
 _QUOTED = re.compile(r"""(?<!\w)(?:'(?:[^'\\]|\\.)*'|"[^"]*")""")
 
 
-def read_file(
+def convert_file(
     entity: Entity, name: str, lake: Storage, original: str, target: str | None, purged: Purges = ()
 ) -> Reading:
     """Writes the typed copy of the lake's file `original` to `target`, if any, or refuses it.
@@ -62,7 +62,7 @@ def copy_typed(
 
 
 def quick_path(reader: Format, purged: Purges) -> tuple[str, Reading] | None:
-    """What `full_path` gives, or None, as it always is if there is a row to report."""
+    """What `full_path` gives; or None if the file is irregular, or has a row to report."""
     with suppress_data_errors(Irregular):
         entity, scratch, table = reader.entity, reader.scratch, reader.quick_table()
         _refuse_extras(reader, table)
@@ -83,7 +83,7 @@ def quick_path(reader: Format, purged: Purges) -> tuple[str, Reading] | None:
 
 
 def full_path(reader: Format, purged: Purges) -> tuple[str, Reading]:
-    """The path of the typed copy in the scratch room, and what was read."""
+    """The path of the typed copy in `reader.scratch`, and what was read."""
     entity, scratch, table = reader.entity, reader.scratch, reader.table
     _refuse_extras(reader, table)
     rows = scratch.parquet(scratch.export(TypingQuery(entity, table, purged).rows_with_problems()))
@@ -137,7 +137,7 @@ def _refuse_extras(reader: Format, table: RawTable) -> None:
 
 
 def _redacted(reason: str, search: KeySearch) -> str:
-    """A refusal is stored, and may quote a purged key from a row that was taken for a header."""
+    """Hides a refusal's quotations if one is a purged key, as from a row taken for a header."""
     entity = search.entity
     declared = {repr(f.name) for f in entity.fields} | {repr(o.name) for o in entity.outputs}
     quoted = [text for text in _QUOTED.findall(reason) if text not in declared]

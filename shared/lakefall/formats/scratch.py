@@ -24,9 +24,7 @@ SCRATCH = "scratch/"
 _ON_DISK_BYTES = 16 * MB
 _GROWTH = 20
 # Building dictionaries for columns with many values takes a third of the time.
-_PARQUET = (
-    "FORMAT parquet, USE_TMP_FILE false, DICTIONARY_SIZE_LIMIT 1024, ROW_GROUP_SIZE_BYTES '32MB'"
-)
+_PARQUET = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 1024, ROW_GROUP_SIZE_BYTES '32MB'"
 
 
 @dataclass(frozen=True)
@@ -61,20 +59,22 @@ class Scratch:
         """Writes the query's result as Parquet, and returns its path."""
         path = self.new_path()
         if local := self.storage.local_path(path):
-            self.bench.execute(f"COPY ({query}) TO {literal(local)} ({_PARQUET})")
+            self.bench.execute(
+                f"COPY ({query}) TO {literal(local)} ({_PARQUET}, USE_TMP_FILE false)"
+            )
             return path
-        from lakefall.formats.sink import sink
+        from lakefall.formats.sink import copy_to_stream
 
-        with self.storage.write(path) as stream, sink(self.bench, stream) as name:
-            self.bench.execute(f"COPY ({query}) TO {literal(name)} ({_PARQUET})")
+        with self.storage.write(path) as stream:
+            copy_to_stream(self.bench, query, stream, _PARQUET)
         return path
 
 
 @contextmanager
 def open_scratch(file: Original, lake: Storage | None = None) -> Iterator[Scratch]:
-    """The room is on disk, or in a remote `lake` if the file is large.
+    """Temporary files go to disk, or to a remote `lake` if the file is large.
 
-    What the workbench cannot read within the block refuses the file.
+    If the workbench fails on the file's data within the block, the file is refused.
     """
     remote = lake is not None and lake.local_path(file.path) is None
     large = file.size * (_GROWTH if file.is_packed or not file.is_text else 1) > _ON_DISK_BYTES
@@ -93,10 +93,10 @@ def open_scratch(file: Original, lake: Storage | None = None) -> Iterator[Scratc
 
 
 @contextmanager
-def suppress_data_errors(*others: type[Exception]) -> Iterator[None]:
-    """Suppresses `others`, and the workbench's errors that the file's content causes."""
+def suppress_data_errors(other: type[Exception]) -> Iterator[None]:
+    """Suppresses `other`, and the workbench's errors that the file's content causes."""
     try:
-        with suppress(*others):
+        with suppress(other):
             yield
     except WorkbenchError as error:
         if not _is_about_data(error):
@@ -104,7 +104,7 @@ def suppress_data_errors(*others: type[Exception]) -> Iterator[None]:
 
 
 def _is_about_data(error: WorkbenchError) -> bool:
-    """As opposed to the machine, which may be short of memory or disk."""
+    """Whether the file is at fault, and not the machine, which may lack memory or disk."""
     import duckdb
 
     if isinstance(error.__cause__, duckdb.IOException):

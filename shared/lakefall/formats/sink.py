@@ -1,7 +1,5 @@
-"""Lets the workbench write a file to a stream."""
+"""Lets the workbench write a file to any storage, as an fsspec file system."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, BinaryIO
 
 from fsspec import AbstractFileSystem
@@ -9,19 +7,18 @@ from fsspec import AbstractFileSystem
 from lakefall.lake.workbench import Workbench
 
 
-@contextmanager
-def sink(bench: Workbench, stream: BinaryIO) -> Iterator[str]:
-    """The file name that stands for `stream`."""
-    files = _Sink(stream)
-    bench.connection.register_filesystem(files)
+def copy_to_stream(bench: Workbench, query: str, stream: BinaryIO, options: str) -> None:
+    """Writes the query's rows, with these options of DuckDB's COPY."""
+    sink = _Sink(stream)
+    bench.connection.register_filesystem(sink)
     try:
-        yield f"{files.protocol}://file"
+        bench.execute(f"COPY ({query}) TO '{sink.protocol}://file' ({options}, USE_TMP_FILE false)")
     finally:
-        bench.connection.unregister_filesystem(files.protocol)
+        bench.connection.unregister_filesystem(sink.protocol)
 
 
 class _Sink(AbstractFileSystem):  # type: ignore[misc]
-    """Both the file system and its one file. The stream's owner closes it."""
+    """Both the file system and its one file."""
 
     cachable = False
 
@@ -36,11 +33,7 @@ class _Sink(AbstractFileSystem):  # type: ignore[misc]
     def open(self, path: str, mode: str = "wb", **_: Any) -> "_Sink":
         return self
 
-    def flush(self) -> None:
-        pass
+    def close(self, *_: Any, **__: Any) -> None:
+        """Does nothing: the stream's owner flushes it, and closes or discards it."""
 
-    def close(self) -> None:
-        pass
-
-    def rm(self, path: str, **_: Any) -> None:
-        pass
+    flush = rm = close

@@ -9,10 +9,11 @@ from lakefall.core.errors import Damaged
 from lakefall.formats.raw.containers import row_counts_path
 from lakefall.formats.scratch import SCRATCH
 from lakefall.lake.records import Outcome
+from lakefall.operations.dispatch import INLINE
 from lakefall.settings.project import Entity
 from lakefall.steps.intake import originals
 from lakefall.steps.intake.outcomes import read, unmatched
-from lakefall.steps.intake.step import asset_lock, record, take_in_all
+from lakefall.steps.intake.step import asset_lock, record
 from lakefall.steps.session import Session
 
 
@@ -21,8 +22,8 @@ def purge_lake(session: Session, owner: Entity, quoted: re.Pattern[str]) -> None
 
     `quoted` finds the key in the reason that a file is refused.
     """
-    ledger, storage = session.ledger, session.lake.storage
-    take_in_all(session)
+    ledger, storage, entities = session.ledger, session.lake.storage, session.project.entities
+    INLINE.read(session, [asset for asset in ledger.assets.unread() if asset.entity in entities])
     assets = [
         asset
         for asset in ledger.assets.of(sorted({owner.name, *ledger.assets.entities()}))
@@ -31,22 +32,22 @@ def purge_lake(session: Session, owner: Entity, quoted: re.Pattern[str]) -> None
     for listed in session.progress(assets, "Purging files"):
         with asset_lock(session, listed.lake_key):
             [asset] = ledger.assets.get([listed.lake_key])
-            entity = session.project.entities.get(asset.entity, owner)
+            entity = entities.get(asset.entity, owner)
             # One that is still unread will be read with the decision in force.
             if asset.state == "registered" and entity.name == asset.entity:
                 continue
             had_original = storage.stat(session.lake.original(asset))
-            outcome = _redacted(session, _without_keys(session, entity, asset), quoted)
+            outcome = _redacted(session, _purge_file(session, entity, asset), quoted)
             if had_original and not storage.stat(session.lake.original(asset)):
                 session.report.warnings.append(f"{asset.path}: {originals.DELETED}")
             _record(session, asset, outcome)
-            _delete_others(session, entity, outcome.asset)
+            _delete_leftovers(session, entity, outcome.asset)
     for blob in list(storage.list(SCRATCH)):
         storage.delete(blob.path)
 
 
-def _without_keys(session: Session, entity: Entity, asset: Asset) -> Outcome:
-    """Purges one file. A damaged original cannot be searched, so it goes; its typed copy stays."""
+def _purge_file(session: Session, entity: Entity, asset: Asset) -> Outcome:
+    """A damaged original cannot be searched for keys, so it is deleted; its typed copy stays."""
     if asset.state == "missed":
         return Outcome(asset=asset)
     try:
@@ -85,7 +86,7 @@ def _record(session: Session, before: Asset, outcome: Outcome) -> None:
             record(session, outcome)
 
 
-def _delete_others(session: Session, entity: Entity, asset: Asset) -> None:
+def _delete_leftovers(session: Session, entity: Entity, asset: Asset) -> None:
     """Deletes what earlier settings made of the file, and whatever a crash left half written."""
     lake = session.lake
     kept = {lake.manifest_path(asset), lake.outcome_path(asset, asset.reading)}
@@ -93,7 +94,7 @@ def _delete_others(session: Session, entity: Entity, asset: Asset) -> None:
         original, purged = lake.original(asset), session.ledger.decisions.purged(entity)
         kept |= {original, row_counts_path(original)}
         erasures = originals.erasures(session, entity, asset, purged)
-        kept |= {lake.scrub_receipt(asset, erasure.purged) for erasure in erasures}
+        kept |= {lake.scrub_receipt(asset, keys) for _, keys in erasures}
     if asset.state == "stored":
         kept.add(lake.typed_copy(asset))
     for blob in list(lake.storage.list(lake.folder(asset))):

@@ -1,6 +1,6 @@
 import pytest
 
-from lakefall.formats import read_file
+from lakefall.formats.reading import convert_file
 from lakefall.operations.starter.start import start_project
 from lakefall.settings.load import load_project
 from lakefall.storage.folder import Folder
@@ -21,7 +21,7 @@ def start(tmp_path):
         for blob in list(landing.list()):
             (entity,) = [each for each in entities.values() if each.match(blob.path)]
             if not any(f"will refuse {blob.path}" in line for line in said):
-                assert read_file(entity, blob.path, landing, blob.path, "../typed").rows
+                assert convert_file(entity, blob.path, landing, blob.path, "../typed").rows
         return entities, "\n".join(said)
 
     return run

@@ -1,5 +1,5 @@
 import io
-from datetime import date
+from datetime import date, datetime
 from decimal import Decimal
 
 import openpyxl
@@ -181,6 +181,19 @@ def test_every_format_is_a_sample(start, tmp_path):
         "x": ["int", "date"],
     }
     assert "Skipped bad.json" in said
+
+
+@pytest.mark.parametrize(
+    ("value", "kept"),
+    [(Decimal("1.50"), "decimal(3,2)"), (datetime(2031, 1, 31, 6, 30), "timestamp")],
+)
+def test_a_parquet_list_is_text_whatever_it_lists(start, tmp_path, value, kept):
+    (tmp_path / "samples").mkdir()
+    table = pyarrow.table({"one": [value], "many": [[value]]})
+    pyarrow.parquet.write_table(table, tmp_path / "samples" / "p.parquet")
+    entities, said = start({})
+    assert types(entities["p"]) == {"one": kept, "many": "text(50)"}
+    assert "will refuse" not in said
 
 
 @pytest.mark.parametrize(

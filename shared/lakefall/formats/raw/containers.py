@@ -35,6 +35,7 @@ class Original:
     """
 
     suffix: ClassVar[str] = ""
+    is_packed: ClassVar[bool] = False
     name: str
     storage: Storage
     path: str
@@ -50,10 +51,6 @@ class Original:
     def container_texts(self) -> list[str]:
         """What the container holds besides the content. `write` leaves it out."""
         return []
-
-    @property
-    def is_packed(self) -> bool:
-        return bool(self.suffix)
 
     @property
     def extension(self) -> str:
@@ -72,6 +69,11 @@ class Original:
             place += f", sheet {self.sheets[0]!r}"
         return Refusal(f"{place}: {reason}")
 
+    def require_size(self, size: int, limit: int, verb: str = "holds") -> None:
+        if size > limit:
+            reason = f"{verb} more than the limit of {limit // limits.MB:,} MB; deliver it in parts"
+            raise self.refusal(reason)
+
     def place(self, line: int) -> str:
         sheet, number = self.locate(line)
         unit = "line" if self.is_text else "row"
@@ -89,13 +91,13 @@ class Original:
         counts = self._row_counts()
         return counts.delivered - counts.left
 
-    def count_erasure(self, rows: int, going: int) -> None:
+    def count_erasure(self, rows: int, dropped: int) -> None:
         """Records totals before rows go, so that an erasure redone after a crash counts once."""
         before = self._row_counts()
         # Fewer rows than were left: the settings have since called some of them a footer.
         delivered = before.delivered - max(before.left - rows, 0)
         with self.storage.write(row_counts_path(self.path)) as stream:
-            stream.write(msgspec.json.encode(_RowCounts(max(delivered, rows), rows - going)))
+            stream.write(msgspec.json.encode(_RowCounts(max(delivered, rows), rows - dropped)))
 
     def _row_counts(self) -> _RowCounts:
         path = row_counts_path(self.path)
@@ -105,7 +107,7 @@ class Original:
 
 
 class GzipOriginal(Original):
-    suffix = ".gz"
+    suffix, is_packed = ".gz", True
 
     @contextmanager
     def read(self) -> Iterator[BinaryIO]:
@@ -132,16 +134,15 @@ class GzipOriginal(Original):
         return [note.decode(each, "replace") for note in notes for each in ("latin-1", "utf-8")]
 
 
-class _BoundedGunzip(io.RawIOBase):
-    def __init__(self, file: Original, packed: BinaryIO) -> None:
-        self._file, self._packed = file, packed
-        self._gzip = gzip.GzipFile(fileobj=packed, mode="rb")
+class _BoundedGunzip(gzip.GzipFile):
+    """Refuses the file as soon as it has unpacked to more than the bytes read so far may."""
 
-    def readable(self) -> bool:
-        return True
+    def __init__(self, file: Original, packed: BinaryIO) -> None:
+        super().__init__(fileobj=packed, mode="rb")
+        self._file, self._packed = file, packed
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        count = self._gzip.readinto(buffer)
-        if self._gzip.tell() > (limit := limits.unpacked_bytes(self._packed.tell())):
-            raise self._file.refusal(limits.past("unpacks to", limit))
+        count = super().readinto(buffer)
+        limit = limits.unpacked_bytes(self._packed.tell())
+        self._file.require_size(self.tell(), limit, "unpacks to")
         return count

@@ -8,16 +8,15 @@ from functools import cached_property
 
 from lakefall.formats import limits
 from lakefall.formats.raw.containers import Original
-from lakefall.formats.raw.rows import BLANKS, RawRow, RawTable, filled_width, stage
+from lakefall.formats.raw.rows import BLANKS, RawRow, RawTable, filled_width, shape_of, stage
 from lakefall.formats.scratch import Scratch
 from lakefall.settings.entities import header_form
 from lakefall.settings.project import Entity
 
 REPEATED_HEADER = "the row repeats the header"
 _ABOVE_HEADER = "the row looks like data, but is above the header"
-_SILHOUETTES = dict.fromkeys(("int", "decimal", "float"), r"[-+]?[9., ]+") | dict.fromkeys(
-    ("date", "timestamp"), r".*9.+9.*"
-)
+_SILHOUETTES = dict.fromkeys(("int", "decimal", "float"), r"[-+]?[0., ]+")
+_SILHOUETTES |= dict.fromkeys(("date", "timestamp"), r".*0.+0.*")
 
 
 @dataclass(frozen=True)
@@ -76,7 +75,7 @@ class Layout:
 
 
 def _unmarked(cell: str) -> str:
-    """Where files were joined, a byte order mark precedes the header, and hides its quotes."""
+    """Without the byte order mark and quotes that a header keeps where files were joined."""
     return cell.strip('\ufeff"')
 
 
@@ -153,12 +152,9 @@ def _is_like(row: RawRow, others: Sequence[RawRow], positions: dict[str, int]) -
 
 
 def _silhouette(row: RawRow, index: int) -> str:
-    """A cell with each run of digits, capitals or small letters as one sign: Box-12 is Aa-9."""
+    """A cell with each run of digits, capitals or small letters as one sign: Box-12 is Xx-0."""
     cell = row.cells[index].strip(BLANKS)[:100] if index < len(row.cells) else ""
-    signs = (
-        "9" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in cell
-    )
-    return re.sub(r"(.)\1+", r"\1", "".join(signs))
+    return re.sub(r"(.)\1+", r"\1", shape_of(cell))
 
 
 def _by_position(entity: Entity, rows: Sequence[RawRow]) -> Layout:

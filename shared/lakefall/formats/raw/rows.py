@@ -34,8 +34,7 @@ class RawTable:
     cells: dict[str, str]  # The text of each declared column that the file has.
     extras: Sequence[str]  # The names of its other columns.
     line: str = "line"
-    fault: str = "fault"
-    faulty_cells: str = "CASE WHEN fault IS NOT NULL THEN cells END"
+    is_staged: bool = True  # Only such a relation has `fault` and `cells`, for malformed rows.
     native_types: dict[str, str] = field(default_factory=dict)  # Of cells that come typed.
     is_snapshot: bool = False
     # The rest is for grids. The `label` is a row's first filled cell, where a total says so.
@@ -78,3 +77,9 @@ def filled_width(cells: Sequence[str]) -> int:
     while width and not cells[width - 1].strip(BLANKS):
         width -= 1
     return width
+
+
+def shape_of(text: str) -> str:
+    """The text with 0 for each digit, and X or x for each letter: Box-12 is Xxx-00."""
+    marks = (c if not c.isalpha() else "X" if c.isupper() else "x" for c in text)
+    return "".join("0" if c.isdigit() else c for c in marks)

@@ -46,8 +46,7 @@ def scan(
         {name: cells[index] for name, index in layout.positions.items()},
         layout.extras(relation, "c{}", scratch),
         line="NULL",
-        fault="NULL",
-        faulty_cells="NULL",
+        is_staged=False,
         label=f"coalesce({', '.join(cells)})",
         is_delimited=True,
         lines=lines,
@@ -85,7 +84,7 @@ def unspaced(block: str, delimiter: str) -> str:
 
 
 def _reads_differently(block: str, delimiter: str) -> bool:
-    """DuckDB drops spaces around quotes, and a byte order mark."""
+    """Whether DuckDB may differ here: it drops spaces around quotes, and a byte order mark."""
     if "\0" in block or block.startswith(("\ufeff", ' "')):
         return True
     if '"' not in block:

@@ -1,6 +1,5 @@
 """JSON Lines and JSON arrays, of one object for each row."""
 
-import codecs
 import json
 import re
 from collections import deque
@@ -63,10 +62,7 @@ class JsonFormat(Format):
         return Rewrite(self._write)
 
     def _write(self, without: Mapping[int, int], stream: BinaryIO) -> None:
-        stream.writelines(codecs.iterencode(self._texts(without), "utf-8"))
-
-    def _texts(self, without: Mapping[int, int]) -> Iterator[str]:
-        """The file's text, in pieces. The rows that stay keep their lines."""
+        """The rows that stay keep their line numbers."""
         lines, by_line = set(without.values()), self._is_line_by_line()
         columns = sorted(key for key in self.contents().names if header_form(key) in self._declared)
 
@@ -79,15 +75,16 @@ class JsonFormat(Format):
 
         with self._open() as text:
             if by_line:
-                yield from (emptied(line) if text.line in lines else kept(line) for line in text)
+                for row in text:
+                    stream.write((emptied(row) if text.line in lines else kept(row)).encode())
                 return
-            yield "["
+            stream.write(b"[")
             comma, at = "", 1
             for number, (line, element) in enumerate(_JsonElements(self.file, text), 1):
                 if number not in without:
-                    yield comma + "\n" * (line - at) + kept(element)
+                    stream.write((comma + "\n" * (line - at) + kept(element)).encode())
                     comma, at = ",", line + element.count("\n")
-            yield "]\n"
+            stream.write(b"]\n")
 
     def _open(self) -> AbstractContextManager[TextReader]:
         return open_text(self.file, "utf-8", "JSON must be saved as UTF-8")

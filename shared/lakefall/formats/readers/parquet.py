@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import count, islice
 from typing import Any, BinaryIO
 
 from lakefall.formats import limits
@@ -34,28 +35,26 @@ class ParquetFormat(Format):
             self._storage, self._path = scratch.storage, scratch.new_path()
             with self.file.read() as stream, scratch.write(self._path) as copy:
                 shutil.copyfileobj(stream, copy, limits.MB)
-        self._location = literal(scratch.bench.location(self._storage, self._path))
+        self._name = literal(scratch.bench.location(self._storage, self._path))
         self._relation = parquet_at(scratch.bench, self._storage, self._path)
 
     def contents(self) -> Contents:
         rows = self.scratch.bench.rows
         types = {name: kind for name, kind, *_ in rows(f"DESCRIBE FROM {self._relation}")}
-        size = f"SELECT sum(total_uncompressed_size) FROM parquet_metadata({self._location})"
-        if (rows(size)[0][0] or 0) > (limit := limits.unpacked_bytes(self.file.size)):
-            raise self.file.refusal(limits.past("unpacks to", limit))
+        [(size,)] = rows(f"SELECT sum(total_uncompressed_size) FROM parquet_metadata({self._name})")
+        self.file.require_size(size or 0, limits.unpacked_bytes(self.file.size), "unpacks to")
         return Contents(list(types), types)
 
     def parse(self) -> RawTable:
         names, types, _ = self.contents()
         found = {f: names[n] for f, n in match_columns(self.entity, names, self.file).items()}
-        marks = f"parquet_kv_metadata({self._location}) WHERE {_SNAPSHOT}"
+        marks = f"parquet_kv_metadata({self._name}) WHERE {_SNAPSHOT}"
         return RawTable(
             self._relation,
             {field: _as_text(quote(name), types[name]) for field, name in found.items()},
             [name for name in names if name not in found.values()],
             line="row_number() OVER ()",
-            fault="NULL",
-            faulty_cells="NULL",
+            is_staged=False,
             native_types={field: types[name] for field, name in found.items()},
             is_snapshot=self.scratch.count(marks) > 0,
         )
@@ -82,12 +81,9 @@ class ParquetFormat(Format):
         with self._in_arrow() as file:
             schema = pyarrow.schema(map(_bare, file.schema_arrow), metadata)
             with pyarrow.parquet.ParquetWriter(stream, schema) as writer:
-                first = 1
+                stays = (number not in without for number in count(1))
                 for batch in file.iter_batches(use_threads=False):
-                    numbers = range(first, first + len(batch))
-                    kept = batch.filter([number not in without for number in numbers])
-                    writer.write_batch(kept.cast(schema))
-                    first = numbers.stop
+                    writer.write_batch(batch.filter(list(islice(stays, len(batch)))).cast(schema))
 
     @contextmanager
     def _in_arrow(self) -> Iterator[Any]:

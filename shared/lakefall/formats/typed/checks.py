@@ -47,7 +47,7 @@ class RepeatedKeys:
         """No row, or one: the lines of two rows of a key that differ, and that key's values."""
         if not self.found:
             return []
-        shown = ", ".join(values.shown(f"{quote(name)}::VARCHAR") for name in self._identity)
+        shown = ", ".join(values.quoted(quote(name)) for name in self._identity)
         return self._bench.rows(
             f"""SELECT min({LINE}, 2), {shown} FROM (
                 SELECT {self._columns}, min({line}) AS {LINE} FROM {self._rows}
@@ -127,14 +127,11 @@ def _typed(entity: Entity, column: str, text: str) -> str:
         return literal(text)
     if to.compares_as_written(text):
         return f"({text})"
-    value = values.convert(literal(text), to, values.Notation(timezone=entity.timezone))
+    value = values.to_type(literal(text), to, values.Notation(timezone=entity.timezone))
     wrong = literal(f"the check on column {column!r} has the value {text!r}, which is no {to}")
     return f"coalesce({value}, error({wrong}))"
 
 
 def _reason(test: str, *columns: str) -> str:
-    found = [
-        f"{literal(f'{name!r} is ')} || {values.shown(f'{quote(name)}::VARCHAR')}"
-        for name in columns
-    ]
+    found = [f"{literal(f'{name!r} is ')} || {values.quoted(quote(name))}" for name in columns]
     return f"{literal(f'check `{test}` fails: column ')} || " + " || ', ' || ".join(found)

@@ -18,7 +18,7 @@ _NAMED_ROWS = 5
 
 
 class RowJudge:
-    """`rows` is a relation that holds the result of `TypingQuery.rows_with_problems`."""
+    """Judges `rows`, a relation that holds the result of `TypingQuery.rows_with_problems`."""
 
     def __init__(self, entity: Entity, table: RawTable, rows: str, scratch: Scratch) -> None:
         self._entity, self._table, self._all = entity, table, rows

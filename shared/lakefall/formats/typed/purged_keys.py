@@ -23,13 +23,13 @@ def candidates(
     is a purged key if it read as that key then, or if the two are one value now.
     """
     if then.kind == now.kind == "text":
-        return [values.trim(f"coalesce({value}, {text})", then)]
+        return [values.strip(f"coalesce({value}, {text})", then)]
     if then == now:
         return [value]
     if then.kind == "text":
-        return [values.trim(text, then), *_texts_of(value, now, then.size or INT_DIGITS, notation)]
-    as_written = values.convert("written", then, notation)
-    as_typed = values.convert("typed", then, Notation())
+        return [values.strip(text, then), *_texts_of(value, now, then.size or INT_DIGITS, notation)]
+    as_written = values.to_type("written", then, notation)
+    as_typed = values.to_type("typed", then, Notation())
     return [
         let("written", values.unpadded(text), as_written),
         let("typed", values.unpadded(f"({value})::VARCHAR"), as_typed),

@@ -20,7 +20,7 @@ from lakefall.lake.workbench import literal, quote, sql_type
 from lakefall.settings.project import Entity, Field, Output
 
 LINE, PROBLEM, ROW, TOTAL, KEYLESS = '" line"', '" problem"', '" row"', '" total"', '" keyless"'
-_FAULT, _FAULTY_CELLS, _LABEL, _SPAN = '" fault"', '" faulty cells"', '" label"', '" span"'
+_FAULT, _CELLS, _LABEL, _SPAN = '" fault"', '" cells"', '" label"', '" span"'
 _BLANK, _DELETE, _KEPT, _UNFIT = '" blank"', '" delete"', '" kept"', '" unfit"'
 _OP = f"CASE WHEN {_DELETE} THEN {Op.DELETE:d} ELSE {Op.ROW:d} END"
 _ONLY_TOTALS = r"(grand|sub)[ -]?totals?"
@@ -84,7 +84,7 @@ class TypingQuery:
     def rows_with_problems(self) -> str:
         """The table's columns and `_op`, and the working columns by which `RowJudge` judges."""
         texts = ", ".join(f"{literal(f.name)}, {_text(f.name)}" for f in self.entity.fields)
-        row = f"CASE WHEN {_FAULT} IS NULL THEN json_object({texts}) ELSE {_FAULTY_CELLS} END"
+        row = f"CASE WHEN {_FAULT} IS NULL THEN json_object({texts}) ELSE {_CELLS} END"
         return self._select(
             f"""({_OP})::TINYINT AS _op, {LINE}, {first_of(self._problems())} AS {PROBLEM},
             ({row})::VARCHAR AS {ROW}, {self._is_total()} AS {TOTAL},
@@ -148,18 +148,19 @@ class TypingQuery:
         key = set(copied_from(entity, entity.key)) - {next(iter(cells))}
         texts = [f.name for f in entity.fields if f.type.kind == "text" and f.name in cells]
         labels = [_LABEL, *(_text(name) for name in texts if name in key)]
-        test = _says(labels, _TOTALS)
+        test = _is_one_of(labels, _TOTALS)
         if entity.footer:
             filled = " + ".join(f"({_text(name)} IS NOT NULL)::INT" for name in texts)
             has_no_other_text = f"{filled} <= 1" if texts[1:] else "false"
-            test = f"({test}) AND ({has_no_other_text} OR {_says(labels, _ONLY_TOTALS)})"
+            test = f"({test}) AND ({has_no_other_text} OR {_is_one_of(labels, _ONLY_TOTALS)})"
         return f"coalesce({test}, false)"
 
     def _texts(self) -> str:
         table, fields = self.table, self.entity.fields
         cells = (f"{table.cells.get(f.name, 'NULL::VARCHAR')} AS {_text(f.name)}" for f in fields)
+        fault, found = ("fault", "cells") if table.is_staged else ("NULL", "NULL")
         raw = f"""SELECT {", ".join(cells)}, ({table.line})::BIGINT AS {LINE},
-            ({table.fault})::VARCHAR AS {_FAULT}, to_json({table.faulty_cells}) AS {_FAULTY_CELLS},
+            {fault}::VARCHAR AS {_FAULT}, to_json(if({fault} IS NULL, NULL, {found})) AS {_CELLS},
             ({table.label or "NULL"})::VARCHAR AS {_LABEL}, {table.is_blank} AS {_BLANK},
             {table.span} AS {_SPAN} FROM {table.relation}"""
         nulls = self.entity.null_values
@@ -168,15 +169,19 @@ class TypingQuery:
 
     def _trim(self, field: Field) -> str:
         is_key = field.name in copied_from(self.entity, self.entity.key)
-        return values.trim(_text(field.name), field.type, is_key)
+        return values.strip(_text(field.name), field.type, is_key)
 
     def _fields(self) -> str:
         """Adds each field's value, under the name by which the settings' SQL refers to it."""
-        lists, typed = ["*"], {field.name: self._convert(field) for field in self.entity.fields}
+        lists, typed = ["*"], {}
         for number, ((to, notation), alike) in enumerate(self._read_alike().items()):
-            if len(alike) >= _SHARED_FROM and self._is_costly_to_plan(alike[0]):
+            is_cheap_to_plan = to.kind in ("text", "bool", "uuid") or self._shortcut(alike[0])
+            if len(alike) < _SHARED_FROM or is_cheap_to_plan:
+                for f in alike:
+                    typed[f.name] = self._shortcut(f) or values.to_type(_text(f.name), to, notation)
+            else:
                 name, texts = quote(f" list {number}"), ", ".join(_text(f.name) for f in alike)
-                value = values.convert("x", to, notation)
+                value = values.to_type("x", to, notation)
                 lists.append(f"list_transform([{texts}], lambda x: {value}) AS {name}")
                 typed |= {field.name: f"{name}[{n}]" for n, field in enumerate(alike, 1)}
         fields = ", ".join(f"{value} AS {quote(name)}" for name, value in typed.items())
@@ -189,11 +194,9 @@ class TypingQuery:
             alike.setdefault((field.type, self._notation(field)), []).append(field)
         return alike
 
-    def _is_costly_to_plan(self, field: Field) -> bool:
-        return field.type.kind not in ("text", "bool", "uuid")
-
-    def _convert(self, field: Field) -> str:
-        return values.convert(_text(field.name), field.type, self._notation(field))
+    def _shortcut(self, field: Field) -> str | None:
+        """SQL for the field's value, if a subclass has a cheaper way than to try any spelling."""
+        return None
 
     def _is_unfit(self, field: Field) -> str:
         return f"{quote(field.name)} IS NULL AND {_text(field.name)} IS NOT NULL"
@@ -207,8 +210,8 @@ class TypingQuery:
         tests = []
         for field in self.entity.fields:
             if (mark := self.entity.deleted_when.get(field.name)) is not None:
-                value = values.convert(literal(mark), field.type, self._notation(field))
-                plain = values.convert(literal(mark), field.type, Notation())
+                value = values.to_type(literal(mark), field.type, self._notation(field))
+                plain = values.to_type(literal(mark), field.type, Notation())
                 wrong = literal(f"the `deleted_when` value {mark!r} is no {field.type}")
                 tests.append(f"{quote(field.name)} = coalesce({value}, {plain}, error({wrong}))")
         return f"coalesce({' AND '.join(tests) or 'false'}, false)"
@@ -227,7 +230,7 @@ class TypingQuery:
             results = ", ".join(f"{self._compute(o)} AS {_result(o.name)}" for o in computed)
             query = f"SELECT *, {results} FROM ({query})"
         for output, notation in computed.items():
-            outputs[output.name] = values.convert(_result(output.name), output.type, notation)
+            outputs[output.name] = values.to_type(_result(output.name), output.type, notation)
         columns = ", ".join(f"{value} AS {_value(name)}" for name, value in outputs.items())
         return f"SELECT *, {columns} FROM ({query})"
 
@@ -250,7 +253,7 @@ class TypingQuery:
         text = f"({result})::VARCHAR"
         if output.type.kind in ("int", "decimal", "float"):
             text = f"replace(replace({text}, 'true', '1'), 'false', '0')"
-        text = values.trim(text, output.type, is_key=output.name in self.entity.key)
+        text = values.strip(text, output.type, is_key=output.name in self.entity.key)
         wanted = [_KEPT] if self.entity.filters else ["true"]
         if output.name not in (*identity(self.entity), *purged_keys.key_names(self.purged)):
             wanted += [f"NOT {_DELETE}", f"NOT {_UNFIT}"]
@@ -293,7 +296,7 @@ class TypingQuery:
         if entity.effective_at:
             time, end = _value(entity.effective_at), entity.open_end or "9999-12-31"
             start = literal(f"column {entity.effective_at!r}: ")
-            reason = f"{start} || {values.shown(f'{time}::VARCHAR')} || ' is not before {end}, '"
+            reason = f"{start} || {values.quoted(time)} || ' is not before {end}, '"
             late = f"{time} >= {literal(end)}::{sql_type(TIMESTAMP)}"
             cases.append((late, f"{reason} || 'the `open_end` of history'"))
         return cases
@@ -305,19 +308,14 @@ class CanonicalTypingQuery(TypingQuery):
     Any other value counts as unfit, so only `rows_or_error` and `counts` are of use.
     """
 
-    def _canonical(self, field: Field) -> str | None:
-        return values.convert_canonical(_text(field.name), field.type, self._notation(field))
-
-    def _trim(self, field: Field) -> str:
-        return _text(field.name) if self._canonical(field) else super()._trim(field)
-
-    def _is_costly_to_plan(self, field: Field) -> bool:
-        return super()._is_costly_to_plan(field) and not self._canonical(field)
-
-    def _convert(self, field: Field) -> str:
+    def _shortcut(self, field: Field) -> str | None:
         if field.type.kind == "text":  # It is not copied, and `_is_unfit` looks at its length.
             return _text(field.name)
-        return self._canonical(field) or super()._convert(field)
+        return values.if_canonical(_text(field.name), field.type, self._notation(field))
+
+    def _trim(self, field: Field) -> str:
+        needs_trim = field.type.kind == "text" or not self._shortcut(field)
+        return super()._trim(field) if needs_trim else _text(field.name)
 
     def _is_unfit(self, field: Field) -> str:
         if field.type.kind == "text":
@@ -330,7 +328,7 @@ def _any(tests: Sequence[str]) -> str:
     return first_of(((test, "true") for test in tests), "false")
 
 
-def _says(labels: Sequence[str], words: str) -> str:
+def _is_one_of(labels: Sequence[str], words: str) -> str:
     # Most rows start with a digit, which is cheaper to see than to match.
     pattern = rf"(?i)\s*({words})\s*:?\s*"
     return " OR ".join(

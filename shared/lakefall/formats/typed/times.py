@@ -46,15 +46,14 @@ def to_timestamp(text: str, pattern: str | None, zone: str) -> str:
 
 
 def _as_iso(text: str, pattern: str | None) -> str:
-    """The pattern comes first, and spellings that it cannot be confused with after it."""
+    """The text in ISO 8601. `pattern` is tried first, then ISO unless it is year-day-month."""
     respelled = text
     for found, replacement in _RESPELLINGS:
         respelled = f"regexp_replace({respelled}, {literal(found)}, {literal(replacement)})"
     iso = f"CASE WHEN {matches(text, _ISO)} THEN {text} ELSE {respelled} END"
-    worded = (
-        f"CASE WHEN regexp_matches({text}, '\\pL.* ?\\d{{4}}') THEN {_parsed(text, _WORDED)} END"
-    )
     if not pattern:
+        names_month = f"regexp_matches({text}, '\\pL.* ?\\d{{4}}')"
+        worded = f"CASE WHEN {names_month} THEN {_parsed(text, _WORDED)} END"
         return f"CASE WHEN regexp_matches({text}, '^\\d{{4}}') THEN {iso} ELSE {worded} END"
     if re.match(r"%Y.?%d", pattern):
         return _parsed(text, [pattern])
@@ -90,9 +89,8 @@ def _to_utc(local: str, zone: str) -> str:
 
 def advice(text: str, to: ColumnType, pattern: str | None, zone: str) -> dict[str, str]:
     """What to say about a text that did not convert, by the condition under which it applies."""
-    cases = {
-        f"regexp_matches({text}, ':\\d\\d[.,]\\d{{6}}0*[1-9]')": "it is finer than a microsecond"
-    }
+    too_fine = f"regexp_matches({text}, ':\\d\\d[.,]\\d{{6}}0*[1-9]')"
+    cases = {too_fine: "it is finer than a microsecond"}
     in_utc = f"{to_timestamp(text, pattern, 'UTC')} IS NOT NULL"
     if to.kind == "date":
         cases[in_utc] = "it has a time of day, so make the column a timestamp"

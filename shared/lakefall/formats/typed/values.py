@@ -37,7 +37,7 @@ def unpadded(text: str) -> str:
         ELSE nullif(trim({text}, {literal(PADDING)}), '') END"""
 
 
-def trim(text: str, to: ColumnType, is_key: bool = True) -> str:
+def strip(text: str, to: ColumnType, is_key: bool = True) -> str:
     """Text stays as it is written, but a key loses its spaces. Other types lose all padding."""
     if to.kind != "text":
         return unpadded(text)
@@ -51,15 +51,15 @@ def with_nulls(text: str, null_values: Iterable[str]) -> str:
     return f"CASE WHEN {text} NOT IN ({nulls}) THEN {text} END" if nulls else text
 
 
-def convert(text: str, to: ColumnType, notation: Notation) -> str:
-    """The value of `text` in any spelling that has one meaning. `trim` it first."""
+def to_type(text: str, to: ColumnType, notation: Notation) -> str:
+    """The value of `text` in any spelling that has one meaning. `strip` it first."""
     value = _any_spelling(text, to, notation)
-    if canonical := convert_canonical(text, to, notation):
+    if canonical := if_canonical(text, to, notation):
         return f"CASE WHEN {text} IS NOT NULL THEN coalesce({canonical}, {value}) END"
     return value
 
 
-def convert_canonical(text: str, to: ColumnType, notation: Notation) -> str | None:
+def if_canonical(text: str, to: ColumnType, notation: Notation) -> str | None:
     """Takes only the spelling that programs write, at a fraction of the cost, if there is one."""
     mark, number = notation.decimal or ".", text
     match to.kind:
@@ -104,13 +104,10 @@ def _any_spelling(text: str, to: ColumnType, notation: Notation) -> str:
             return times.to_timestamp(text, notation.format, notation.timezone)
     # A spreadsheet saves a long id as 1.23457E+11, which has lost its last digits.
     exponents = to.kind != "int" or notation.decimal is None
-    number = let("m", _sign_first(text), _ungrouped("m", notation.decimal or "."))
+    # Accountants write -5 as (5) or as 5-.
+    sign_first = rf"regexp_replace({text}, '^\((\d.*)\)$|^(\d.*)-$', '-\1\2')"
+    number = let("m", sign_first, _ungrouped("m", notation.decimal or "."))
     return let("n", number, _exact("n", to, exponents))
-
-
-def _sign_first(text: str) -> str:
-    """Accountants write -5 as (5) or as 5-."""
-    return rf"regexp_replace({text}, '^\((\d.*)\)$|^(\d.*)-$', '-\1\2')"
 
 
 def _ungrouped(text: str, mark: str) -> str:
@@ -153,8 +150,9 @@ def _shifted(number: str, to: ColumnType) -> str:
     return let("d", digits, let("p", point, exact))
 
 
-def shown(text: str) -> str:
-    """A value as a message quotes it."""
+def quoted(value: str) -> str:
+    """A value of any type as a message quotes it."""
+    text = f"({value})::VARCHAR"
     cut = f"CASE WHEN length({text}) > {_SHOWN_CHARACTERS} THEN '...' ELSE '' END"
     start = f"regexp_replace(left({text}, {_SHOWN_CHARACTERS}), '[[:cntrl:]]', '\ufffd', 'g')"
     return f"coalesce('''' || {start} || {cut} || '''', 'NULL')"
@@ -163,7 +161,7 @@ def shown(text: str) -> str:
 def complaint(column: str, text: str, to: ColumnType, notation: Notation) -> str:
     """Why `text` is no value of the column, and what mends that. `column` is SQL too."""
     start = f"'column ' || {column} || ': '"
-    return f"{start} || {shown(text)} || ' is no {to}; ' || {_advice(text, to, notation)}"
+    return f"{start} || {quoted(text)} || ' is no {to}; ' || {_advice(text, to, notation)}"
 
 
 def _advice(text: str, to: ColumnType, notation: Notation) -> str:

@@ -17,10 +17,11 @@ _USUAL_PRECISION, _MOST_PLACES = 18, 10
 _FLOAT_DIGITS = 17
 _DAY_ORDERS = ("%d{0}%m{0}%Y", "%m{0}%d{0}%Y")
 _CLOCKS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
-# Not NA or None, which are also a country and an answer.
+# These always mean NULL. NA and None are left out: they are also a country and an answer.
 _NULL_SIGNS = ("\\N", "#N/A")
-# These are also a surname and a number in German, so they need more than to occur.
+# These are also a surname and a number in German, so they mean NULL only on evidence.
 NULL_WORDS = ("NULL", "null")
+_NULL_MARKS = (*NULL_WORDS, *_NULL_SIGNS)
 _OFTEN = 10
 
 
@@ -31,6 +32,16 @@ class TypeGuess:
     mark: str | None = None  # The decimal mark that the type relies on.
     note: str | None = None  # What the user should know.
     unsure: str | None = None  # A sign that may be the decimal mark, or may separate thousands.
+
+
+@dataclass(frozen=True)
+class ProposedColumn:
+    """A column to declare. Its `name` is its `header`, unless a table could not take that."""
+
+    name: str
+    header: str
+    guess: TypeGuess
+    optional: bool
 
 
 class ColumnProfile:
@@ -108,17 +119,11 @@ class ColumnProfile:
                 return None
             zoned = matches("bare", r".*:\d\d([.,]\d+)? ?([Zz+-].*|UTC|GMT)")
             if self._any(zoned) and not self._all(zoned):
-                return self.text(
-                    "only some have an offset; set `timezone`, and make it a timestamp"
-                )
+                note = "only some have an offset; set `timezone`, and make it a timestamp"
+                return self.text(note)
             return TypeGuess(kind)
-        formats = [
-            order.format(separator) + clock
-            for order in _DAY_ORDERS
-            for separator in "/.-"
-            for clock in _CLOCKS
-        ]
-        fitting = [each for each in formats if self._fits(kind, each)]
+        days = (order.format(separator) for order in _DAY_ORDERS for separator in "/.-")
+        fitting = [day + time for day in days for time in _CLOCKS if self._fits(kind, day + time)]
         if len(fitting) == 1:
             return TypeGuess(kind, fitting[0])
         if not fitting:
@@ -127,7 +132,7 @@ class ColumnProfile:
         return self.text(f"day or month first? Make it a {kind} with the format {choices}")
 
     def _fits(self, to: ColumnType, pattern: str | None = None) -> bool:
-        return self._all(values.convert("bare", to, Notation(format=pattern)) + " IS NOT NULL")
+        return self._all(values.to_type("bare", to, Notation(format=pattern)) + " IS NOT NULL")
 
     def _any(self, condition: str) -> bool:
         found = f"FROM profile WHERE bare IS NOT NULL AND ({condition}) LIMIT 1"
@@ -142,11 +147,8 @@ class ColumnProfile:
 
 def find_null_marks(cells: Sequence[str], bench: Workbench) -> list[str]:
     """The texts that mean NULL in these columns of the table `sample`."""
-    return [
-        mark
-        for mark in (*NULL_WORDS, *_NULL_SIGNS)
-        if any(_means_null(mark, cell, bench) for cell in cells_with(mark, cells, bench))
-    ]
+    holders = {mark: cells_with(mark, cells, bench) for mark in _NULL_MARKS}
+    return [mark for mark in holders if any(_means_null(mark, c, bench) for c in holders[mark])]
 
 
 def cells_with(mark: str, cells: Sequence[str], bench: Workbench) -> list[str]:
@@ -156,9 +158,9 @@ def cells_with(mark: str, cells: Sequence[str], bench: Workbench) -> list[str]:
 
 
 def _means_null(word: str, cell: str, bench: Workbench) -> bool:
-    """A word does if it stands among numbers or dates, or is more common than any name is."""
+    """A sign always means NULL. A word does among numbers or dates, or if it is very common."""
     often = f"count(*) FILTER ({cell} = {literal(word)}) >= greatest({_OFTEN}, count(*) / 100)"
     if word in _NULL_SIGNS or bench.rows(f"SELECT 1 FROM sample HAVING {often}"):
         return True
-    others = ColumnProfile(bench, "", values.with_nulls(cell, (*NULL_WORDS, *_NULL_SIGNS)))
+    others = ColumnProfile(bench, "", values.with_nulls(cell, _NULL_MARKS))
     return others.guess(".,").type.kind != "text"

@@ -32,7 +32,7 @@ class SampleGroup:
     files: list[str]
 
 
-def is_data(path: str) -> bool:
+def is_sample(path: str) -> bool:
     return bool(_ENDING.search(path)) and not is_temporary(path) and not re.search(r"(^|/)\.", path)
 
 

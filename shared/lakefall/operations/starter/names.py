@@ -69,10 +69,9 @@ def identifies_event(name: str) -> bool:
 def identifies(name: str, entity: str) -> bool:
     """Whether it is named as the id of the entity's own rows, as ProductID is in `products`."""
     about = subject(name)
-    if about is None:
+    if about is None and words(name).endswith("id"):  # Such as productid.
         about = words(name).removesuffix("id")
-        return about != words(name) and is_about(about, entity)
-    return is_about(about, entity)
+    return about is not None and is_about(about, entity)
 
 
 def is_about(thing: str, entity: str) -> bool:

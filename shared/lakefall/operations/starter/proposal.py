@@ -1,41 +1,31 @@
 """Proposes an entity's settings from its samples."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
 
-from lakefall.core.columns import KEY_TEXT_LENGTH, parse_type
+from lakefall.core.columns import parse_type
 from lakefall.formats.registry import format_of
 from lakefall.formats.typed import values
 from lakefall.formats.typed.expressions import matches
 from lakefall.lake.typed_copies import parquet_at
 from lakefall.lake.workbench import Workbench
 from lakefall.operations.starter import columns
-from lakefall.operations.starter.columns import ColumnProfile, TypeGuess
+from lakefall.operations.starter.columns import ColumnProfile, ProposedColumn, TypeGuess
 from lakefall.operations.starter.groups import SampleGroup
-from lakefall.operations.starter.keys import KeyColumn, KeyFinder, KeyGuess
+from lakefall.operations.starter.keys import KeyFinder, KeyGuess
 from lakefall.operations.starter.samples import Sample
 from lakefall.settings.entities import header_form
 from lakefall.settings.paths import PathPattern
-from lakefall.settings.shape import SystemColumn
+from lakefall.settings.shape import Csv, SystemColumn
 from lakefall.settings.validation import WORKING_COLUMNS
 from lakefall.storage.folder import Folder
 
 _RESERVED = {*WORKING_COLUMNS, *get_args(SystemColumn)}
-_KEY_KINDS = ("int", "text", "uuid", "date", "timestamp")
 # The types that a typed format's columns keep. Others are guessed from their values.
 _NATIVE = {"BOOLEAN": "bool", "FLOAT": "float", "DOUBLE": "float", "DATE": "date", "UUID": "uuid"}
-
-
-@dataclass(frozen=True)
-class ProposedColumn:
-    """A column to declare. Its `name` is its `header`, unless a table could not take that."""
-
-    name: str
-    header: str
-    guess: TypeGuess
-    optional: bool
 
 
 @dataclass(frozen=True)
@@ -45,9 +35,7 @@ class Proposal:
     columns: Sequence[ProposedColumn]
     key: KeyGuess
     null_values: Sequence[str]
-    encoding: str
-    decimal: str
-    header: bool
+    csv: Csv
 
 
 def propose(group: SampleGroup, read: Mapping[Path, Sample], bench: Workbench) -> Proposal:
@@ -56,8 +44,8 @@ def propose(group: SampleGroup, read: Mapping[Path, Sample], bench: Workbench) -
     headers = {header_form(name): name for each in samples for name in each.names}
     bench.execute(f"CREATE OR REPLACE TEMP TABLE sample AS {_union(group, read, headers, bench)}")
     cells = [f"c{n}" for n in range(len(headers))]
-    has_own_null = not format_of(samples[0].file).is_grid
-    null_values = [] if has_own_null else columns.find_null_marks(cells, bench)
+    is_grid = format_of(samples[0].file).is_grid  # Other formats have a NULL of their own.
+    null_values = columns.find_null_marks(cells, bench) if is_grid else []
     texts = [values.with_nulls(cell, null_values) for cell in cells]
     guesses, decimal = _guesses(list(headers.values()), texts, samples, bench)
     for word in (each for each in columns.NULL_WORDS if each not in null_values):
@@ -69,11 +57,11 @@ def propose(group: SampleGroup, read: Mapping[Path, Sample], bench: Workbench) -
         ProposedColumn(_usable(name, n), name, guesses[n], any(form not in each for each in forms))
         for n, (form, name) in enumerate(headers.items())
     ]
-    as_keys = [_as_key(column, cells[n], null_values) for n, column in enumerate(proposed)]
-    key = KeyFinder(group.name, as_keys, bench).find()
+    key = KeyFinder(group.name, proposed, null_values, bench).find()
     rows = bench.rows("SELECT count(*) FROM sample")[0][0]
     encoding, header = samples[0].encoding, samples[0].has_header
-    return Proposal(group, rows, proposed, key, null_values, encoding, decimal, header)
+    csv = Csv(encoding=encoding, decimal="," if decimal == "," else ".", header=header)
+    return Proposal(group, rows, proposed, key, null_values, csv)
 
 
 def _union(
@@ -119,9 +107,9 @@ def _guesses(
 
 
 def _kept_type(native: str) -> str | None:
-    if native.startswith("DECIMAL"):
-        return native
-    return "timestamp" if native.startswith("TIMESTAMP") else _NATIVE.get(native)
+    """The declared type for a native one. A list, such as DECIMAL(9,2)[], has none."""
+    kind = re.sub(r"(\(\d+,\d+\)|_\w+| WITH TIME ZONE)$", "", native)
+    return {**_NATIVE, "DECIMAL": native, "TIMESTAMP": "timestamp"}.get(kind)
 
 
 def _usable(header: str, number: int) -> str:
@@ -129,14 +117,3 @@ def _usable(header: str, number: int) -> str:
     if name.lower() in _RESERVED:
         return f"source{name}"
     return name if name.isprintable() and 0 < len(name) <= 128 else f"column_{number + 1}"
-
-
-def _as_key(column: ProposedColumn, cell: str, null_values: Sequence[str]) -> KeyColumn:
-    """The column as part of a key: trimmed and typed as intake does, so `7` and ` 7` are one."""
-    to = column.guess.type
-    is_long = to.kind == "text" and (to.size is None or to.size > KEY_TEXT_LENGTH)
-    if to.kind not in _KEY_KINDS or column.optional or is_long:
-        return KeyColumn(column.name, None, is_int=False)
-    text = values.with_nulls(values.trim(cell, to), null_values)
-    value = values.convert(text, to, values.Notation(format=column.guess.format))
-    return KeyColumn(column.name, value, to.kind == "int")

@@ -26,7 +26,7 @@ from lakefall.storage.folder import Folder
 
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ T-]*")
 _YEAR = re.compile(r"(19|20)\d\d")
-_NO_NAME = re.compile(rf"{values.UUID}|true|false|\S+@\S+\.\w+")
+_NOT_A_NAME = re.compile(rf"{values.UUID}|true|false|\S+@\S+\.\w+")
 # A sample that ends in a total is studied without it, and one that has it elsewhere, with it.
 _FOOTERS = (r"(?i)\W*((grand|sub)\W?)?(tota\w+|sum|summe|gesamt)\b.*", "none")
 
@@ -66,9 +66,9 @@ def read_samples(
 
     What is left out is added to `notes`.
     """
-    encoded = [file for file in files if file.is_text and format_of(file).is_grid]
-    advice = "set --encoding"
-    if encoding != "utf-8" and (not encoded or any(map(_is_plainly_utf8, encoded))):
+    is_grid, advice = format_of(files[0]).is_grid, "set --encoding"  # All are of one format.
+    is_delimited = is_grid and files[0].is_text
+    if encoding != "utf-8" and (not is_delimited or any(map(_is_plainly_utf8, files))):
         encoding, advice = "utf-8", "others like it are UTF-8, so use `earlier` to set its encoding"
 
     @contextmanager
@@ -82,8 +82,7 @@ def read_samples(
     for file in files:
         with skipping():
             samples.append(_with_columns(Sample(file, encoding)))
-    are_grids = all(format_of(file).is_grid for file in files)
-    for number, sample in enumerate(_agreed(samples, are_grids, notes)):
+    for number, sample in enumerate(_agreeing_on_header(samples, is_grid, notes)):
         with skipping():
             _copy_rows(sample, rows := folder / f"{number}.parquet")
             read[rows] = sample
@@ -102,7 +101,7 @@ def _is_plainly_utf8(file: Original) -> bool:
 
 
 def _copy_rows(sample: Sample, rows: Path) -> None:
-    """Raises `Refusal` if no settings could read the file."""
+    """Writes the sample's rows to a Parquet file, or refuses it if no settings could read it."""
     file = sample.file
     if not 0 < len(sample.names) <= MAX_COLUMNS:
         raise file.refusal(f"has {len(sample.names)} columns; a table has 1 to {MAX_COLUMNS}")
@@ -115,13 +114,12 @@ def _copy_rows(sample: Sample, rows: Path) -> None:
                 raise
 
 
-def _agreed(samples: list[Sample], are_grids: bool, notes: list[str]) -> list[Sample]:
-    """The samples that agree on whether there is a header."""
+def _agreeing_on_header(samples: list[Sample], is_grid: bool, notes: list[str]) -> list[Sample]:
+    """If some samples have a header, those; but none has one if no two share a name."""
     named = [set(map(header_form, each.names)) for each in samples if each.has_header]
     widths = {len(each.names) for each in samples}
-    # First rows that have nothing in common are data.
     are_apart = len(named) > 1 and sum(map(len, named)) == len(set().union(*named))
-    if are_grids and are_apart and len(widths) == 1:
+    if is_grid and are_apart and len(widths) == 1:
         return [replace(each, names=_numbered(*widths), has_header=False) for each in samples]
     for name in (each.file.name for each in samples if named and not each.has_header):
         notes.append(f"Skipped {name}: it seems to have no header, while others like it have one")
@@ -129,8 +127,8 @@ def _agreed(samples: list[Sample], are_grids: bool, notes: list[str]) -> list[Sa
 
 
 def _with_columns(sample: Sample) -> Sample:
-    """Of several grids, the fullest has the columns. Those with its header are studied with it,
-    since a key must hold if all are read."""
+    """The sample with its columns' names. Those of a workbook are its fullest sheet's; sheets with
+    the same names are read too, since a key must hold in all of them."""
     with open_scratch(sample.file) as scratch:
         names, types, grids = format_of(sample.file)(sample.as_entity(), scratch).contents()
     if not grids:
@@ -163,7 +161,7 @@ def _is_data(cells: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
         under = {row[index].strip() for row in below if index < len(row)} - {""}
         # A year may head a column, unless that is the first or a column of years.
         heads = index and _YEAR.fullmatch(cell) and not (under and all(map(_YEAR.fullmatch, under)))
-        if cell in under or _NO_NAME.fullmatch(cell) or (_VALUE.fullmatch(cell) and not heads):
+        if cell in under or _NOT_A_NAME.fullmatch(cell) or (_VALUE.fullmatch(cell) and not heads):
             return True
     return False
 

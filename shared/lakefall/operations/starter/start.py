@@ -9,13 +9,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from lakefall.core.errors import Refusal, UsageError
-from lakefall.formats import read_file
+from lakefall.formats.reading import convert_file
 from lakefall.formats.registry import identify
 from lakefall.lake.workbench import open_workbench
-from lakefall.operations.starter.groups import SampleGroup, group, is_data
+from lakefall.operations.starter.groups import SampleGroup, group, is_sample
 from lakefall.operations.starter.proposal import Proposal, propose
 from lakefall.operations.starter.samples import read_samples
-from lakefall.operations.starter.text import EXAMPLE, settings_text, summary
+from lakefall.operations.starter.text import EXAMPLE, PREAMBLE, entity_text, explain_guesses
 from lakefall.settings.document import FILE_NAME
 from lakefall.settings.load import load_project
 from lakefall.storage.folder import Folder
@@ -40,17 +40,17 @@ def start_project(folder: Path, samples: Path | None = None, encoding: str = "ut
     if not proposals:
         kinds = "delimited text, Parquet, JSON or .xlsx"
         raise UsageError("\n".join([f"{samples} has no readable file of {kinds}", *notes]))
-    _write(folder, settings_text(proposals))
+    _write(folder, "\n".join(map(entity_text, proposals)))
     project = load_project(folder)
     for proposal in proposals:
         notes += _land(proposal.group.files, samples, folder / LANDING)
         for path in proposal.group.files:
             try:
-                read_file(project.entity(proposal.group.name), path, Folder(samples), path, None)
+                convert_file(project.entity(proposal.group.name), path, Folder(samples), path, None)
             except Refusal as refusal:
                 notes.append(f"`lakefall run` will refuse {refusal}")
     return [
-        *(line for proposal in proposals for line in summary(proposal)),
+        *(line for proposal in proposals for line in explain_guesses(proposal)),
         *notes,
         f"Wrote {FILE_NAME}; the samples are in {LANDING}/. Keys and types are guesses from them.",
         "Check them, then load with `lakefall run`.",
@@ -66,10 +66,10 @@ def _study(files: SampleGroup, folder: Path, encoding: str, notes: list[str]) ->
         return propose(readable, read, bench) if read else None
 
 
-def _write(folder: Path, settings: str) -> None:
+def _write(folder: Path, entities: str) -> None:
     (folder / LANDING).mkdir(parents=True, exist_ok=True)
     with (folder / FILE_NAME).open("x", encoding="utf-8") as file:
-        file.write(settings)
+        file.write(PREAMBLE + entities)
 
 
 def _data_files(samples: Path, landing: Path) -> Iterator[str]:
@@ -77,7 +77,7 @@ def _data_files(samples: Path, landing: Path) -> Iterator[str]:
     samples, landing = samples.resolve(), landing.resolve()
     for blob in Folder(samples).list():
         landed = samples in landing.parents and landing in (samples / blob.path).parents
-        if blob.size and is_data(blob.path) and not landed:
+        if blob.size and is_sample(blob.path) and not landed:
             yield blob.path
 
 

@@ -2,20 +2,22 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from msgspec.structs import asdict
+
+from lakefall.operations.starter.columns import ProposedColumn
 from lakefall.operations.starter.keys import KeyGuess
-from lakefall.operations.starter.proposal import Proposal, ProposedColumn
+from lakefall.operations.starter.proposal import Proposal
 from lakefall.settings.paths import PathPattern
+from lakefall.settings.shape import Csv
 
-_START = """\
+PREAMBLE = """\
 # Each entity is a kind of file under landing/, and the table that keeps its history.
 # `lakefall validate` checks this file, and `lakefall run` loads what has landed.
 entities:
 """
-EXAMPLE = (
-    _START
-    + """\
+EXAMPLE = """\
   customer:
     path: customer/{date}.csv  # Such as landing/customer/2031-01-31.csv.
     key: [id]
@@ -27,23 +29,20 @@ EXAMPLE = (
       balance: decimal(12,2)
       since: {type: date, optional: true}
 """
-)
 
 
-def settings_text(proposals: Sequence[Proposal]) -> str:
-    return _START + "\n".join(
-        "".join(f"  {line}\n" for line in _entity(proposal)) for proposal in proposals
-    )
+def entity_text(proposal: Proposal) -> str:
+    return "".join(f"  {line}\n" for line in _entity(proposal))
 
 
 def _entity(proposal: Proposal) -> Iterator[str]:
     group = proposal.group
-    yield f"{_quoted(group.name)}:"
+    yield f"{_yaml(group.name)}:"
     dated = PathPattern(group.pattern).dated
     about_path = "" if dated else "  # No {date}, so each overwrite is a new delivery."
-    yield f"  path: {_quoted(group.pattern)}{about_path}"
-    if proposal.key.is_taken:
-        yield f"  key: {_list(proposal.key.columns)}  # Unique in the samples. Is it always?"
+    yield f"  path: {_yaml(group.pattern)}{about_path}"
+    if not proposal.key.objection:
+        yield f"  key: {_yaml(proposal.key.columns)}  # Unique in the samples. Is it always?"
         has_parts = "part-*" in group.pattern
         when = "with `complete_on`, if the parts have" if has_parts else "if each file has"
         yield f"  load: incremental  # Or full {when} every row, so that absent keys end."
@@ -51,61 +50,53 @@ def _entity(proposal: Proposal) -> Iterator[str]:
         yield f"  # {_why_no_key(proposal.key)}"
         yield "  history: append  # Keeps every row, also one that is sent again. Or give a `key`."
     if proposal.null_values:
-        yield f"  null_values: {_list(proposal.null_values)}"
-    csv = []
-    if proposal.encoding != "utf-8":
-        csv.append(f"encoding: {_quoted(proposal.encoding)}")
-    if proposal.decimal == ",":
-        csv.append('decimal: ","')
-    if not proposal.header:
-        csv.append("header: false")
-    if csv:
-        yield f"  csv: {{{', '.join(csv)}}}"
+        yield f"  null_values: {_yaml(proposal.null_values)}"
+    if csv := {name: v for name, v in asdict(proposal.csv).items() if v != getattr(Csv(), name)}:
+        yield f"  csv: {_yaml(csv)}"
     yield "  columns:"
     for column in proposal.columns:
         note = f"  # {column.guess.note}" if column.guess.note else ""
-        yield f"    {_quoted(column.name)}: {_column(column)}{note}"
+        yield f"    {_yaml(column.name)}: {_column(column)}{note}"
 
 
 def _why_no_key(key: KeyGuess) -> str:
-    if not key.columns:
-        return "No column looks like a key."
-    return f"{_list(key.columns)} is not taken as the key: {key.objection}."
+    about = f"{_yaml(key.columns)} is not taken as the key: " if key.columns else ""
+    return f"{about}{key.objection}."
 
 
 def _column(column: ProposedColumn) -> str:
-    more = [f"aliases: {_list([column.header])}"] if column.header != column.name else []
-    more += ["optional: true"] if column.optional else []
-    more += [f"format: {_quoted(column.guess.format)}"] if column.guess.format else []
-    kind = str(column.guess.type)
-    return f"{{type: {_quoted(kind)}, {', '.join(more)}}}" if more else kind
+    kind, aliases = str(column.guess.type), [column.header] if column.header != column.name else []
+    settings = {"aliases": aliases, "optional": column.optional, "format": column.guess.format}
+    given = {name: value for name, value in settings.items() if value}
+    return _yaml({"type": kind} | given) if given else kind
 
 
-def _list(texts: Sequence[str]) -> str:
-    return f"[{', '.join(map(_quoted, texts))}]"
-
-
-def _quoted(text: str) -> str:
-    """Bare only where every YAML reader takes it for text."""
+def _yaml(value: object) -> str:
+    """The value on one line. A text is bare only where every YAML reader takes it for text."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name}: {_yaml(each)}" for name, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(_yaml, value))}]"
+    text = str(value)
     special = text.lower() in ("null", "true", "false", "yes", "no", "on", "off", "y", "n")
     if re.fullmatch(r"[^\W\d]([\w ./-]*\w)?", text) and not special:
         return text
-    return json.dumps(text, ensure_ascii=not text.isprintable())
+    return json.dumps(value, ensure_ascii=not text.isprintable())
 
 
-def summary(proposal: Proposal) -> Iterator[str]:
+def explain_guesses(proposal: Proposal) -> Iterator[str]:
     group = proposal.group
     start = f"{group.name}: {group.pattern}, {proposal.rows:,} rows"
-    if proposal.key.is_taken:
+    if not proposal.key.objection:
         yield f"{start}, key {', '.join(proposal.key.columns)}"
     else:
         yield f"{start}, no key, so every row is appended"
         yield f"  {_why_no_key(proposal.key)} If files send rows again, give a `key`."
     if proposal.null_values:
         yield f"  {', '.join(proposal.null_values)} means no value"
-    if proposal.decimal == ",":
+    if proposal.csv.decimal == ",":
         yield "  the comma is the decimal mark"
-    if not proposal.header:
+    if not proposal.csv.header:
         yield "  there is no header, so name the columns yourself"
     for column in proposal.columns:
         if column.guess.format:

@@ -1,10 +1,7 @@
 """Works on the typed copies in the lake: describes, compares, and clears them of purged keys."""
 
-import shutil
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from msgspec.structs import replace
 
@@ -15,7 +12,7 @@ from lakefall.lake.lake import Lake
 from lakefall.lake.purged import Purges
 from lakefall.lake.records import Outcome
 from lakefall.lake.typed_copies import parquet_at, summarize
-from lakefall.lake.workbench import literal, open_workbench, quote, sql_type
+from lakefall.lake.workbench import open_workbench, quote, sql_type
 from lakefall.settings.project import Entity
 from lakefall.storage.port import Storage
 
@@ -55,12 +52,11 @@ def rows_restated(lake: Lake, old: Asset, new: Asset, renamed: Mapping[str, str]
         before, after = (parquet_at(bench, lake.storage, lake.typed_copy(a)) for a in (old, new))
         try:
             had, has = ([c for c, *_ in bench.rows(f"DESCRIBE FROM {f}")] for f in (before, after))
-            was = {name: name if name in had else renamed.get(name) for name in has}
-            common = {name: old_name for name, old_name in was.items() if old_name in had}
-            old_names = ", ".join(quote(name or "") for name in common.values())
+            former = {name: name if name in had else renamed.get(name, "") for name in has}
+            common = {quote(name): quote(was) for name, was in former.items() if was in had}
             [(rows,)] = bench.rows(
-                f"SELECT count(*) FROM (SELECT {old_names} FROM {before} WHERE _op <> {Op.NOTHING} "
-                f"EXCEPT ALL SELECT {', '.join(map(quote, common))} FROM {after})"
+                f"SELECT count(*) FROM (SELECT {', '.join(common.values())} FROM {before} "
+                f"WHERE _op <> {Op.NOTHING} EXCEPT ALL SELECT {', '.join(common)} FROM {after})"
             )
         except (Gone, WorkbenchError):
             return None
@@ -69,16 +65,17 @@ def rows_restated(lake: Lake, old: Asset, new: Asset, renamed: Mapping[str, str]
 
 def without_keys(lake: Lake, entity: Entity, outcome: Outcome, purged: Purges) -> Outcome:
     """Takes purged keys out of the outcome's typed copy, without reading the original."""
+    from lakefall.formats.sink import copy_to_stream
+
     path = lake.typed_copy(outcome.asset)
     erased = " OR ".join(
         each.includes([f"TRY_CAST({quote(c.name)} AS {sql_type(c.type)})" for c in each.key])
         for each in purged
     )
-    with TemporaryDirectory(prefix="lakefall-") as folder, open_workbench(frugal=True) as bench:
+    with open_workbench(frugal=True) as bench:
         kept = f"(FROM {parquet_at(bench, lake.storage, path)} WHERE NOT ({erased or 'false'}))"
-        left, draft = summarize(bench, kept, entity.effective_at), Path(folder, "rows.parquet")
+        left = summarize(bench, kept, entity.effective_at)
         if purged:
-            bench.execute(f"COPY {kept} TO {literal(draft)} (FORMAT parquet)")
-            with draft.open("rb") as rows, lake.storage.write(path) as stream:
-                shutil.copyfileobj(rows, stream)
+            with lake.storage.write(path) as stream:
+                copy_to_stream(bench, f"FROM {kept}", stream, "FORMAT parquet")
     return with_copy(lake, outcome, left)

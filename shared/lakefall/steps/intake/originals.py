@@ -1,10 +1,8 @@
 """Keeps the lake's originals as they were delivered, but for purged keys, which it takes out."""
 
 import hashlib
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -50,7 +48,7 @@ def describe_fault(lake: Lake, asset: Asset, fault: str) -> str:
 
 
 def _copy_again(session: Session, asset: Asset) -> bool:
-    """False unless landing has the same bytes. The copy has its purged keys again."""
+    """Copies the original from landing, purged keys and all, if the same bytes are there."""
     lake = session.lake
     if digest_of(session.landing, asset.path) != asset.digest:
         return False
@@ -76,50 +74,51 @@ def copy_original(session: Session, asset: Asset, version: str | None) -> str:
     return digest.hexdigest()
 
 
-class Erasure(NamedTuple):
-    """The purged keys of an entity that a file feeds."""
-
-    owner: Entity
-    purged: Purges
-
-
-def erasures(session: Session, entity: Entity, asset: Asset, purged: Purges) -> list[Erasure]:
-    """The entity's own `purged` keys, and those of the others that the same path feeds."""
-    found = [Erasure(entity, purged)]
+def erasures(
+    session: Session, entity: Entity, asset: Asset, purged: Purges
+) -> list[tuple[Entity, Purges]]:
+    """Each entity that the file feeds and that has purged keys, with them. `entity` is first."""
+    found = [(entity, purged)]
     for other in session.project.entities.values():
         if other.name != entity.name and other.match(asset.path):
-            found.append(Erasure(other.on(asset.day), session.ledger.decisions.purged(other)))
-    return [each for each in found if each.purged]
+            found.append((other.on(asset.day), session.ledger.decisions.purged(other)))
+    return [(owner, keys) for owner, keys in found if keys]
 
 
 def erasures_digest(session: Session, entity: Entity, asset: Asset, purged: Purges) -> str:
-    """Changes with each purge that bears on the file."""
+    """A digest of all purged keys that the file may hold. It changes with each such purge."""
     found = erasures(session, entity, asset, purged)
-    return purges_digest(tuple(each for erasure in found for each in erasure.purged))
+    return purges_digest(tuple(each for _, keys in found for each in keys))
 
 
 def clean_original(session: Session, entity: Entity, asset: Asset, purged: Purges) -> None:
-    """Takes purged keys out of a sound original. If it cannot, it deletes it and refuses it."""
+    """Takes purged keys out of a sound original. One that may keep a key is deleted and refused."""
     lake = session.lake
     storage, original = lake.storage, lake.original(asset)
     needed = erasures(session, entity, asset, purged)
     # Other settings may be able to read an original that was deleted.
     if needed and not storage.stat(original) and not _copy_again(session, asset):
         raise Refusal(f"{asset.path}: {DELETED}")
-    for erasure in needed:
+    for owner, keys in needed:
         # A receipt says that the original is clean, so a later mistake in the settings cannot get
         # it deleted. One of format 1 is empty, and vouches for neither titles nor other sheets.
-        receipt = storage.stat(lake.scrub_receipt(asset, erasure.purged))
+        receipt = storage.stat(lake.scrub_receipt(asset, keys))
         if receipt and receipt.size:
             continue
+        # The manifest is marked first, so that what a crash leaves is not taken for damage.
+        manifest, before = _manifest(lake, asset), storage.stat(original)
+        lake.write_manifest(replace(manifest, purge="rewriting"))
         try:
-            _erase(session, entity, asset, erasure, was_clean=receipt is not None)
+            _erase(session, entity, asset, owner, keys, was_clean=receipt is not None)
         except Refusal as refusal:
             delete_original(lake, asset)
             raise Refusal(f"{refusal} ({DELETED})") from None
-        digest = _manifest(lake, asset).rewritten_digest or asset.digest
-        with storage.write(lake.scrub_receipt(asset, erasure.purged)) as stream:
-            stream.write(str(digest).encode())
+        if manifest.purge == "rewriting" or storage.stat(original) != before:
+            digest = digest_of(storage, original)
+            manifest = replace(manifest, purge="rewritten", rewritten_digest=digest)
+        lake.write_manifest(manifest)
+        with storage.write(lake.scrub_receipt(asset, keys)) as stream:
+            stream.write(str(manifest.rewritten_digest or asset.digest).encode())
 
 
 def clean_or_delete(session: Session, entity: Entity, asset: Asset) -> None:
@@ -135,40 +134,24 @@ def delete_original(lake: Lake, asset: Asset) -> None:
 
 
 def _erase(
-    session: Session, entity: Entity, asset: Asset, erasure: Erasure, was_clean: bool
+    session: Session, entity: Entity, asset: Asset, owner: Entity, purged: Purges, was_clean: bool
 ) -> None:
-    """Takes one entity's purged keys out of the original. Raises `Refusal` if one may be left."""
-    from lakefall.formats import read_file
-    from lakefall.formats.erasure import scrub, scrub_other_tables
-    from lakefall.formats.registry import identify
+    """Takes `owner`'s purged keys out of `entity`'s original. Refuses it if one may be left."""
+    from lakefall.formats import erasure, reading, registry
 
-    lake, (owner, purged) = session.lake, erasure
-    file = partial(identify, asset.path, lake.storage, lake.original(asset))
-    rewrite = partial(_rewrite, lake, asset)
-    if owner is not entity and rewrite(lambda: scrub_other_tables(owner, entity, file(), purged)):
+    lake = session.lake
+    file = partial(registry.identify, asset.path, lake.storage, lake.original(asset))
+    if owner is not entity and erasure.scrub_other_tables(owner, entity, file(), purged):
         return
-    if rewrite(lambda: scrub(owner, file(), purged)) or was_clean:
+    if erasure.scrub(owner, file(), purged) or was_clean:
         return
-    # If it loads all the same, its ragged rows are only set aside, and can go.
-    read_file(owner, asset.path, lake.storage, lake.original(asset), None, purged)
-    if not rewrite(lambda: scrub(owner, file(), purged, ragged=True)):
+    # Ragged rows may hide a key. If the file loads with them set aside, they can be dropped.
+    reading.convert_file(owner, asset.path, lake.storage, lake.original(asset), None, purged)
+    if not erasure.scrub(owner, file(), purged, ragged=True):
         raise Refusal(f"{asset.path}: its keys cannot be read")
     session.report.warnings.append(
         f"{asset.path}: its ragged rows were dropped, as they may hold a purged key"
     )
-
-
-def _rewrite(lake: Lake, asset: Asset, scrub: Callable[[], bool]) -> bool:
-    """Runs `scrub`. The manifest is marked first, lest a crash leave what looks like damage."""
-    manifest, original = _manifest(lake, asset), lake.original(asset)
-    before = lake.storage.stat(original)
-    lake.write_manifest(replace(manifest, purge="rewriting"))
-    clean = scrub()
-    if manifest.purge == "rewriting" or lake.storage.stat(original) != before:
-        digest = digest_of(lake.storage, original)
-        manifest = replace(manifest, purge="rewritten", rewritten_digest=digest)
-    lake.write_manifest(manifest)
-    return clean
 
 
 def _manifest(lake: Lake, asset: Asset) -> Manifest:

@@ -27,7 +27,7 @@ READABLE = (
 _UNREAD = {"row_count": 0, "first_time": None, "last_time": None, "is_snapshot": False}
 _UNREAD |= {"reading": None, "copy_name": None, "copy_size": None, "reason": None}
 # The fields of an asset that reading it decides.
-_FOUND = ("state", "reader", *_UNREAD)
+_READ_FIELDS = ("state", "reader", *_UNREAD)
 
 
 def needs_reading(entity: Entity, asset: Asset) -> bool:
@@ -68,7 +68,7 @@ def read(session: Session, entity: Entity, asset: Asset, is_new: bool = False) -
         elif earlier is None and asset.is_of_format_1:
             earlier = _format_1_outcome(session, entity, asset, outcome)
         if earlier:
-            outcome = _as_before(session, entity, earlier, outcome, purged)
+            outcome = _keep_earlier_rows(session, entity, earlier, outcome, purged)
     session.lake.write_outcome(outcome := replace(outcome, purged=erased))
     return outcome
 
@@ -78,7 +78,7 @@ def _stored_outcome(session: Session, entity: Entity, asset: Asset) -> Outcome |
     outcome = session.lake.outcome(asset, entity.readings)
     if outcome is None:
         return None
-    found = {name: getattr(outcome.asset, name) for name in _FOUND}
+    found = {name: getattr(outcome.asset, name) for name in _READ_FIELDS}
     return replace(outcome, asset=replace(asset, **found))
 
 
@@ -104,11 +104,11 @@ def read_original(
     session: Session, entity: Entity, asset: Asset, purged: Purges, target: str
 ) -> Reading:
     """Writes the rows to `target` in the lake, or raises `Refusal`."""
-    from lakefall.formats import read_file
+    from lakefall.formats.reading import convert_file
 
     lake = session.lake
     clean_original(session, entity, asset, purged)
-    return read_file(entity, asset.path, lake.storage, lake.original(asset), target, purged)
+    return convert_file(entity, asset.path, lake.storage, lake.original(asset), target, purged)
 
 
 def refused(asset: Asset, entity: Entity, why: Refusal | Damaged, purged: str = "") -> Outcome:
@@ -138,7 +138,7 @@ def _is_untouched(session: Session, entity: Entity, asset: Asset, purged: Purges
     return manifest is not None and manifest.purge is None
 
 
-def _as_before(
+def _keep_earlier_rows(
     session: Session, entity: Entity, earlier: Outcome, today: Outcome, purged: Purges
 ) -> Outcome:
     """Today's outcome if this release made the `earlier` one too, or else that one less the keys.

@@ -19,11 +19,11 @@ from lakefall.steps.intake.outcomes import needs_reading, read, refused
 from lakefall.steps.register import dated_by, register
 from lakefall.steps.session import Session
 
-LOCK_WAIT_SECONDS = 600
+_ASSET_WAIT_SECONDS = 600
 
 
 def asset_lock(session: Session, key: str) -> AbstractContextManager[None]:
-    return session.ledger.lock(f"asset {key}", LOCK_WAIT_SECONDS)
+    return session.ledger.lock(f"asset {key}", _ASSET_WAIT_SECONDS)
 
 
 def take_in(session: Session, key: str, again: bool = False) -> list[Asset]:
@@ -34,8 +34,7 @@ def take_in(session: Session, key: str, again: bool = False) -> list[Asset]:
     """
     with asset_lock(session, key):
         for asset in session.ledger.assets.get([key]):
-            entity = session.project.entities.get(asset.entity)
-            if entity is None:
+            if (entity := session.project.entities.get(asset.entity)) is None:
                 continue
             if asset.state == "registered" or (again and needs_reading(entity, asset)):
                 outcome = _read_or_refuse(session, entity, asset)
@@ -44,17 +43,6 @@ def take_in(session: Session, key: str, again: bool = False) -> list[Asset]:
                 asset = outcome.asset
             return session.ledger.assets.unread((asset.members or "").split())
     return []
-
-
-def take_in_all(session: Session) -> None:
-    entities = session.project.entities
-    unread = [asset for asset in session.ledger.assets.unread() if asset.entity in entities]
-    for asset in session.progress(sorted(unread, key=lambda each: each.path), "Reading files"):
-        try:
-            for part in take_in(session, asset.lake_key):
-                take_in(session, part.lake_key)
-        except PermissionError as error:  # It stays registered, and the other files go on.
-            session.report.unread.append(f"{asset.path}: {error}; the next run tries again")
 
 
 def record(session: Session, outcome: Outcome) -> None:
@@ -67,7 +55,7 @@ def record(session: Session, outcome: Outcome) -> None:
         session.report.missed.append(str(asset.reason))
         ledger.outbox.add("FileMissed", asset.path, **asset.for_log())
         log("file_missed", logging.ERROR, asset)
-    elif asset.state == "refused" and _is_news(session, asset):
+    elif asset.state == "refused" and _should_report(session, asset):
         session.report.refused.append(str(asset.reason))
         ledger.outbox.add("FileRefused", asset.path, **asset.for_log())
         log("file_refused", logging.ERROR, asset)
@@ -87,7 +75,7 @@ def _read_or_refuse(session: Session, entity: Entity, asset: Asset) -> Outcome:
         return refused(asset, entity, error)
 
 
-def _is_news(session: Session, asset: Asset) -> bool:
+def _should_report(session: Session, asset: Asset) -> bool:
     """Whether to report a refusal: not for a resend, nor for one since corrected or withdrawn."""
     paths = Paths(session.ledger.assets.beside(asset))
     standing = paths.news(paths.versions[asset.entity, asset.path])[-1 if asset.dated else 0 :]
@@ -130,11 +118,11 @@ def _copy(session: Session, entity: Entity, asset: Asset) -> Asset:
         members = " ".join(_find_parts(session, entity, asset))
         return replace(asset, digest="marker", members=members)
     asset = replace(asset, digest=copy_original(session, asset, asset.version))
-    return replace(asset, completes=_completed(session.lake, asset, others))
+    return replace(asset, completes=_partial_copy(session.lake, asset, others))
 
 
-def _completed(lake: Lake, asset: Asset, others: list[Asset]) -> str | None:
-    """At an undated path, the lake key of a version that was copied while this one was written."""
+def _partial_copy(lake: Lake, asset: Asset, others: list[Asset]) -> str | None:
+    """The lake key of an earlier version at an undated path, if it is just this one's start."""
     before = max((each for each in others if each.digest), key=lambda a: a.age, default=None)
     if asset.dated or not (before and before.presumed_whole and before.size < asset.size):
         return None

@@ -6,19 +6,16 @@ from lakefall.formats.format import Contents, Format, Rewrite
 from lakefall.formats.key_search import KeySearch
 from lakefall.formats.raw.headers import listed
 from lakefall.formats.raw.rows import RawTable
-from lakefall.formats.scratch import Scratch
-from lakefall.settings.project import Entity
+from lakefall.formats.readers.workbook.book import Book
 
 
 class WorkbookFormat(Format):
     extensions = ("xlsx", "xlsm")
     is_text, is_grid, has_several_tables = False, True, True
 
-    def __init__(self, entity: Entity, scratch: Scratch) -> None:
-        from lakefall.formats.readers.workbook.book import Book
-
-        super().__init__(entity, scratch)
-        self._book = Book(self.file)
+    @cached_property
+    def _book(self) -> Book:
+        return Book(self.file)
 
     @cached_property
     def _sheets(self) -> list[str]:

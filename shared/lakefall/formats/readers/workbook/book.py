@@ -12,8 +12,6 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-import openpyxl
-
 from lakefall.core.errors import LakefallError, Refusal
 from lakefall.formats import limits
 from lakefall.formats.raw.containers import Original
@@ -34,17 +32,18 @@ class Book:
         self.file = file
         with file.read() as stream:
             self.content = stream.read(limits.WORKBOOK_BYTES + 1)
-        if len(self.content) > limits.WORKBOOK_BYTES:
-            raise file.refusal(limits.past("holds", limits.WORKBOOK_BYTES))
+        file.require_size(len(self.content), limits.WORKBOOK_BYTES)
         with self._parsing(), zipfile.ZipFile(io.BytesIO(self.content)) as archive:
-            if sum(part.file_size for part in archive.infolist()) > limits.WORKBOOK_UNPACKED_BYTES:
-                raise file.refusal(limits.past("unpacks to", limits.WORKBOOK_UNPACKED_BYTES))
+            unpacked = sum(part.file_size for part in archive.infolist())
+        file.require_size(unpacked, limits.WORKBOOK_UNPACKED_BYTES, "unpacks to")
         self._values = self._load(data_only=True)
         # Each sheet, and whether it is `visible`, `hidden` or `veryHidden`.
         self.visibility = {each.title: each.sheet_state for each in self._values.worksheets}
         self._visible = [name for name, state in self.visibility.items() if state == "visible"]
 
     def _load(self, data_only: bool) -> Any:
+        import openpyxl
+
         with self._parsing():
             options = {"read_only": True, "data_only": data_only, "keep_links": False}
             return openpyxl.load_workbook(io.BytesIO(self.content), **options)

@@ -1,4 +1,4 @@
-"""Erases from a workbook. What is left of one that held a key is the values of all its sheets."""
+"""Erases keys from a workbook. One that held a key is written again as its cells' values alone."""
 
 import io
 import re
@@ -37,10 +37,10 @@ _TYPED = {"v", "name", "display", "displayName", "tooltip", "prompt", "error", "
 
 
 class WorkbookEraser:
-    """Searches a workbook, but for the rows that `reader` loads from the sheets `read`."""
+    """Searches all of a workbook except the rows that `entity` loads from `sheets`."""
 
-    def __init__(self, book: Book, reader: Entity, read: list[str], search: KeySearch) -> None:
-        self._book, self._reader, self._read, self._search = book, reader, read, search
+    def __init__(self, book: Book, entity: Entity, sheets: list[str], search: KeySearch) -> None:
+        self._book, self._entity, self._loaded, self._search = book, entity, sheets, search
         self.has_unsearchable_parts = False
         self._edits = {sheet: self._in_sheet(sheet) for sheet in book.visibility}
         self._names = self._masked_names()
@@ -51,8 +51,8 @@ class WorkbookEraser:
         )
 
     def _in_sheet(self, sheet: str) -> GridEdits:
-        if sheet in self._read:
-            return self._in_titles_and_footer(self._reader, sheet)
+        if sheet in self._loaded:
+            return self._in_titles_and_footer(self._entity, sheet)
         with suppress_data_errors(Refusal):
             if edits := self._in_keyed_sheet(sheet):
                 return edits
@@ -114,7 +114,7 @@ class WorkbookEraser:
         names = {sheet: sheet for sheet in self._book.visibility}
 
         def may_become(old: str, new: str) -> bool:
-            chooses = partial(self._book.is_named, self._reader, old)
+            chooses = partial(self._book.is_named, self._entity, old)
             is_taken = new.casefold() in map(str.casefold, names.values())
             return not is_taken and chooses(new) == chooses(old)
 
@@ -128,29 +128,26 @@ class WorkbookEraser:
         with zipfile.ZipFile(io.BytesIO(self._book.content)) as archive:
             if archive.comment == _VALUES_ONLY:
                 return texts
-            for name in archive.namelist():
-                if name.endswith(_XML) and not _NO_DATA.search(name):
-                    try:
-                        with archive.open(name) as part:
-                            texts.update(_texts_in(part, name))
-                    except _DAMAGE:
-                        self.has_unsearchable_parts = True
-                elif not _NO_DATA.search(name):
-                    self.has_unsearchable_parts = True
-        # Of the shared strings, those are left that no cell uses.
+            for name in (each for each in archive.namelist() if not _NO_DATA.search(each)):
+                if name.endswith(_XML):
+                    with suppress(*_DAMAGE), archive.open(name) as part:
+                        texts.update(_texts_in(part, name))
+                        continue
+                self.has_unsearchable_parts = True
+        # Cells were searched with their rows, so only unused shared strings remain to search.
         for sheet in self._book.visibility:
             texts.difference_update(c for row in self._readable_rows(sheet) for c in row.cells)
         return texts - set(self._book.visibility)
 
     def write(self, rows: Mapping[int, int], stream: BinaryIO) -> None:
-        read = replace(self._book.file, sheets=tuple(self._read))
+        read = replace(self._book.file, sheets=tuple(self._loaded))
         for sheet, row in map(read.locate, rows.values()):
             self._edits[str(sheet)].lines.add(row)
         copy, content = openpyxl.Workbook(write_only=True), io.BytesIO()
         for sheet, state in self._book.visibility.items():
             page = copy.create_sheet(self._names[sheet])
             page.sheet_state = state
-            with suppress(*(() if sheet in self._read else (Refusal,))):
+            with suppress(*(() if sheet in self._loaded else (Refusal,))):
                 self._copy_values(sheet, page)
         copy.save(content)
         stream.write(_sealed(content))
@@ -200,11 +197,8 @@ def _copy(cell: Any, page: Any, text: str | None) -> Any:
 
 def _sealed(workbook: BinaryIO) -> bytes:
     """The workbook, marked as having only values, and with carriage returns escaped for XML."""
-    content = io.BytesIO()
-    with (
-        zipfile.ZipFile(workbook) as written,
-        zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive,
-    ):
+    written, content = zipfile.ZipFile(workbook), io.BytesIO()
+    with written, zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.comment = _VALUES_ONLY
         for name in written.namelist():
             part = written.read(name)
