@@ -40,7 +40,7 @@ def run_without_sending(app: App) -> int:
 def main(folder: str, step: str) -> None:
     app = App(Path(folder), os.environ)
     import_module("function_app")
-    import_module("lakefall.formats")
+    import_module("lakefall.formats.reading")
     import_module("duckdb")
     print("ready", flush=True)
     input()

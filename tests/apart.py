@@ -1,7 +1,10 @@
 """A warehouse whose ledger is in another DuckDB file than its tables.
 
 No statement can read both, so whatever passes here keeps the two apart. `pytest --ledger-apart`
-runs every test on DuckDB in this way.
+runs the tests on DuckDB in this way.
+
+It skips those marked `one_database`. They cut a commit short, which two files cannot survive; or
+they run a user's script that reads the ledger, start another process, or open a stored warehouse.
 """
 
 from contextlib import contextmanager

@@ -32,6 +32,8 @@ def pytest_addoption(parser):
 @pytest.fixture(autouse=True)
 def _ledger_apart(request, monkeypatch):
     if request.config.getoption("--ledger-apart"):
+        if request.node.get_closest_marker("one_database"):
+            pytest.skip("needs one database")
         keep_ledger_apart(monkeypatch)
 
 

@@ -13,6 +13,7 @@ import pytest
 
 from lakefall.lake.workbench import literal
 
+pytestmark = pytest.mark.one_database
 RELEASED = sorted(Path(__file__).with_name("released").iterdir())
 VERSION = "SELECT MAX(version) FROM lakefall.migrations"
 STOCK = [("A", "1", 1, 3), ("A", "3", 3, None)]

@@ -26,6 +26,7 @@ from lakefall.lake.workbench import literal
 from tests.harness import day
 from tests.losses import back_up, kept, lose_warehouse
 
+pytestmark = pytest.mark.one_database
 STORED = Path(__file__).with_name("stored") / "format-1"
 TABLES = {
     "shop.stock": "k, v, _valid_from, _valid_to",

@@ -1,7 +1,5 @@
 """Workers of old and new settings, side by side."""
 
-import shutil
-
 import pytest
 
 from lakefall.azure.failures import FunctionFailed
@@ -10,6 +8,7 @@ from lakefall.core.errors import WarehouseError
 from lakefall.operations import loading
 from lakefall.steps.register import assets_for
 from tests.harness import ITEM, Sandbox
+from tests.losses import back_up
 
 FIRST, SECOND = ("item/2031-01-01.csv", "k,v\nA,1\n"), ("item/2031-01-02.csv", "k,v\nA,2\n")
 BOTH = [("A", "1", 1, 2), ("A", "2", 2, None)]
@@ -91,13 +90,12 @@ def test_a_poisoned_file_is_tried_again_under_new_settings(deployed, monkeypatch
     assert not deployed.app.queues.is_empty(Intake)
 
 
-def test_the_timer_reconciles_a_database_that_was_restored(deployed, tmp_path):
-    database = deployed.folder / ".lakefall/_warehouse.duckdb"
-    shutil.copy(database, tmp_path / "backup")
+def test_the_timer_reconciles_a_database_that_was_restored(deployed):
+    put_back = back_up(deployed)
     deployed.land(*SECOND)
     deployed.app.lakefall.withdraw(FIRST[0])
     deployed.tick(minutes=10)
-    shutil.copy(tmp_path / "backup", database)
+    put_back()
     deployed.tick(hours=25)
     deployed.drain()
     assert deployed.versions() == BOTH[1:]

@@ -72,7 +72,7 @@ def project_with(folder, sql, **settings):
 
 
 def bound(folder, sql="", **settings):
-    return bind(project_with(folder, sql, **settings)).models["p"][0]
+    return bind(project_with(folder, sql, **settings))["p"][0]
 
 
 def statement(model, dialect, schema="p"):

@@ -178,7 +178,7 @@ def test_each_way_of_reading_offers_its_columns(tmp_path):
     lines += ["dim: {kind: dimension, system_columns: {_sk: dim_key}}", "v: {kind: view}"]
     lines += ["f: " + LOOKUP % ("dim", "buyer: BK_id")]
     binding = bind(project(tmp_path, *lines, **models, dim=DIM, f=SALES, v="SELECT * FROM m0"))
-    found = {model.name: " ".join(names(model)) for model in binding.models["p"]}
+    found = {model.name: " ".join(names(model)) for model in binding["p"]}
     assert [found[name] for name in (*models, "v")] == [
         "id city",
         "id city",
@@ -208,7 +208,7 @@ def test_models_follow_what_they_need_and_dated_ones_take_views_in(tmp_path):
             inner_view="SELECT * FROM customer",
         )
     )
-    models = {model.name: model for model in binding.models["p"]}
+    models = {model.name: model for model in binding["p"]}
     assert list(models) == ["inner_view", "outer_view", "dim", "f", "report"]
     assert models["dim"].reads == {Read("p", "customer")}
     assert models["report"].reads == {Read("p", "f"), Read("p", "outer_view")}
@@ -230,7 +230,7 @@ pipelines:
 
 def test_a_model_reads_the_pipelines_that_it_runs_after(tmp_path):
     project = write_project(tmp_path, CHAIN, m="SELECT a.id FROM a, TWO.b")
-    [model] = bind(project).models["three"]
+    [model] = bind(project)["three"]
     assert model.reads == {Read("one", "a"), Read("two", "b")}
 
 

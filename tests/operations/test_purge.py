@@ -41,9 +41,10 @@ def traces(box):
         found[blob.path.rpartition("/")[2], blob.path] = repr(content)
 
     def read_tables(session):
-        for schema, name in session.engine.execute(TABLES):
-            rows = session.engine.execute(f'SELECT * FROM "{schema}"."{name}"')
-            found[f"{schema}.{name}", ""] = repr(rows)
+        for database in {session.ledger.database, session.engine.database}:
+            for schema, name in database.execute(TABLES):
+                rows = database.execute(f'SELECT * FROM "{schema}"."{name}"')
+                found[f"{schema}.{name}", ""] = repr(rows)
 
     box.lakefall.attempt(read_tables)
     return {name for (name, _), text in found.items() if KEY in text or SECRET in text}

@@ -15,6 +15,7 @@ from lakefall.ledger import Ledger
 from lakefall.steps.session import Session
 from lakefall.tables.alter import has_past
 from tests.harness import Sandbox, new_warehouse
+from tests.losses import back_up, lose_warehouse
 from tests.order.project import PIPELINE, configure
 
 
@@ -64,33 +65,32 @@ class Rig:
 
 
 class FileRig(Rig):
-    """DuckDB, whose file is deleted or copied."""
+    """DuckDB, whose files are deleted or copied."""
 
     restores_structure = True
 
     def __init__(self, box, world, connection):
         super().__init__(box, world, connection)
-        self._file = box.folder / ".lakefall" / "_warehouse.duckdb"
-        self._copy(self._file, self._file.with_name("empty"))
+        self._disconnect()
+        self._make_empty = back_up(box)
 
     def reset(self):
-        self._copy(self._file.with_name("empty"), self._file)
+        self._disconnect()
+        self._make_empty()
         self._clear_storage()
         self.configure(self.first_world)
 
     def lose(self):
         self._disconnect()
-        self._file.unlink()
+        lose_warehouse(self.box)
 
     def back_up(self):
-        self._copy(self._file, self._file.with_name("backup"))
+        self._disconnect()
+        self._put_back = back_up(self.box)
 
     def restore(self):
-        self._copy(self._file.with_name("backup"), self._file)
-
-    def _copy(self, source, target):
         self._disconnect()
-        shutil.copyfile(source, target)
+        self._put_back()
 
     def _disconnect(self):
         self._connection.close()

@@ -2,13 +2,16 @@
 
 from datetime import date
 
+import pytest
+
 from tests.harness import ITEM, day
+from tests.losses import lose_warehouse
 
 NOTE = ITEM | {"path": "note/{date}.csv"}
 
 
 def lose_the_warehouse(box):
-    (box.folder / ".lakefall" / "_warehouse.duckdb").unlink()
+    lose_warehouse(box)
     assert box.lakefall.reload().ok
 
 
@@ -27,6 +30,7 @@ def test_a_table_is_empty_before_its_first_file_and_after_its_last(box):
     assert box.lakefall.verify().ok
 
 
+@pytest.mark.one_database
 def test_after_load_finds_its_load_recorded_whole(box):
     box.configure(
         {"seen.sql": "INSERT INTO shop.seen SELECT files FROM lakefall.runs WHERE files > 0"},

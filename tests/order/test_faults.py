@@ -68,6 +68,7 @@ def check_runs(box, files):
 
 
 @pytest.mark.parametrize("error", [TransientError, Crash])
+@pytest.mark.one_database
 def test_a_fault_at_every_boundary_is_mended_by_a_retry_or_a_rerun(box, monkeypatch, error):
     box.configure(**SHOP)
     lakefall = Lakefall(box.folder, box.env, retry_waits=[0] * 200)
@@ -93,6 +94,7 @@ def test_a_fault_at_every_boundary_is_mended_by_a_retry_or_a_rerun(box, monkeypa
     assert faults.kinds == {"staging", "merge", *writes, *(f"{kind} reply" for kind in writes)}
 
 
+@pytest.mark.one_database
 def test_a_retried_withdrawal_takes_out_one_delivery_of_an_undated_path(local, monkeypatch):
     local.item(path="item/delta.csv")
     for number in (1, 2, 3):
@@ -124,6 +126,7 @@ def test_a_fault_at_every_queue_send_loses_no_file(tmp_path, monkeypatch, storag
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs SIGKILL")
+@pytest.mark.one_database
 def test_a_run_that_is_killed_at_any_moment_is_finished_by_the_next(box):
     box.configure(**SHOP)
     chance = random.Random(9)
@@ -158,6 +161,7 @@ def test_eight_workers_race_on_one_pipeline(tmp_path, tsql_env):
     check_runs(box, files=8)
 
 
+@pytest.mark.one_database
 def test_three_commands_race_on_one_duckdb_file(local):
     local.configure(**SHOP)
     for number in range(6):

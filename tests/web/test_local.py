@@ -13,6 +13,7 @@ from lakefall.operations import lake_purge
 from lakefall.operations.actions import RequestRun
 from lakefall.operations.background import ThreadDispatcher
 from tests.harness import ITEM
+from tests.losses import lose_warehouse
 
 PAIR = {name: ITEM | {"path": f"{name}/{{date}}.csv"} for name in "ab"}
 ROW = "k,v\nx,1\n"
@@ -37,10 +38,6 @@ def console(local, serve):
         return answer
 
     return send
-
-
-def lose_warehouse(box):
-    (box.folder / ".lakefall/_warehouse.duckdb").unlink()
 
 
 def test_a_run_tells_of_a_missed_deadline(local, console):

@@ -14,8 +14,7 @@ from lakefall.azure.landing_scan import LandingScan
 from lakefall.azure.queues import Extract, Intake, Turn
 from lakefall.core.errors import TransientError
 from lakefall.core.logs import log
-from lakefall.formats.scratch import SCRATCH
-from lakefall.lake.lake import TIMER_MEMORY, Lake
+from lakefall.lake.lake import SCRATCH, TIMER_MEMORY, Lake
 from lakefall.ledger.tables import JOURNAL_READ
 from lakefall.operations import loading, poison, preparing
 from lakefall.readiness.timing import deadlines_between, ticks_between

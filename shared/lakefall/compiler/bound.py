@@ -56,10 +56,3 @@ class BoundModel:
     # Whether it uses a clock or random function.
     volatile: bool
     select: Callable[["Lowering", TableSql], Select] = field(repr=False, compare=False)
-
-
-@dataclass(frozen=True)
-class Binding:
-    """Each pipeline's models, ordered so that a model follows all that it needs."""
-
-    models: dict[str, list[BoundModel]]

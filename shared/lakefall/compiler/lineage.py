@@ -75,7 +75,7 @@ class Lineage:
 
 def lineage(project: Project) -> Lineage:
     binder = Binder(project)
-    models = bind(project, binder).models
+    models = bind(project, binder)
     tables, edges = [], list[Edge]()
     for name, pipeline in project.pipelines.items():
         tables += [_entity(project, Read(name, entity)) for entity in pipeline.entities]

@@ -12,13 +12,11 @@ from lakefall.core.clock import new_id
 from lakefall.core.errors import WorkbenchError
 from lakefall.formats.limits import MB
 from lakefall.formats.raw.containers import Original
+from lakefall.lake.lake import SCRATCH
 from lakefall.lake.typed_copies import parquet_at
 from lakefall.lake.workbench import Workbench, literal, open_workbench
 from lakefall.storage.folder import Folder
 from lakefall.storage.port import Storage
-
-# What a crash leaves in the lake lies under this prefix.
-SCRATCH = "scratch/"
 
 # A worker in Azure has little disk and memory. Packed and binary files grow as they are read.
 _ON_DISK_BYTES = 16 * MB

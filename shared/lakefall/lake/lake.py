@@ -27,6 +27,8 @@ from lakefall.lake.records import FORMAT, Manifest, Outcome, read_record, write_
 from lakefall.storage.port import Storage, read_bytes
 
 CHUNK_BYTES = 4 << 20
+# Files that last only while a step works. What a crash leaves there is cleared later.
+SCRATCH = "scratch/"
 # What the timer of a Function App remembers. A lake that has it is that of a deployment.
 TIMER_MEMORY = "azure/timer.msgpack"
 

@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from lakefall.core.assets import Asset
 from lakefall.db.port import Row, page
-from lakefall.ledger.assets import COLUMNS, to_asset
 from lakefall.ledger.store import Store
 
 _LOADED = "id IN (SELECT asset_id FROM lakefall.loads)"
@@ -64,12 +62,6 @@ class Overview(Store):
         )
         rows = self._execute(sql, pipeline, pipeline, [*entities])
         return min((day for (day,) in rows if day), default=date.max)
-
-    def assets(self, entities: Sequence[str], first: date, last: date) -> list[Asset]:
-        sql = f"SELECT {', '.join(COLUMNS)} FROM lakefall.assets WHERE day BETWEEN ? AND ?"
-        return [
-            *map(to_asset, self._execute(f"{sql} AND entity IN (...)", first, last, [*entities]))
-        ]
 
     def loads(self, pipelines: Sequence[str], first: date, last: date) -> list[Row]:
         """The pipeline, delivery id and asset id of what is loaded."""

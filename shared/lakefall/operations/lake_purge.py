@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from lakefall.core.assets import Asset
 from lakefall.core.errors import Damaged
 from lakefall.formats.raw.containers import row_counts_path
-from lakefall.formats.scratch import SCRATCH
+from lakefall.lake.lake import SCRATCH
 from lakefall.lake.records import Outcome
 from lakefall.operations.dispatch import INLINE
 from lakefall.settings.project import Entity

@@ -8,7 +8,7 @@ from lakefall.core.errors import CheckFailed, Damaged, Refusal
 from lakefall.readiness.plan import plan
 from lakefall.settings.project import Pipeline
 from lakefall.steps.intake.copies import rows_digest
-from lakefall.steps.intake.mending import mend_copy, read_on_the_side
+from lakefall.steps.intake.copy_repair import read_on_the_side, repair_copy
 from lakefall.steps.intake.originals import describe_fault, fault_of_original
 from lakefall.steps.intake.outcomes import READABLE, READER
 from lakefall.steps.prepare.stamp import require_stamp
@@ -64,7 +64,7 @@ def _check_file(session: Session, asset: Asset, is_loaded: bool) -> Iterator[str
 def _check_typed_copy(session: Session, asset: Asset) -> Iterator[str]:
     """Compares the typed copy, which the tables are built from, with the original's rows."""
     try:
-        if mend_copy(session, asset):
+        if repair_copy(session, asset):
             session.report.warnings.append(f"{asset.path}: its typed copy was lost, and made again")
     except Damaged as error:
         yield str(error)

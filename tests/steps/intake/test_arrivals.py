@@ -9,6 +9,7 @@ import pytest
 
 from lakefall.operations.watch import Watcher
 from tests.harness import ITEM, day
+from tests.losses import lose_warehouse
 
 PAIR = {name: ITEM | {"path": f"{name}/{{date}}.csv"} for name in ("head", "line")}
 ROW = "k,v\nA,x\n"
@@ -79,7 +80,7 @@ def test_what_lies_at_a_dated_path_is_its_newest_version_even_after_a_restore(lo
         local.put("item/2031-01-01.csv", f"k,v\nA,{value}\n", at=written)
         local.lakefall.run()
         assert local.versions() == [("A", value, 1, None)]
-    (local.folder / ".lakefall/_warehouse.duckdb").unlink()
+    lose_warehouse(local)
     local.lakefall.reload()
     assert local.versions() == [("A", "third", 1, None)]
 

@@ -1,13 +1,11 @@
 """`renamed_from` takes rows, keys, purges and decisions along."""
 
-import shutil
 from datetime import date
-
-import pytest
 
 from lakefall.engines import open_warehouse
 from lakefall.steps.extract.state import has_state
 from tests.harness import ITEM, Sandbox
+from tests.losses import back_up, lose_warehouse
 
 FILES = {"item/2031-01-01.csv": "k,v\nA,1\nP,secret\n", "item/2031-01-02.csv": "k,v\nA,2\nB,1\n"}
 LATER = {"item/2031-01-03.csv": "k,v\nC,1\nP,secret\n"}
@@ -29,11 +27,6 @@ def load_and_purge(box, **settings):
     return numbered(box, "item")
 
 
-def warehouse_file(box):
-    return box.folder / ".lakefall/_warehouse.duckdb"
-
-
-@pytest.mark.parametrize("listed", [False, True])
 def test_an_entity_keeps_its_rows_keys_and_purges(box, listed):
     before = load_and_purge(box, listed=listed)
     call_it(box, "thing", listed=listed)
@@ -56,7 +49,7 @@ def test_renamed_twice_and_back_and_then_restored(local):
         local.command("run")
         assert numbered(local, name) == before[:1]
     call_it(local, "part")
-    warehouse_file(local).unlink()
+    lose_warehouse(local)
     assert local.deliver(LATER).ok
     assert local.versions("dw.part") == [("A", "1", 1, None), ("C", "1", 3, None)]
     assert local.lakefall.verify().ok
@@ -64,22 +57,22 @@ def test_renamed_twice_and_back_and_then_restored(local):
 
 def test_a_rename_is_applied_to_a_warehouse_that_was_lost(local):
     load_and_purge(local)
-    warehouse_file(local).unlink()
+    lose_warehouse(local)
     call_it(local, "thing", "item")
     local.command("run")
     assert [k for _, k, _ in numbered(local, "thing")] == ["A", "A", "B"]
 
 
-def test_a_backup_from_before_the_rename_follows_it_and_not_an_old_pause(local, tmp_path):
+def test_a_backup_from_before_the_rename_follows_it_and_not_an_old_pause(local):
     before = load_and_purge(local)
     local.lakefall.pause("dw.item")
-    shutil.copy(warehouse_file(local), tmp_path / "backup")
+    put_back = back_up(local)
     call_it(local, "thing", "item")
     local.deliver(LATER)
     assert numbered(local, "thing") == before
     local.lakefall.resume("dw.thing")
     call_it(local, "thing")
-    shutil.copy(tmp_path / "backup", warehouse_file(local))
+    put_back()
     assert "take over dw.item" in local.command("prepare", "--plan")
     local.command("run")
     assert numbered(local, "thing")[:-1] == before

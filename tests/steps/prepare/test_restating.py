@@ -12,6 +12,7 @@ from lakefall.lake.workbench import literal
 from lakefall.settings.fingerprints import chosen
 from lakefall.settings.shape import Csv
 from tests.harness import ITEM
+from tests.losses import lose_landing, lose_warehouse
 
 FIRST, SECOND = "item/2031-01-01.csv", "item/2031-01-02.csv"
 FILES = {FIRST: "k,v,w,sold\nA,Zoë,x,01/02/2031\nB,-,y,\n", SECOND: "k,v,w,sold\nC,c,z,\n"}
@@ -36,67 +37,9 @@ def refusal(box):
     return told
 
 
-def lose_warehouse(box):
-    (box.folder / ".lakefall/_warehouse.duckdb").unlink()
-    shutil.rmtree(box.folder / "landing")
-    (box.folder / "landing").mkdir()
-
-
-@pytest.mark.parametrize(
-    ("edit", "as_it_was"),
-    [
-        ({"csv": {"encoding": "cp1252"}}, {"csv": {"encoding": "utf-8"}}),
-        (sold("%m/%d/%Y"), {"columns": {"sold": {"format": "%d/%m/%Y"}}}),
-        ({"null_values": ["-"]}, {"null_values": []}),
-        (sold(v={"type": "text(40)", "aliases": ["w"]}), {"columns": {"v": {"aliases": []}}}),
-        (sold(new="int"), {"columns": {"new": {"optional": True}}}),
-    ],
-)
-def test_earlier_keeps_the_files_that_an_edit_would_read_anew(local, edit, as_it_was):
-    local.item(**sold())
-    local.deliver(FILES)
-    before = local.rows("SELECT _sk, k, v, sold FROM dw.item ORDER BY 1")
-    local.item(**sold() | edit)
-    told = refusal(local)
-    assert FIRST in told and "2 row(s)" in told and "`lakefall reload item`" in told
-    until = date.fromisoformat(told.partition("earlier: [{until: ")[2][:10])
-    local.item(**sold() | edit, earlier=[{"until": until} | as_it_was])
-    local.command("run")
-    assert local.rows("SELECT _sk, k, v, sold FROM dw.item ORDER BY 1") == before
-    assert local.lakefall.verify().ok
-
-
-@pytest.mark.parametrize(
-    ("edit", "rules", "after"),
-    [
-        ({"transform": {"where": "k <> 'A'"}}, {}, [("B", "-"), ("C", "c")]),
-        (
-            {"checks": [{"condition": "k <> 'A'", "action": "set_aside"}]},
-            {},
-            [("B", "-"), ("C", "c")],
-        ),
-        (
-            {},
-            {"r": {"columns": ["v"], "sql": "LEFT({column}, 1)"}},
-            [("A", "Z"), ("B", "-"), ("C", "c")],
-        ),
-        ({"checks": [{"condition": "k <> 'A'"}]}, {}, [("C", "c")]),
-        ({"deleted_when": {"v": "-"}}, {}, [("A", "Zoë"), ("C", "c")]),
-    ],
-)
-def test_an_edit_of_what_holds_for_every_file_is_undone_or_reloaded(local, edit, rules, after):
-    local.item()
-    local.deliver(FILES)
-    before = table(local)
-    local.configure(entities={"item": ITEM | edit}, rules=rules)
-    assert "row(s)" in refusal(local)
-    local.item()
-    local.command("run")
-    assert table(local) == before
-    local.configure(entities={"item": ITEM | edit}, rules=rules)
-    local.lakefall.reload("item")
-    assert local.rows("SELECT k, v FROM dw.item ORDER BY k") == after
-    assert local.lakefall.verify().differences == []
+def lose_all_but_the_lake(box):
+    lose_warehouse(box)
+    lose_landing(box)
 
 
 def test_a_harmless_edit_passes(local):
@@ -137,7 +80,7 @@ def test_entries_of_earlier_add_up_for_late_files_and_in_a_restore(local):
     select = "SELECT v, sold FROM dw.item ORDER BY k"
     expected = [("ë", date(2031, 2, 1)), ("ë", date(2031, 1, 2)), ("ë", date(2031, 1, 2))]
     assert local.rows(select) == expected
-    lose_warehouse(local)
+    lose_all_but_the_lake(local)
     local.command("reload")
     assert local.rows(select) == expected
 
@@ -248,7 +191,7 @@ def test_files_that_no_longer_match_are_kept_by_a_list_or_dropped_until_they_mat
     local.item(path="new/{date}.csv")
     local.command("reload", "item")
     assert local.versions() == both[1:]
-    lose_warehouse(local)
+    lose_all_but_the_lake(local)
     local.command("reload")
     assert local.versions() == both[1:]
     local.item(path=["new/{date}.csv", ITEM["path"]])
@@ -256,6 +199,7 @@ def test_files_that_no_longer_match_are_kept_by_a_list_or_dropped_until_they_mat
     assert local.versions() == both
 
 
+@pytest.mark.one_database
 def test_an_upgrade_that_is_refused_leaves_the_ledger_to_its_own_release(local):
     stored = Path(__file__).parents[2] / "released/format-1"
     shutil.copytree(stored / "lake", local.folder / ".lakefall/lake")

@@ -55,6 +55,7 @@ def after(box, script, **more):
     configure(box, {"after.sql": script}, sales=pipeline)
 
 
+@pytest.mark.one_database
 def test_a_script_reads_any_table_and_keeps_its_own_from_load_to_load(box):
     script = """
         IF OBJECT_ID('sales.audit') IS NULL

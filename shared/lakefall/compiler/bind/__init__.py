@@ -6,21 +6,24 @@ from graphlib import CycleError, TopologicalSorter
 from lakefall.compiler.bind.binder import Binder
 from lakefall.compiler.bind.column_settings import check_entity, check_model
 from lakefall.compiler.bind.feed_changes import with_changes
-from lakefall.compiler.bound import Binding, BoundModel, Read
+from lakefall.compiler.bound import BoundModel, Read
 from lakefall.compiler.catalog import is_feed
 from lakefall.compiler.lowering import write_query
 from lakefall.compiler.tree import Cte, is_volatile, sources
 from lakefall.settings.project import Project
 
 
-def bind(project: Project, binder: Binder | None = None) -> Binding:
-    """Bind every pipeline, or raise SettingsError. A `binder` that is given keeps the trees."""
+def bind(project: Project, binder: Binder | None = None) -> dict[str, list[BoundModel]]:
+    """Each pipeline's models, each after all that it needs. Raises `SettingsError`.
+
+    A `binder` that is given keeps the trees.
+    """
     binder = binder or Binder(project)
     for entity in project.entities.values():
         check_entity(entity, binder)
     orders = {name: _ordered(name, binder) for name in project.pipelines}
     binder.document.raise_mistakes()
-    return Binding({name: [_bound(r, binder) for r in order] for name, order in orders.items()})
+    return {name: [_bound(r, binder) for r in order] for name, order in orders.items()}
 
 
 def _ordered(pipeline: str, binder: Binder) -> list[Read]:

@@ -62,7 +62,7 @@ def read(session: Session, entity: Entity, asset: Asset, is_new: bool = False) -
     if earlier and _is_untouched(session, entity, earlier.asset, purged):
         outcome = earlier
     else:
-        outcome = parse(session, entity, asset, purged)
+        outcome = read_anew(session, entity, asset, purged)
         if earlier is None and asset.state == "stored" and asset.reading in entity.readings:
             earlier = Outcome(asset=asset)  # Its record is lost, and the ledger knows its copy.
         elif earlier is None and asset.is_of_format_1:
@@ -82,7 +82,7 @@ def _stored_outcome(session: Session, entity: Entity, asset: Asset) -> Outcome |
     return replace(outcome, asset=replace(asset, **found))
 
 
-def parse(session: Session, entity: Entity, asset: Asset, purged: Purges) -> Outcome:
+def read_anew(session: Session, entity: Entity, asset: Asset, purged: Purges) -> Outcome:
     """Reads a sound original with this release's reader, and writes the typed copy."""
     asset = replace(asset, reading=entity.reading, reader=READER)
     stored = replace(asset, state="stored", reason=None, copy_name=f"{entity.reading}-{READER}")

@@ -33,7 +33,7 @@ def bind_models(project: Project) -> dict[TableId, BoundModel]:
         return {}
     from lakefall.compiler.bind import bind
 
-    models = (model for models in bind(project).models.values() for model in models)
+    models = (model for models in bind(project).values() for model in models)
     return {TableId(model.pipeline, model.name): model for model in models}
 
 

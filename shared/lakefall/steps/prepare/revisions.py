@@ -9,9 +9,9 @@ from lakefall.core.assets import Asset
 from lakefall.core.errors import Damaged
 from lakefall.lake.records import Manifest, Outcome
 from lakefall.settings.project import Entity
-from lakefall.steps.intake.mending import mend_copy
+from lakefall.steps.intake.copy_repair import repair_copy
 from lakefall.steps.intake.originals import require_original
-from lakefall.steps.intake.outcomes import READER, needs_reading, parse, read, refused
+from lakefall.steps.intake.outcomes import READER, needs_reading, read, read_anew, refused
 from lakefall.steps.session import Session
 
 
@@ -77,13 +77,15 @@ def _afresh(session: Session, entity: Entity, asset: Asset) -> Outcome | None:
         return None
     if asset.state == "stored" and asset.reader == READER and _has_sound_copy(session, asset):
         return None
-    outcome = parse(session, entity.on(asset.day), asset, session.ledger.decisions.purged(entity))
+    outcome = read_anew(
+        session, entity.on(asset.day), asset, session.ledger.decisions.purged(entity)
+    )
     return None if outcome.asset.state == asset.state == "refused" else outcome
 
 
 def _has_sound_copy(session: Session, asset: Asset) -> bool:
     try:
-        mend_copy(session, asset)
+        repair_copy(session, asset)
     except Damaged:
         return False
     return True

@@ -6,7 +6,7 @@ from lakefall.core.assets import Asset
 from lakefall.core.errors import CheckFailed
 from lakefall.core.tables import Table
 from lakefall.settings.project import Pipeline
-from lakefall.steps.intake.mending import typed_copy_of
+from lakefall.steps.intake.copy_repair import typed_copy_of
 from lakefall.steps.session import Session
 from lakefall.tables.builders import build
 from lakefall.tables.faults import ModelError

@@ -47,7 +47,7 @@ def read_situations(
         # Loads first: a run may commit in between, and each load must find its assets.
         for row in ledger.overview.loads(names, *days):
             loads[row[0]].append(row)
-        for asset in ledger.overview.assets(entities, *days) if assets is None else assets:
+        for asset in ledger.assets.of(entities, *days) if assets is None else assets:
             by_entity[asset.entity].append(asset)
         for each in ledger.choices.about(entities, *days):
             chosen[each.choice.pipeline].append(each)

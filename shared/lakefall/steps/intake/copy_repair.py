@@ -8,6 +8,7 @@ from lakefall.core.assets import Asset
 from lakefall.core.clock import new_id
 from lakefall.core.errors import Damaged, Refusal
 from lakefall.core.rows import Reading
+from lakefall.lake.lake import SCRATCH
 from lakefall.steps.intake.copies import are_same_rows, rows_digest
 from lakefall.steps.intake.originals import require_original
 from lakefall.steps.intake.outcomes import READER, read_original
@@ -19,11 +20,11 @@ def typed_copy_of(session: Session, asset: Asset) -> str:
     path = session.lake.typed_copy(asset)
     blob = session.lake.storage.stat(path)
     if blob is None or asset.copy_size not in (None, blob.size):
-        mend_copy(session, asset)
+        repair_copy(session, asset)
     return path
 
 
-def mend_copy(session: Session, asset: Asset) -> bool:
+def repair_copy(session: Session, asset: Asset) -> bool:
     """Makes the copy again if it is not sound, and says whether it did; or raises `Damaged`."""
     storage, path = session.lake.storage, session.lake.typed_copy(asset)
     outcome = session.lake.outcome(asset, [asset.reading])
@@ -54,8 +55,6 @@ def mend_copy(session: Session, asset: Asset) -> bool:
 @contextmanager
 def read_on_the_side(session: Session, asset: Asset) -> Iterator[tuple[str, Reading]]:
     """Reads a sound original into a file in the lake, which lasts for the block."""
-    from lakefall.formats.scratch import SCRATCH
-
     entity, draft = session.project.entities[asset.entity], SCRATCH + new_id()
     purged = session.ledger.decisions.purged(entity)
     try:
