@@ -14,7 +14,7 @@ from lakefall.core.errors import Busy, TransientError
 from lakefall.core.logs import log
 from lakefall.core.report import Report, Run
 from lakefall.db.port import Result
-from lakefall.engines import DEPLOYED_ENGINE, engine_for
+from lakefall.engines import deployed_engine, engine_for
 from lakefall.ledger.work import Reload
 from lakefall.operations import actions, loading, reloads, steering
 from lakefall.operations.actions import OperatorAction
@@ -147,7 +147,7 @@ class Lakefall:
         """The T-SQL that `prepare` would run on `LAKEFALL_SQL`, or else on an empty database."""
         from lakefall.steps.prepare import preview
 
-        if engine_for(self.env) is not DEPLOYED_ENGINE:
+        if engine_for(self.env) is not deployed_engine():
             return preview.script_for_dba(self.project, None)
         return self.attempt(lambda s: preview.script_for_dba(self.project, s), writes=True)
 

@@ -1,8 +1,10 @@
 """Models whose names and types are resolved: all that the runtime needs to know of them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 from lakefall.core.columns import Column
 
@@ -25,8 +27,7 @@ class Read:
     view: View = "plain"
 
 
-@dataclass(frozen=True)
-class Select:
+class Select(Struct, frozen=True):
     """SQL in two parts: a WITH clause or nothing, and what is valid in a derived table or view."""
 
     ctes: str
@@ -37,8 +38,7 @@ class Select:
 TableSql = Callable[[Read], str]
 
 
-@dataclass(frozen=True)
-class BoundModel:
+class BoundModel(Struct, frozen=True):
     """A compiled model. `select` writes its SQL, whose outputs are `columns` and then:
 
     if it `deletes`, `_deleted` as 0 or 1; and for each of its `feeds`, the change behind the row.
@@ -55,4 +55,4 @@ class BoundModel:
     feeds: tuple[Read, ...]
     # Whether it uses a clock or random function.
     volatile: bool
-    select: Callable[["Lowering", TableSql], Select] = field(repr=False, compare=False)
+    select: Callable[["Lowering", TableSql], Select]

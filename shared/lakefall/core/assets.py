@@ -1,7 +1,6 @@
 """An asset is one version of a landing file. A delivery is the assets that load as one."""
 
 import hashlib
-from dataclasses import dataclass
 from datetime import date, datetime
 
 from msgspec import Struct
@@ -74,8 +73,7 @@ class Asset(Struct, frozen=True, kw_only=True):
         return self.written_at or self.modified_at, self.read_at or datetime.min
 
 
-@dataclass(frozen=True, slots=True)
-class Delivery:
+class Delivery(Struct, frozen=True):
     """A file, which is its own head and only part, or a marker with its parts in path order."""
 
     head: Asset

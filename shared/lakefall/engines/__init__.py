@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from lakefall.db.port import Database
-from lakefall.engines.azure_sql.engine import AzureSqlEngine
 from lakefall.engines.duckdb.engine import DuckDbEngine
 from lakefall.lake.workbench import Workbench, open_workbench
 from lakefall.tables.engine import Engine
 
-# What a deployment runs on, and so what the script for a DBA is written for.
-DEPLOYED_ENGINE = AzureSqlEngine
+if TYPE_CHECKING:
+    from lakefall.engines.azure_sql.engine import AzureSqlEngine
 
 
 class Warehouse(NamedTuple):
@@ -34,18 +33,26 @@ def open_warehouse(
 
 def engine_for(env: Mapping[str, str]) -> type[Engine]:
     """The engine that the environment names, without connecting to it."""
-    return AzureSqlEngine if env.get("LAKEFALL_SQL") else DuckDbEngine
+    return deployed_engine() if env.get("LAKEFALL_SQL") else DuckDbEngine
+
+
+def deployed_engine() -> type["AzureSqlEngine"]:
+    """What a deployment runs on, and so what the script for a DBA is written for."""
+    from lakefall.engines.azure_sql.engine import AzureSqlEngine
+
+    return AzureSqlEngine
 
 
 @contextmanager
 def _on_azure_sql(connection_string: str) -> Iterator[Warehouse]:
     from lakefall.db.azure_sql import open_azure_sql
 
+    engine = deployed_engine()
     with (
-        open_azure_sql(connection_string, AzureSqlEngine.dialect) as database,
+        open_azure_sql(connection_string, engine.dialect) as database,
         open_workbench(frugal=True) as workbench,
     ):
-        yield Warehouse(database, AzureSqlEngine(database, workbench), workbench)
+        yield Warehouse(database, engine(database, workbench), workbench)
 
 
 @contextmanager

@@ -7,12 +7,13 @@ phrase), is read as a value of the key's columns, and is digested.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from string import ascii_lowercase
 
 import msgspec
+from msgspec import Struct
 
 from lakefall.core.columns import LONGEST_INDEXED_TEXT, Column
 from lakefall.formats.raw.rows import BLANKS, RawRow, RawTable, shape_of, stage
@@ -32,12 +33,11 @@ _JOINED_AFTER = re.compile(r"-[^\W_]|[.:/]\d|,\d{3}(?!\d)")
 _MOST_CHOICES = 100_000
 
 
-@dataclass
-class GridEdits:
+class GridEdits(Struct):
     """The lines to drop from a grid, and new texts for cells, by line and position."""
 
-    lines: set[int] = field(default_factory=set)
-    cells: dict[tuple[int, int], str] = field(default_factory=dict)
+    lines: set[int] = set()
+    cells: dict[tuple[int, int], str] = {}
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from lakefall.core.clock import new_id
 from lakefall.core.errors import WorkbenchError
@@ -25,8 +26,7 @@ _GROWTH = 20
 _PARQUET = "FORMAT parquet, DICTIONARY_SIZE_LIMIT 1024, ROW_GROUP_SIZE_BYTES '32MB'"
 
 
-@dataclass(frozen=True)
-class Scratch:
+class Scratch(Struct, frozen=True):
     file: Original
     bench: Workbench
     storage: Storage

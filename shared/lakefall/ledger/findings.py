@@ -5,8 +5,10 @@ model's result, or none if it is about the rows that stand.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple
 from datetime import date
+
+from msgspec import Struct
 
 from lakefall.core.assets import Asset
 from lakefall.core.rows import Finding
@@ -24,8 +26,7 @@ _OF_FILE = "pipeline IS NULL AND asset_id = ?"
 _OF_FINDING = ("line", "action", "reason", "row_text", "row_count")
 
 
-@dataclass
-class Outdated:
+class Outdated(Struct):
     """Which of a table's findings a unit of work replaces, besides those that fail the run."""
 
     all: bool = False

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import groupby
 
+from msgspec import Struct
+
 from lakefall.core.assets import Asset, Delivery, in_order
 from lakefall.settings.project import Pipeline
 
@@ -24,8 +26,7 @@ class Situation:
     assets: Sequence[Asset] = ()
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """What one transaction changes."""
 
     added: tuple[Delivery, ...] = ()
@@ -36,8 +37,7 @@ class Step:
         return sorted({delivery.day for delivery in self.added + self.removed})
 
 
-@dataclass(frozen=True)
-class Wait:
+class Wait(Struct, frozen=True):
     """A date that has some files, and lacks the mandatory entities `missing`."""
 
     pipeline: str
@@ -55,8 +55,7 @@ class Wait:
         return f"{line} ({arrivals})" if arrivals else line
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """What a run should do: `repair` the loaded dates, then add the `backlog` date by date."""
 
     repair: Step

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import date
 from difflib import get_close_matches
 from functools import cache
@@ -11,7 +10,7 @@ from typing import Any
 
 import msgspec
 import yaml
-from msgspec import inspect
+from msgspec import Struct, inspect
 
 from lakefall.core.errors import Mistake, SettingsError
 from lakefall.settings.shape import Positive, ProjectSettings
@@ -29,12 +28,11 @@ def suggest(name: str, valid: Iterable[str]) -> str:
     return f"choose from {', '.join(list(names.values())[:30])}" if names else "there are none"
 
 
-@dataclass
-class Document:
+class Document(Struct):
     """The line of each setting in `lakefall.yml`, and the mistakes found in the project."""
 
-    lines: dict[SettingPath, int] = field(default_factory=dict)
-    mistakes: list[Mistake] = field(default_factory=list)
+    lines: dict[SettingPath, int] = {}
+    mistakes: list[Mistake] = []
 
     def at(self, *path: str | int) -> "Place":
         return Place(self, path)
@@ -50,15 +48,14 @@ class Document:
             raise SettingsError(*dict.fromkeys(self.mistakes))
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     """A setting to report mistakes at. `place["checks"][0]` is one inside it."""
 
     document: Document
     path: SettingPath
 
     def __getitem__(self, name: str | int) -> "Place":
-        return self.document.at(*self.path, name)
+        return Place(self.document, (*self.path, name))
 
     @property
     def is_written(self) -> bool:

@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import date
 from fnmatch import fnmatchcase
 from typing import Any
@@ -116,8 +116,7 @@ def _given(section: Struct | None) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not UNSET}
 
 
-@dataclass
-class _Columns:
+class _Columns(Struct):
     """An entity's columns so far. `outputs` are keyed by their name before any rename."""
 
     fields: list[Field]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+from functools import cache
 
 import msgspec
 
@@ -18,18 +19,20 @@ def chosen(value: object, *only: str) -> object:
         return {name: chosen(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return [chosen(each) for each in value]
-    if (defaults := _defaults(value)) is None:
+    kind: type = type(value)
+    if (defaults := _defaults(kind)) is None:
         return value
     given = ((name, getattr(value, name)) for name in sorted(only or defaults))
     return {name: chosen(each) for name, each in given if each != defaults[name]}
 
 
-def _defaults(value: object) -> dict[str, object] | None:
-    if isinstance(value, msgspec.Struct):
+@cache
+def _defaults(kind: type) -> dict[str, object] | None:
+    if issubclass(kind, msgspec.Struct):
         return {
             each.name: each.default_factory() if callable(each.default_factory) else each.default
-            for each in msgspec.structs.fields(value)
+            for each in msgspec.structs.fields(kind)
         }
-    if dataclasses.is_dataclass(value):
-        return {each.name: each.default for each in dataclasses.fields(value)}
+    if dataclasses.is_dataclass(kind):
+        return {each.name: each.default for each in dataclasses.fields(kind)}
     return None

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
+from msgspec import Struct
+
 _FIELDS = {
     "date": r"\d{4}-\d\d-\d\d|\d{8}",
     "year": r"\d{4}",
@@ -39,8 +41,7 @@ def outermost(folders: Iterable[str]) -> tuple[str, ...]:
     return tuple(found)
 
 
-@dataclass(frozen=True)
-class PathMatch:
+class PathMatch(Struct, frozen=True):
     """A path that fits a pattern, with the time that it holds, if any."""
 
     time: datetime | None

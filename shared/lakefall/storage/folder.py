@@ -3,11 +3,12 @@
 import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
 from stat import S_ISREG
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from lakefall.core.errors import Busy, Gone
 from lakefall.storage.port import LOCKS, Blob
@@ -15,8 +16,7 @@ from lakefall.storage.port import LOCKS, Blob
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1), timedelta(microseconds=1)
 
 
-@dataclass(frozen=True)
-class Folder:
+class Folder(Struct, frozen=True):
     root: Path
 
     def list(self, prefix: str = "") -> Iterator[Blob]:

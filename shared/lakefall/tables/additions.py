@@ -2,7 +2,8 @@
 which objects those are, and says what it can carry over."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from lakefall.core.columns import Column
 from lakefall.core.tables import Name
@@ -11,8 +12,7 @@ from lakefall.core.tables import Name
 Grant = tuple[str, str]
 
 
-@dataclass(frozen=True)
-class Remade:
+class Remade(Struct, frozen=True):
     """An object that is made again, with the one that it replaces."""
 
     old: Name
@@ -42,9 +42,8 @@ class Remade:
         return successor.name if successor else None
 
 
-@dataclass
-class Carried:
+class Carried(Struct):
     """The statements that put an object's additions back, and what they would leave out."""
 
-    statements: list[str] = field(default_factory=list)
-    lost: list[str] = field(default_factory=list)
+    statements: list[str] = []
+    lost: list[str] = []

@@ -1,14 +1,14 @@
 """What changed in a table. A builder takes this for each of its inputs, and returns its own."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import date
+
+from msgspec import Struct
 
 from lakefall.core.tables import WorkTable
 
 
-@dataclass(frozen=True)
-class Changed:
+class Changed(Struct, frozen=True):
     # The first date as of which the table reads differently. None if no date does, though its
     # latest rows may: a fact's foreign keys have moved, say.
     first_day: date | None = None

@@ -3,10 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
 from datetime import date
 from enum import Enum, auto
 from typing import ClassVar, NamedTuple
+
+from msgspec import Struct
 
 from lakefall.core.columns import INT
 from lakefall.core.errors import Mistake
@@ -32,8 +33,7 @@ class Extent(Enum):
     NEXT_MOMENT = auto()  # Nothing: they have one time, which is later than any in the table.
 
 
-@dataclass(frozen=True)
-class Observations:
+class Observations(Struct, frozen=True):
     """The rows for a table's stage, as a SELECT on the workbench."""
 
     select: str

@@ -1,8 +1,9 @@
 """One pass over a pipeline's tables: what it is asked to do, and what its builders hand on."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
 from datetime import date
+
+from msgspec import Struct
 
 from lakefall.core.tables import EntityTable, MergedTable, Table, TableId, WorkTable
 from lakefall.readiness.plan import Step
@@ -11,11 +12,10 @@ from lakefall.tables.observations.delivered import delivered
 from lakefall.tables.unit import Unit
 
 
-@dataclass
-class Job:
+class Job(Struct):
     unit: Unit
     # The deliveries that come and go.
-    step: Step = field(default_factory=Step)
+    step: Step = Step()
     # The names of the tables to build again, and of those among them that start from empty.
     reloads: Collection[str] = ()
     emptied: Collection[str] = ()
@@ -26,9 +26,9 @@ class Job:
     # Whether it is the first of its run to load anything, so that staging tables start afresh.
     starts_run: bool = False
     # What each builder has returned so far.
-    changed: dict[TableId, Changed] = field(default_factory=dict)
+    changed: dict[TableId, Changed] = {}
     # The working tables that one builder has filled for others, with the first date in each.
-    _lent: dict[WorkTable, date | None] = field(default_factory=dict)
+    _lent: dict[WorkTable, date | None] = {}
 
     def change_of(self, table: TableId) -> Changed | None:
         return self.changed.get(table) if table.pipeline == self.unit.pipeline else self.upstream

@@ -6,8 +6,9 @@ While it builds, it only reads the ledger. What the ledger must learn waits here
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache, cached_property
+
+from msgspec import Struct
 
 from lakefall.core.assets import Asset
 from lakefall.core.tables import MergedTable, Table
@@ -21,8 +22,7 @@ from lakefall.tables.engine import Engine, Extent, Merged
 from lakefall.tables.loaded import Loaded
 
 
-@dataclass
-class Resources:
+class Resources(Struct, dict=True):
     """What the units of one run share."""
 
     project: Project

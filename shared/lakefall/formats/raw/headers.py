@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+
+from msgspec import Struct
 
 from lakefall.formats import limits
 from lakefall.formats.raw.containers import Original
@@ -19,8 +20,7 @@ _SILHOUETTES = dict.fromkeys(("int", "decimal", "float"), r"[-+]?[0., ]+")
 _SILHOUETTES |= dict.fromkeys(("date", "timestamp"), r".*0.+0.*")
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True, dict=True):
     """Where the columns of a grid are. `line` is the header's, or 0 if there is none.
 
     `strays` are the lines above the header that are no titles, and so are bad rows.

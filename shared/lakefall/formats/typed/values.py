@@ -4,7 +4,8 @@ DuckDB's own casts round, and take `0x1F`, `1_000` and `inf`, so a pattern guard
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from lakefall.core.columns import MAX_PRECISION, ColumnType
 from lakefall.formats import limits
@@ -22,8 +23,7 @@ _SPACES = "[ '\u2019\xa0\u202f]"  # Between thousands.
 _SHOWN_CHARACTERS = 100
 
 
-@dataclass(frozen=True)
-class Notation:
+class Notation(Struct, frozen=True):
     """How values are written. `decimal` is None where no setting governs it."""
 
     decimal: str | None = None

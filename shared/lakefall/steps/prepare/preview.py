@@ -7,7 +7,7 @@ from dataclasses import replace
 from lakefall.core.report import Report
 from lakefall.core.tables import EntityTable, PlainTable, Table, TableId
 from lakefall.db.port import discarded
-from lakefall.engines import DEPLOYED_ENGINE
+from lakefall.engines import deployed_engine
 from lakefall.ledger.migrations import as_if_migrated, ledger_version, migration_script
 from lakefall.ledger.tables import JOURNAL_READ, UNWRITTEN
 from lakefall.settings.project import Project
@@ -23,7 +23,7 @@ from lakefall.tables import alter
 
 def script_for_dba(project: Project, session: Session | None) -> str:
     """The deployed engine's script for the session's database, or for an empty one."""
-    engine, built = DEPLOYED_ENGINE, None
+    engine, built = deployed_engine(), None
     version = ledger_version(session.ledger.database) if session else 0
     if session is None or not version:
         changes = script(project, engine, engine.dialect, *look_ahead(project, engine, {}))

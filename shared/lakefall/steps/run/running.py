@@ -7,9 +7,11 @@ last state that passed is kept.
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
 from itertools import chain
+
+from msgspec import Struct
 
 from lakefall.core.clock import now
 from lakefall.core.errors import CheckFailed, LakefallError, TransientError, WarehouseError
@@ -34,8 +36,7 @@ PATIENCE = 4
 _TOLD = ("first_day", "last_day", "files", *Merged._fields, "set_aside", "warned")
 
 
-@dataclass
-class Running:
+class Running(Struct):
     """One run of a pipeline, under its lock."""
 
     session: Session
@@ -44,7 +45,7 @@ class Running:
     run: Run
     # Whether the ledger has that record. A turn that finds nothing to do leaves none.
     recorded: bool
-    _tally: Tally = field(default_factory=Tally)
+    _tally: Tally = Tally()
 
     def go(self, changes: Sequence[Change], advance: bool) -> Run:
         try:

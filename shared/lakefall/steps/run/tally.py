@@ -1,8 +1,9 @@
 """Counts the rows that a run set aside or warned of, and words the warnings about them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import date
+
+from msgspec import Struct
 
 from lakefall.core.assets import Asset
 from lakefall.core.rows import Finding
@@ -15,14 +16,13 @@ FILES_NAMED = 10
 _OUTCOMES = {"set_aside": "set aside", "warn": "loaded all the same"}
 
 
-@dataclass(frozen=True)
-class Tally:
+class Tally(Struct, frozen=True):
     """A table that a run judges several times counts as it was last found."""
 
     files: Sequence[tuple[Asset, Finding]] = ()
-    tables: Mapping[Name, Sequence[Count]] = field(default_factory=dict)
+    tables: Mapping[Name, Sequence[Count]] = {}
     # The path of each file that a count names.
-    paths: Mapping[int, str] = field(default_factory=dict)
+    paths: Mapping[int, str] = {}
 
     def after(self, ledger: Ledger, unit: Unit) -> "Tally":
         """With the files that a unit loaded, and with what its checks found."""

@@ -1,8 +1,9 @@
 """Finds what a pipeline has to do, once its lock is held."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
+
+from msgspec import Struct
 
 from lakefall.core.assets import Asset
 from lakefall.ledger.work import Reload
@@ -17,8 +18,7 @@ from lakefall.steps.session import Session
 from lakefall.tables.changed import Changed, combined
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Struct, frozen=True):
     """What one turn of a pipeline has to do."""
 
     changes: Sequence[Change]

@@ -3,9 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, Generic, TypeVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lakefall.compiler.bound import BoundModel, Read
 from lakefall.core.columns import DATE, TIMESTAMP
@@ -23,8 +25,7 @@ from lakefall.tables.render import render
 T = TypeVar("T", bound=Table)
 
 
-@dataclass(frozen=True)
-class Schema:
+class Schema(Struct, frozen=True):
     """All of a project's tables, for writing the code of one that reads others."""
 
     project: Project

@@ -6,8 +6,9 @@ the model for each date from there, and merges the timelines of the keys that th
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TypeVar
+
+from msgspec.structs import replace
 
 from lakefall.core.columns import Column
 from lakefall.core.tables import CHANGE_ORDER, DimensionTable, FactTable, StarTable, Table

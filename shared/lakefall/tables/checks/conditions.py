@@ -1,8 +1,10 @@
 """Checks on a table's rows, as SQL conditions."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lakefall.core.columns import ColumnType
 from lakefall.core.tables import Table
@@ -12,8 +14,7 @@ from lakefall.tables.checks.orphans import Orphans, orphans_table
 from lakefall.tables.render import Fragments
 
 
-@dataclass(frozen=True)
-class Test:
+class Test(Struct, frozen=True):
     """A check, as SQL."""
 
     reason: str
@@ -34,8 +35,7 @@ class Test:
         return self.of_table or self.action == "warn"
 
 
-@dataclass(frozen=True)
-class TestWriter:
+class TestWriter(Struct, frozen=True):
     """Writes the tests of one table."""
 
     dialect: Dialect

@@ -4,8 +4,9 @@ Only the workbench can compute the digest by which a purged key is known.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import IntEnum
+
+from msgspec import Struct
 
 from lakefall.core.columns import INT, Column
 from lakefall.core.tables import Table, WorkTable
@@ -31,8 +32,7 @@ def orphans_table(table: Table, number: int, link: Relationship) -> WorkTable:
     return WorkTable(table.work(f"orphans_{number}"), columns, (STATE.name,))
 
 
-@dataclass(frozen=True)
-class Orphans:
+class Orphans(Struct, frozen=True):
     """The SQL by which a relationship check asks about the rows that have no parent."""
 
     dialect: Dialect

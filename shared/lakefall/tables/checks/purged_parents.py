@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from datetime import date
 from itertools import product
+
+from msgspec import Struct
 
 from lakefall.compiler.bound import Read
 from lakefall.compiler.catalog import find
@@ -24,8 +25,7 @@ Tracer = Callable[[Row], dict[tuple[str, str], set[str]]]
 _FINER = {"int": "DOUBLE", "decimal": "DOUBLE", "date": "TIMESTAMP"}
 
 
-@dataclass(frozen=True)
-class _Question:
+class _Question(Struct, frozen=True):
     """A check's working table, and what is needed to answer it."""
 
     table: WorkTable
@@ -33,16 +33,15 @@ class _Question:
     trace: Tracer
 
 
-@dataclass
-class PurgedParents:
+class PurgedParents(Struct):
     """Answers the checks' questions. It remembers the purges, so make one for each run."""
 
     project: Project
     ledger: Ledger
     engine: Engine
     workbench: Workbench
-    _purges: dict[Read, dict[str, Purges]] = field(default_factory=dict)
-    _tracers: dict[tuple[Read, tuple[str, ...]], Tracer] = field(default_factory=dict)
+    _purges: dict[Read, dict[str, Purges]] = {}
+    _tracers: dict[tuple[Read, tuple[str, ...]], Tracer] = {}
 
     @contextmanager
     def calls(self, table: Table, links: Sequence[Relationship]) -> Iterator[Callable[..., None]]:

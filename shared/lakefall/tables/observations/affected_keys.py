@@ -4,9 +4,10 @@ They are a table on the workbench. Its `_since` is the first time at which a key
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+
+from msgspec import Struct
 
 from lakefall.core.assets import Delivery
 from lakefall.core.rows import Op
@@ -20,8 +21,7 @@ from lakefall.tables.unit import Unit
 _GROWTH = 4
 
 
-@dataclass(frozen=True)
-class AffectedKeys:
+class AffectedKeys(Struct, frozen=True, dict=True):
     unit: Unit
     table: EntityTable
     keep: Keep
