@@ -76,6 +76,14 @@ def test_the_stamp_finds_the_code_that_writes_sql(pattern):
     assert list(LIBRARY.glob(pattern))
 
 
+def test_start_up_loads_no_heavy_library():
+    heavy = {"duckdb", "jinja2", "openpyxl", "pandas", "pyarrow", "pyodbc", "sqlglot", "werkzeug"}
+    program = "import sys, lakefall.cli; print(*sys.modules)"
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert "lakefall.api" in done.stdout.split()
+    assert heavy.isdisjoint(done.stdout.split())
+
+
 def test_the_wheel_holds_one_package_and_runs_the_demo_without_a_checkout(tmp_path):
     [wheel] = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     with zipfile.ZipFile(wheel) as archive:

@@ -26,6 +26,8 @@ from lakefall.operations.query import run_query
 from lakefall.operations.status import Status, read_status
 from lakefall.operations.verify import verify
 from lakefall.settings.load import load_project
+from lakefall.steps.prepare import preview
+from lakefall.steps.prepare.blueprint import bind_models
 from lakefall.steps.register import list_landing
 from lakefall.steps.run.after_load import check_after_load
 from lakefall.steps.session import Progress, Session, no_progress, open_session, open_storage
@@ -128,8 +130,6 @@ class Lakefall:
 
     def validate(self) -> None:
         """Raises `SettingsError` with every problem in the models. Needs no data or database."""
-        from lakefall.steps.prepare.blueprint import bind_models
-
         bind_models(self.project)
         check_after_load(self.project, engine_for(self.env))
 
@@ -139,14 +139,10 @@ class Lakefall:
 
     def prepare_plan(self) -> list[str]:
         """What `prepare` would do. Raises `UsageError` where it would refuse."""
-        from lakefall.steps.prepare import preview
-
         return self.attempt(preview.plan_lines, writes=True)
 
     def prepare_sql(self) -> str:
         """The T-SQL that `prepare` would run on `LAKEFALL_SQL`, or else on an empty database."""
-        from lakefall.steps.prepare import preview
-
         if engine_for(self.env) is not deployed_engine():
             return preview.script_for_dba(self.project, None)
         return self.attempt(lambda s: preview.script_for_dba(self.project, s), writes=True)

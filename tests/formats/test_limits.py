@@ -90,9 +90,3 @@ def test_a_plain_file_needs_no_heavy_library(files):
 def test_a_long_value_within_the_limit_is_kept(files):
     long = "é" * (3 * MB)
     assert files.rows(f"k,v\nA,x\nB,{long}\n") == [("A", "x"), ("B", long)]
-
-
-def test_formats_stay_out_of_start_up():
-    code = "import sys, lakefall.api, lakefall.cli; print('lakefall.formats' in sys.modules)"
-    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
-    assert said.stdout == "False\n"

@@ -12,6 +12,7 @@ from lakefall.azure.queues import Extract, Intake, Message, Turn
 from lakefall.core.errors import Busy, LakefallError, StorageError, Superseded, TransientError
 from lakefall.core.logs import log, summary
 from lakefall.operations import loading, poison, preparing
+from lakefall.steps.extract import extract
 from lakefall.steps.register import assets_for
 from lakefall.steps.run.pipeline import Cause
 from lakefall.storage.port import Blob
@@ -94,8 +95,6 @@ def _take_step(app: App, message: Message) -> None:
 
 def _extract(app: App, message: Extract) -> None:
     """Extracts a source, without waking the database."""
-    from lakefall.steps.extract import extract
-
     if (entity := app.project.entities.get(message.entity)) and entity.source:
         done = extract(app.project, entity, app.landing, app.lake, app.env, message.tick)
         log("extracted", logging.INFO, done, rows=done.rows, snapshot=done.snapshot)

@@ -9,6 +9,7 @@ import click
 from lakefall.api import Lakefall
 from lakefall.cli.output import OnProject, finish, open_project, say, show
 from lakefall.core.errors import LakefallError
+from lakefall.operations.extracts import extract_sources
 from lakefall.operations.watch import Watcher
 
 
@@ -94,8 +95,6 @@ def watch(folder: Path, interval: float) -> None:
 )
 def extract(lakefall: Lakefall, entity: str | None, full: bool, resume: bool) -> None:
     """Read ENTITY's source table, or that of every entity, into landing."""
-    from lakefall.operations.extracts import extract_sources
-
     failed = False
     for outcome in extract_sources(lakefall.project, lakefall.env, entity, full, resume):
         is_error = isinstance(outcome, LakefallError)

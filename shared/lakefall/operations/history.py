@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from lakefall.core.errors import NotFound
 from lakefall.core.tables import EntityTable, Table
 from lakefall.db.port import Row
+from lakefall.formats.erasure import key_texts
 from lakefall.settings.project import Entity, Output
 from lakefall.steps.session import Session
 from lakefall.tables.render import Fragments
@@ -45,7 +46,6 @@ class KeyHistory:
 def read_history(
     session: Session, name: str, key: Sequence[str], pipeline: str | None
 ) -> KeyHistory:
-    from lakefall.formats.erasure import key_texts
 
     entity = session.project.entity(name)
     if (table := _stored_table(session, entity, pipeline)) is None:

@@ -12,10 +12,12 @@ from dataclasses import replace
 from lakefall.core.clock import new_id
 from lakefall.core.errors import Gone, LakefallError, TransientError
 from lakefall.core.tables import EntityTable, TableId
+from lakefall.formats.erasure import as_purged, holds_key, key_texts
 from lakefall.lake.purged import digests
 from lakefall.ledger import LOCK_WAIT_SECONDS
 from lakefall.operations.decisions import decide
 from lakefall.operations.dispatch import INLINE
+from lakefall.operations.lake_purge import purge_lake
 from lakefall.operations.reloads import request_reloads
 from lakefall.operations.retired import purge_retired, require_reachable
 from lakefall.settings.project import Entity
@@ -31,7 +33,6 @@ _ANY_MESSAGE = re.compile(".")
 
 
 def purge(session: Session, entity: Entity, key: Sequence[str]) -> None:
-    from lakefall.formats.erasure import as_purged, key_texts
 
     purged = as_purged(entity, key)
     require_reachable(session, entity)
@@ -53,7 +54,6 @@ def finish_purges(
     ledger = session.ledger
     if not ledger.state.pending_purges():
         return
-    from lakefall.operations.lake_purge import purge_lake
 
     with ledger.lock("purge", wait):
         pending = ledger.state.pending_purges()
@@ -82,8 +82,6 @@ def finish_purges(
 
 def still_landed(landing: Storage, entity: Entity, key: Sequence[str]) -> list[str]:
     """The landing files that hold the key. Lakefall never writes to them."""
-    from lakefall.formats.erasure import as_purged, holds_key
-
     purged, found = as_purged(entity, key), []
     for blob in (blob for folder in entity.folders for blob in landing.list(folder)):
         if blob.size and (match := entity.match(blob.path)) and not entity.is_marker(blob.path):

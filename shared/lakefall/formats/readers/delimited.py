@@ -6,10 +6,12 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from lakefall.formats import limits
 from lakefall.formats.format import Contents, Format, Irregular, Rewrite
@@ -34,8 +36,7 @@ _SIGNATURES = {
 csv.field_size_limit(max(csv.field_size_limit(), limits.ROW_BYTES))
 
 
-@dataclass(frozen=True)
-class CsvDialect:
+class CsvDialect(Struct, frozen=True):
     """How lines split into cells. In a `spaced` file, the spaces after a delimiter are dropped."""
 
     delimiter: str

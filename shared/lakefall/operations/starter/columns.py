@@ -1,7 +1,9 @@
 """Guesses from a column's values which mean NULL, and the narrowest type that loses nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lakefall.core.columns import BOOL, DATE, INT, MAX_PRECISION, TEXT, TIMESTAMP, ColumnType
 from lakefall.formats.typed import values
@@ -25,8 +27,7 @@ _NULL_MARKS = (*NULL_WORDS, *_NULL_SIGNS)
 _OFTEN = 10
 
 
-@dataclass(frozen=True)
-class TypeGuess:
+class TypeGuess(Struct, frozen=True):
     type: ColumnType
     format: str | None = None
     mark: str | None = None  # The decimal mark that the type relies on.
@@ -34,8 +35,7 @@ class TypeGuess:
     unsure: str | None = None  # A sign that may be the decimal mark, or may separate thousands.
 
 
-@dataclass(frozen=True)
-class ProposedColumn:
+class ProposedColumn(Struct, frozen=True):
     """A column to declare. Its `name` is its `header`, unless a table could not take that."""
 
     name: str

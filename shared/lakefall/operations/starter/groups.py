@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
 from itertools import chain, count
+
+from msgspec import Struct
 
 from lakefall.formats.registry import CONTAINERS, FORMATS
 from lakefall.settings.paths import PathPattern, is_temporary
@@ -23,8 +24,7 @@ _DATES = (
 _PART = re.compile(r"(?<![^/])part-\d[^/]*?(?=(\.[a-z]+)+$)")
 
 
-@dataclass(frozen=True)
-class SampleGroup:
+class SampleGroup(Struct, frozen=True):
     """The samples of one entity. `files` are paths under their folder, and later under landing."""
 
     name: str

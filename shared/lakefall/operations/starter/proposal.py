@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lakefall.core.columns import parse_type
 from lakefall.formats.registry import format_of
@@ -28,8 +30,7 @@ _RESERVED = {*WORKING_COLUMNS, *get_args(SystemColumn)}
 _NATIVE = {"BOOLEAN": "bool", "FLOAT": "float", "DOUBLE": "float", "DATE": "date", "UUID": "uuid"}
 
 
-@dataclass(frozen=True)
-class Proposal:
+class Proposal(Struct, frozen=True):
     group: SampleGroup
     rows: int
     columns: Sequence[ProposedColumn]

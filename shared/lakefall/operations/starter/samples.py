@@ -5,9 +5,11 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lakefall.core.columns import TEXT
 from lakefall.core.errors import Refusal
@@ -31,15 +33,14 @@ _NOT_A_NAME = re.compile(rf"{values.UUID}|true|false|\S+@\S+\.\w+")
 _FOOTERS = (r"(?i)\W*((grand|sub)\W?)?(tota\w+|sum|summe|gesamt)\b.*", "none")
 
 
-@dataclass(frozen=True)
-class Sample:
+class Sample(Struct, frozen=True):
     """A sample file, and what is guessed of its columns."""
 
     file: Original
     encoding: str
     names: Sequence[str] = ()
     has_header: bool = True
-    native_types: Mapping[str, str] = field(default_factory=dict)
+    native_types: Mapping[str, str] = {}
     sheets: tuple[str, ...] = ()  # Those that have these columns.
     other_sheets: tuple[str, ...] = ()
 

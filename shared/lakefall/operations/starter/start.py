@@ -4,9 +4,10 @@ import codecs
 import filecmp
 import shutil
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+
+from msgspec.structs import replace
 
 from lakefall.core.errors import Refusal, UsageError
 from lakefall.formats.reading import convert_file

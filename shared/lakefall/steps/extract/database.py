@@ -3,9 +3,10 @@
 import struct
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from lakefall.core.errors import LakefallError, TransientError, WarehouseError
 from lakefall.db.connection_strings import address, without_secrets
@@ -37,8 +38,7 @@ class SourceError(LakefallError):
     """The source table cannot be read as the entity's settings describe it."""
 
 
-@dataclass(frozen=True, slots=True)
-class SourceColumn:
+class SourceColumn(Struct, frozen=True):
     """A column as the driver describes it. `type` is the Python class of its values."""
 
     name: str

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
+
+from msgspec import Struct
 
 from lakefall.core.errors import UsageError
 from lakefall.readiness.timing import fires
@@ -20,8 +21,7 @@ from lakefall.steps.extract.watermark import WatermarkReader
 from lakefall.storage.port import Storage
 
 
-@dataclass(frozen=True)
-class Extracted:
+class Extracted(Struct, frozen=True):
     """What an extract did. It has no `path` if nothing changed and `empty_files` is off."""
 
     entity: str

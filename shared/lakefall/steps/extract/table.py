@@ -1,8 +1,10 @@
 """Matches an entity's fields to the columns of its source table."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
 from typing import Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lakefall.settings.document import suggest
 from lakefall.settings.entities import header_form
@@ -17,8 +19,7 @@ Start = Literal["saved", "resume", "full"]
 OTHER_DATABASE = "`connection` leads to another database, or to one that was restored or made anew"
 
 
-@dataclass(frozen=True)
-class SourceRead:
+class SourceRead(Struct, frozen=True):
     """What each mode gives: the rows to fetch and, once they are, where the next read starts."""
 
     columns: list[SourceColumn]

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from lakefall.core.assets import Asset
 from lakefall.core.errors import Damaged, Gone, Refusal
+from lakefall.formats import erasure, reading, registry
 from lakefall.lake.lake import CHUNK_BYTES, Lake, digest_of
 from lakefall.lake.purged import Purges, purges_digest
 from lakefall.lake.records import Manifest
@@ -137,8 +138,6 @@ def _erase(
     session: Session, entity: Entity, asset: Asset, owner: Entity, purged: Purges, was_clean: bool
 ) -> None:
     """Takes `owner`'s purged keys out of `entity`'s original. Refuses it if one may be left."""
-    from lakefall.formats import erasure, reading, registry
-
     lake = session.lake
     file = partial(registry.identify, asset.path, lake.storage, lake.original(asset))
     if owner is not entity and erasure.scrub_other_tables(owner, entity, file(), purged):

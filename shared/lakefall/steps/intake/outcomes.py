@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from lakefall.core.assets import Asset
 from lakefall.core.errors import Damaged, Refusal
 from lakefall.core.rows import Reading
+from lakefall.formats.reading import convert_file
 from lakefall.lake.purged import Purges
 from lakefall.lake.records import Outcome
 from lakefall.settings.format_1 import format_1_reading
@@ -104,8 +105,6 @@ def read_original(
     session: Session, entity: Entity, asset: Asset, purged: Purges, target: str
 ) -> Reading:
     """Writes the rows to `target` in the lake, or raises `Refusal`."""
-    from lakefall.formats.reading import convert_file
-
     lake = session.lake
     clean_original(session, entity, asset, purged)
     return convert_file(entity, asset.path, lake.storage, lake.original(asset), target, purged)

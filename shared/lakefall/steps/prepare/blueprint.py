@@ -1,7 +1,8 @@
 """From a project, the tables that it needs and the SQL that makes them. No database is touched."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from lakefall.compiler.bound import BoundModel, Read
 from lakefall.compiler.catalog import settings_of
@@ -12,8 +13,7 @@ from lakefall.tables.describing import describe
 from lakefall.tables.engine import Engine
 
 
-@dataclass(frozen=True)
-class Blueprint:
+class Blueprint(Struct, frozen=True):
     table: Table
     # The statements that make its views, procedures and working tables.
     code: list[str]

@@ -1,9 +1,9 @@
 """Finds the loaded files that new settings would remove, date anew or read to other values."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date, timedelta
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from lakefall.core.assets import Asset, Delivery
@@ -20,8 +20,7 @@ from lakefall.steps.run.situation import build_situation
 from lakefall.steps.session import Session
 
 
-@dataclass(frozen=True)
-class LoadedFiles:
+class LoadedFiles(Struct, frozen=True):
     """What one pipeline has loaded, beside what the settings make of its `assets`."""
 
     session: Session

@@ -1,7 +1,8 @@
 """Why settings are not applied, and how a user is told."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import DimensionTable, Table, TableId
@@ -10,8 +11,7 @@ from lakefall.steps.session import Session
 FILES_NAMED = 10
 
 
-@dataclass(frozen=True)
-class Objection:
+class Objection(Struct, frozen=True):
     """One harm that the settings would do to a table."""
 
     table: TableId

@@ -31,7 +31,8 @@ def script_for_dba(project: Project, session: Session | None) -> str:
         with _as_if_caught_up(session):
             reviewed = review(session)
             changes, rebuilding = reviewed_script(session, reviewed), Rebuilding.of(reviewed)
-            refuse(reviewed.objections or _try(session, reviewed, replace(rebuilding, emptied=[])))
+            to_compare = Rebuilding([], rebuilding.of_older_edition)
+            refuse(reviewed.objections or _try(session, reviewed, to_compare))
         built = [table for table in rebuilding.emptied if isinstance(table, PlainTable)]
     migration = migration_script(engine.dialect, version)
     return engine.script_for_dba(migration, [*changes.tables, *changes.ledger], built)

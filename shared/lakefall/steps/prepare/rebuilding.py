@@ -5,7 +5,8 @@ changed must not get other rows unasked, which only building it can tell.
 """
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from lakefall.core.errors import CheckFailed, WarehouseError
 from lakefall.core.tables import Table, TableId
@@ -21,8 +22,7 @@ _NOT_APPLIED = (
 )
 
 
-@dataclass(frozen=True)
-class Rebuilding:
+class Rebuilding(Struct, frozen=True):
     # Tables that the change leaves with no rows.
     emptied: list[Table]
     # Models with the same columns as before, that were built under an earlier edition.

@@ -1,8 +1,8 @@
 """What a renamed entity, column or pipeline takes along: its files, purges, holds and decisions."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from lakefall.core.clock import new_id, now
@@ -13,8 +13,7 @@ from lakefall.steps.prepare.script import Difference
 from lakefall.steps.session import Session
 
 
-@dataclass(frozen=True)
-class Renames:
+class Renames(Struct, frozen=True):
     # The new name of each entity that the ledger still knows by its old one.
     entities: dict[str, str]
     # The id that each entity's table had, where that is another.

@@ -1,9 +1,9 @@
 """All that applying the settings would do to a warehouse, found before anything is changed."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from lakefall.core.tables import Table, TableId
@@ -26,8 +26,7 @@ from lakefall.tables.engine import Engine
 GRANTS = "grants"
 
 
-@dataclass(frozen=True)
-class Review:
+class Review(Struct, frozen=True):
     tables: list[Table]
     difference: Difference
     renames: Renames

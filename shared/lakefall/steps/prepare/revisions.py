@@ -1,8 +1,8 @@
 """What new settings, or a reload by name, make of the files that the lake already has."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from lakefall.core.assets import Asset
@@ -15,8 +15,7 @@ from lakefall.steps.intake.outcomes import READER, needs_reading, read, read_ane
 from lakefall.steps.session import Session
 
 
-@dataclass(frozen=True)
-class Revision:
+class Revision(Struct, frozen=True):
     """`old` is the asset as the ledger has it, under its entity's name of today."""
 
     old: Asset

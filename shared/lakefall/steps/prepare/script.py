@@ -1,10 +1,10 @@
 """The statements that take a warehouse from what was last prepared to what the settings say."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import date
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import replace
 
 from lakefall.core.tables import EntityTable, Table, TableId
@@ -16,8 +16,7 @@ from lakefall.tables import alter
 from lakefall.tables.builders import builder_of
 
 
-@dataclass(frozen=True)
-class TableChange:
+class TableChange(Struct, frozen=True):
     """What new settings do to one table."""
 
     old: Table | None  # None for a table to create.
@@ -26,7 +25,7 @@ class TableChange:
     # Whether the next run must build its rows again.
     refill: bool
     # Each renamed column, with the name that it has in `old`.
-    renamed: Mapping[str, str] = field(default_factory=dict)
+    renamed: Mapping[str, str] = {}
     is_same_entity: bool = False
     # For a view, whether something that it stands on is made again.
     loses_source: bool = False
@@ -71,13 +70,12 @@ class TableChange:
         return self.old is not None and self.old.id != self.new.id and self.is_same_entity
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(Struct, frozen=True):
     """Between the tables that were last prepared and those of the settings."""
 
-    changes: list[TableChange] = field(default_factory=list)
+    changes: list[TableChange] = []
     # Those that have left the settings. They keep their rows, and are no longer loaded.
-    retired: list[Table] = field(default_factory=list)
+    retired: list[Table] = []
 
 
 def compare(stored: Mapping[TableId, Table], blueprints: Sequence[Blueprint]) -> Difference:

@@ -10,6 +10,9 @@ from lakefall.core.tables import TableId
 from lakefall.lake.lake import TIMER_MEMORY
 from lakefall.ledger import LOCK_WAIT_SECONDS
 from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
+from lakefall.steps.extract import follow_rename
+from lakefall.steps.prepare.apply import apply
+from lakefall.steps.prepare.preview import rehearse_upgrade
 from lakefall.steps.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings, stamp_of
 from lakefall.steps.reconcile.step import reconcile
 from lakefall.steps.session import Session
@@ -45,8 +48,6 @@ def prepare(
     # The lake is outside the transaction, so this is tried every time, until it is done.
     for entity in session.project.entities.values():
         if entity.source and entity.renamed_from:
-            from lakefall.steps.extract import follow_rename
-
             follow_rename(session.project, entity, session.lake.storage)
     return prepared
 
@@ -56,8 +57,6 @@ def _apply_if_needed(
 ) -> Prepared:
     if not reloading and not _must_apply(session, asker):
         return Prepared(reconcile(session))
-    from lakefall.steps.prepare.apply import apply
-    from lakefall.steps.prepare.preview import rehearse_upgrade
 
     database = session.ledger.database
     with database.lock("prepare", LOCK_WAIT_SECONDS), ExitStack() as pipelines:
