@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import IntEnum
 
+from msgspec import Struct
+
 
 class Op(IntEnum):
     """What a row says about its key."""
@@ -18,8 +20,7 @@ class Op(IntEnum):
     NOTHING = 2  # The key keeps what it had, as when its row was set aside.
 
 
-@dataclass(frozen=True, slots=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """A row that was set aside, or that a check warned about.
 
     `rows` is how many rows it stands for. Only a check's first warnings are kept, and the last

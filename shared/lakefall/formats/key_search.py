@@ -7,7 +7,7 @@ phrase), is read as a value of the key's columns, and is digested.
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from string import ascii_lowercase
@@ -40,8 +40,7 @@ class GridEdits(Struct):
     cells: dict[tuple[int, int], str] = {}
 
 
-@dataclass(frozen=True)
-class KeySearch:
+class KeySearch(Struct, frozen=True):
     """Seeks the `purged` keys of `entity`."""
 
     entity: Entity

@@ -1,6 +1,6 @@
 """Every container and every format. A file's name chooses one of each, here and nowhere else."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from lakefall.formats.format import Format
 from lakefall.formats.raw.containers import GzipOriginal, Original

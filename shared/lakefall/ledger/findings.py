@@ -5,10 +5,10 @@ model's result, or none if it is about the rows that stand.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple
 from datetime import date
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from lakefall.core.assets import Asset
 from lakefall.core.rows import Finding

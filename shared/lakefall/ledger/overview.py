@@ -1,8 +1,9 @@
 """Read-only questions about many pipelines at once, each bounded by dates or by a page."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
+
+from msgspec import Struct
 
 from lakefall.db.port import Row, page
 from lakefall.ledger.store import Store
@@ -23,8 +24,7 @@ _MAY_BE = {
 }
 
 
-@dataclass(frozen=True)
-class SetAside:
+class SetAside(Struct, frozen=True):
     """A row that was left out of the table `source`. `row` is JSON."""
 
     pipeline: str | None

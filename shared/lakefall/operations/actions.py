@@ -4,11 +4,11 @@ An action's fields are its HTTP parameters, and its docstrings are summaries in 
 """
 
 from collections.abc import Collection, Iterable
-from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Annotated, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from lakefall.core.assets import Delivery
 from lakefall.core.errors import UsageError

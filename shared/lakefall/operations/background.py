@@ -2,11 +2,11 @@
 
 import threading
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 from queue import Queue
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lakefall.core.errors import LakefallError
 from lakefall.core.report import Report
@@ -39,7 +39,7 @@ class ThreadDispatcher(Dispatcher):
     @property
     def activity(self) -> Activity:
         busy = self._turns.unfinished_tasks > 0  # First, so that "not busy" comes with the outcome.
-        return structs.replace(self._activity, busy=busy)
+        return replace(self._activity, busy=busy)
 
     def run(self, session: Session, names: Collection[str], cause: Cause) -> None:
         for name in names:

@@ -1,11 +1,11 @@
 """The actions on a landing path: withdraw, reject and release, and which versions each means."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import date, datetime
 from typing import Annotated, NamedTuple
 
-from msgspec import Meta, structs
+from msgspec import Meta
+from msgspec.structs import replace
 
 from lakefall.core.assets import Asset
 from lakefall.core.errors import NotFound, UsageError
@@ -75,7 +75,7 @@ class PathAction(OperatorAction[Decided], frozen=True):
     def preview(self, session: Session, dispatcher: Dispatcher) -> Preview:
         """What this decision about a path would take out or let in."""
         project, (action, heads) = session.project, self.choose(session)
-        decided = {head.id: structs.replace(head, **FLAGS[action]) for head in heads}
+        decided = {head.id: replace(head, **FLAGS[action]) for head in heads}
         pipelines = [each for head in heads for each in project.fed_by(head.entity)]
         days = [head.day for head in heads] or [date.max]
         files = []

@@ -1,18 +1,17 @@
 """Readiness: from a pipeline's settings and its situation, what loads and what is awaited."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import groupby
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lakefall.core.assets import Asset, Delivery, in_order
 from lakefall.settings.project import Pipeline
 
 
-@dataclass(frozen=True)
-class Situation:
+class Situation(Struct, frozen=True):
     """What the ledger knows of a pipeline, from a settled date on. `delivered` is in order."""
 
     delivered: Sequence[Delivery]
@@ -20,7 +19,7 @@ class Situation:
     # The ids of the heads of the deliveries that the pipeline has ever loaded.
     taken: Collection[int] = ()
     # Why each held delivery is held, by the id of its head.
-    held: Mapping[int, str] = field(default_factory=dict)
+    held: Mapping[int, str] = {}
     forced: Collection[date] = ()
     # All the assets of these dates, in a delivery or not.
     assets: Sequence[Asset] = ()

@@ -1,8 +1,9 @@
 """The state that each asset is in, as `status` tells it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from datetime import date, datetime
+
+from msgspec import Struct
 
 from lakefall.core.assets import Asset, Delivery
 from lakefall.readiness.deliveries import Paths
@@ -14,8 +15,7 @@ _PRECEDENCE = ("loaded", "held", "stored", "withdrawn", "replaced")
 Verdict = tuple[str, str | None]
 
 
-@dataclass(frozen=True)
-class AssetStatus:
+class AssetStatus(Struct, frozen=True):
     id: int
     path: str
     entity: str
@@ -24,7 +24,7 @@ class AssetStatus:
     reason: str | None
     modified_at: datetime
     rows: int
-    pipelines: dict[str, str] = field(default_factory=dict)
+    pipelines: dict[str, str] = {}
 
 
 def verdicts(

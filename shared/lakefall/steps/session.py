@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from lakefall.core.report import Report
 from lakefall.engines import open_warehouse
@@ -27,8 +28,7 @@ def no_progress(items: Sequence[Any], label: str) -> Iterable[Any]:
     return items
 
 
-@dataclass(frozen=True)
-class Session:
+class Session(Struct, frozen=True):
     project: Project
     landing: Storage
     lake: Lake

@@ -1,10 +1,10 @@
 """No engine at hand can scale, so `Server` plays that part of Azure SQL, over a real ledger."""
 
 from contextlib import closing, contextmanager
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from lakefall.core.errors import Busy, TransientError, WarehouseError
 from lakefall.core.report import Report

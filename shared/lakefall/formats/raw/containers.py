@@ -5,11 +5,11 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import dataclass
 from functools import cached_property
 from typing import BinaryIO, ClassVar, cast
 
 import msgspec
+from msgspec import Struct
 
 from lakefall.core.errors import Gone, Refusal
 from lakefall.formats import limits
@@ -27,8 +27,7 @@ def row_counts_path(original: str) -> str:
     return f"{original}-tally.json"
 
 
-@dataclass(frozen=True)
-class Original:
+class Original(Struct, frozen=True, dict=True):
     """A plain file, which landed as `name`. Each other container is a subclass.
 
     Where several `sheets` are read as one, row r of sheet s (from 0) is line s * SHEET_ROWS + r.
@@ -106,7 +105,7 @@ class Original:
         return _RowCounts()
 
 
-class GzipOriginal(Original):
+class GzipOriginal(Original, frozen=True):
     suffix, is_packed = ".gz", True
 
     @contextmanager

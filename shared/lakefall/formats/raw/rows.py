@@ -1,10 +1,10 @@
 """What every format hands on: rows in which each value is still text."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from lakefall.formats import limits
 from lakefall.formats.scratch import Scratch
@@ -23,8 +23,7 @@ class RawRow(msgspec.Struct, gc=False):
     fault: str | None = None
 
 
-@dataclass(frozen=True)
-class RawTable:
+class RawTable(Struct, frozen=True):
     """A file's rows as a relation on the workbench, and SQL expressions over that relation.
 
     The defaults suit a relation that `stage` made.
@@ -35,7 +34,7 @@ class RawTable:
     extras: Sequence[str]  # The names of its other columns.
     line: str = "line"
     is_staged: bool = True  # Only such a relation has `fault` and `cells`, for malformed rows.
-    native_types: dict[str, str] = field(default_factory=dict)  # Of cells that come typed.
+    native_types: dict[str, str] = {}  # Of cells that come typed.
     is_snapshot: bool = False
     # The rest is for grids. The `label` is a row's first filled cell, where a total says so.
     label: str | None = None

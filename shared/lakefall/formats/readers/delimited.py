@@ -6,12 +6,12 @@ import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
-from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
 from typing import BinaryIO
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from lakefall.formats import limits
 from lakefall.formats.format import Contents, Format, Irregular, Rewrite

@@ -3,10 +3,11 @@
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from itertools import count, islice
 from typing import Any, BinaryIO
+
+from msgspec.structs import replace
 
 from lakefall.formats import limits
 from lakefall.formats.format import Contents, Format, Rewrite

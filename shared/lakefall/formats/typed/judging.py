@@ -1,6 +1,6 @@
 """Applies `bad_rows` and the entity's checks: refuses the file, or sets rows aside and warns."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from lakefall.core.rows import Finding, Op
 from lakefall.formats import limits

@@ -6,7 +6,9 @@ columns. Its working columns start with a space, as no column of a table may.
 
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from lakefall.core.columns import TIMESTAMP, Column, ColumnType
 from lakefall.core.rows import Op
@@ -68,8 +70,7 @@ def translate(sql: str, columns: Sequence[Column]) -> str:
     return f"({lower_expression(sql, columns, LOWERING)})"
 
 
-@dataclass(frozen=True)
-class TypingQuery:
+class TypingQuery(Struct, frozen=True):
     """Rows that are blank, filtered out or of `purged` keys are left out."""
 
     entity: Entity
@@ -302,7 +303,7 @@ class TypingQuery:
         return cases
 
 
-class CanonicalTypingQuery(TypingQuery):
+class CanonicalTypingQuery(TypingQuery, frozen=True):
     """Takes only the spellings that programs write, such as -1200.5, at a fraction of the cost.
 
     Any other value counts as unfit, so only `rows_or_error` and `counts` are of use.

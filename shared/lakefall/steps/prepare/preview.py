@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from lakefall.core.report import Report
 from lakefall.core.tables import EntityTable, PlainTable, Table, TableId

@@ -5,12 +5,13 @@ import warnings
 import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from datetime import datetime, time
 from fnmatch import fnmatchcase
 from functools import partial
 from itertools import chain, islice
 from typing import Any
+
+from msgspec.structs import replace
 
 from lakefall.core.errors import LakefallError, Refusal
 from lakefall.formats import limits
