@@ -9,6 +9,7 @@ from benchmarks import data
 from benchmarks.bench import ROOT
 
 
+@pytest.mark.slow
 def test_the_command_compares_lakefall_with_the_floor(tmp_path):
     pytest.importorskip("pyodbc")  # The command imports all its parts.
     options = ["--scale", "0.001", "--repeats", "1", "--cache", tmp_path, "--peers"]

@@ -1,13 +1,13 @@
 """Every engine writes every operation of the tree. Both lists are derived, so none is forgotten."""
 
 import pkgutil
-from dataclasses import replace
 from enum import EnumType
 from functools import partial
 from importlib import import_module
 from typing import Literal, get_args, get_origin, get_type_hints
 
 import pytest
+from msgspec.structs import replace
 
 from lakefall import engines
 from lakefall.compiler import tree

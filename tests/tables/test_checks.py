@@ -275,6 +275,7 @@ def test_a_table_may_check_its_rows_against_each_other(box):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.slow
 def test_the_outcome_is_the_same_in_any_order_and_any_runs(tmp_path, seed):
     chance = random.Random(seed)
     parent = {"relationship": {"to": "dim", "match": {"k": "BK_k"}}}

@@ -121,6 +121,7 @@ def newest(files):
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_a_fact_on_a_feed_equals_its_entity_whatever_the_files_and_their_order(box, seed):
     chance = random.Random(seed)
     facts = {name: fact(sql) for name, sql in RECIPES.items()}

@@ -164,6 +164,7 @@ def test_a_dated_join_on_sk_passes_microsofts_parser(local, history):
 @pytest.mark.parametrize(
     ("seed", "settings"), list(enumerate([{}, {"history": "scd1"}, {"untracked": ["v"]}]))
 )
+@pytest.mark.slow
 def test_dated_models_that_join_on_sk_do_not_depend_on_the_order_of_files(local, seed, settings):
     chance = random.Random(seed)
     counted = (

@@ -60,12 +60,12 @@ def test_a_date_is_late_from_its_deadline_but_not_before_the_first_file(local_ap
 
 
 def test_a_page_of_the_grid_reads_only_the_dates_around_it(local_api, monkeypatch):
-    from lakefall.ledger.overview import Overview
+    from lakefall.ledger.assets import Assets
 
     local_api.box.item()
     local_api.box.deliver({f"item/2031-01-0{day}.csv": ROW for day in range(1, 7)})
-    asked, read = [], Overview.assets
-    monkeypatch.setattr(Overview, "assets", lambda *given: asked.append(given[2:]) or read(*given))
+    asked, read = [], Assets.of
+    monkeypatch.setattr(Assets, "of", lambda *given: asked.append(given[2:]) or read(*given))
     grid = local_api.get("arrivals", days=2, until="2031-01-04")
     assert cells(grid) == {"item": ["loaded", "loaded"]}
     assert asked == [(date(2031, 1, 2), date(2031, 1, 5))]

@@ -9,7 +9,7 @@ from http.client import HTTPConnection
 import pytest
 
 from lakefall.core.clock import now
-from lakefall.operations import lake_purge
+from lakefall.operations import purge
 from lakefall.operations.actions import RequestRun
 from lakefall.operations.background import ThreadDispatcher
 from tests.harness import ITEM
@@ -69,7 +69,7 @@ def test_a_run_finishes_a_purge_that_was_cut_short(local, console, monkeypatch):
 
     local.deliver({"item/2031-01-01.csv": f"{ROW}y,1\n"})
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(lake_purge, "purge_lake", crash)
+        patch.setattr(purge, "purge_lake", crash)
         local.lakefall.purge("item", ["y"])
     console("runs", {"pipeline": "dw.item"})
     assert local.versions() == [("x", "1", 1, None)]

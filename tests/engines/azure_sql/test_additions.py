@@ -1,9 +1,9 @@
 """From rows of SQL Server's catalog to statements, for what the test engines cannot hold."""
 
 import re
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from lakefall.core.errors import UsageError
 from lakefall.engines.azure_sql.additions import sql_server

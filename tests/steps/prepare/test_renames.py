@@ -2,6 +2,8 @@
 
 from datetime import date
 
+import pytest
+
 from lakefall.engines import open_warehouse
 from lakefall.steps.extract.state import has_state
 from tests.harness import ITEM, Sandbox
@@ -27,6 +29,7 @@ def load_and_purge(box, **settings):
     return numbered(box, "item")
 
 
+@pytest.mark.parametrize("listed", [False, True])
 def test_an_entity_keeps_its_rows_keys_and_purges(box, listed):
     before = load_and_purge(box, listed=listed)
     call_it(box, "thing", listed=listed)

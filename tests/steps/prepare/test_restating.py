@@ -42,6 +42,63 @@ def lose_all_but_the_lake(box):
     lose_landing(box)
 
 
+@pytest.mark.parametrize(
+    ("edit", "as_it_was"),
+    [
+        ({"csv": {"encoding": "cp1252"}}, {"csv": {"encoding": "utf-8"}}),
+        (sold("%m/%d/%Y"), {"columns": {"sold": {"format": "%d/%m/%Y"}}}),
+        ({"null_values": ["-"]}, {"null_values": []}),
+        (sold(v={"type": "text(40)", "aliases": ["w"]}), {"columns": {"v": {"aliases": []}}}),
+        (sold(new="int"), {"columns": {"new": {"optional": True}}}),
+    ],
+)
+def test_earlier_keeps_the_files_that_an_edit_would_read_anew(local, edit, as_it_was):
+    local.item(**sold())
+    local.deliver(FILES)
+    before = local.rows("SELECT _sk, k, v, sold FROM dw.item ORDER BY 1")
+    local.item(**sold() | edit)
+    told = refusal(local)
+    assert FIRST in told and "2 row(s)" in told and "`lakefall reload item`" in told
+    until = date.fromisoformat(told.partition("earlier: [{until: ")[2][:10])
+    local.item(**sold() | edit, earlier=[{"until": until} | as_it_was])
+    local.command("run")
+    assert local.rows("SELECT _sk, k, v, sold FROM dw.item ORDER BY 1") == before
+    assert local.lakefall.verify().ok
+
+
+@pytest.mark.parametrize(
+    ("edit", "rules", "after"),
+    [
+        ({"transform": {"where": "k <> 'A'"}}, {}, [("B", "-"), ("C", "c")]),
+        (
+            {"checks": [{"condition": "k <> 'A'", "action": "set_aside"}]},
+            {},
+            [("B", "-"), ("C", "c")],
+        ),
+        (
+            {},
+            {"r": {"columns": ["v"], "sql": "LEFT({column}, 1)"}},
+            [("A", "Z"), ("B", "-"), ("C", "c")],
+        ),
+        ({"checks": [{"condition": "k <> 'A'"}]}, {}, [("C", "c")]),
+        ({"deleted_when": {"v": "-"}}, {}, [("A", "Zoë"), ("C", "c")]),
+    ],
+)
+def test_an_edit_of_what_holds_for_every_file_is_undone_or_reloaded(local, edit, rules, after):
+    local.item()
+    local.deliver(FILES)
+    before = table(local)
+    local.configure(entities={"item": ITEM | edit}, rules=rules)
+    assert "row(s)" in refusal(local)
+    local.item()
+    local.command("run")
+    assert table(local) == before
+    local.configure(entities={"item": ITEM | edit}, rules=rules)
+    local.lakefall.reload("item")
+    assert local.rows("SELECT k, v FROM dw.item ORDER BY k") == after
+    assert local.lakefall.verify().differences == []
+
+
 def test_a_harmless_edit_passes(local):
     local.item()
     local.deliver(FILES)

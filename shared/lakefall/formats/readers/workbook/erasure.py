@@ -12,7 +12,6 @@ from typing import IO, Any, BinaryIO
 from urllib.parse import unquote
 from xml.etree.ElementTree import iterparse
 
-import msgspec
 import openpyxl
 from msgspec.structs import replace
 from openpyxl.cell import WriteOnlyCell
@@ -68,13 +67,13 @@ class WorkbookEraser:
         except Refusal:  # Such as over two headers for a column that is no key.
             needed = fields_behind(entity, [output.name for output in entity.outputs])
             fields = tuple(each for each in entity.fields if each.name in needed)
-            entity = msgspec.replace(entity, fields=fields)
+            entity = replace(entity, fields=fields)
             layout, _ = book.layout(entity, sheet, book.file)
         keys = [entity.key, *(tuple(column.name for column in each.key) for each in search.purged)]
         key = next((k for k in keys if k and fields_behind(entity, k) <= {*layout.positions}), None)
         if not key:
             return None
-        entity = msgspec.replace(entity, key=key)
+        entity = replace(entity, key=key)
         lines = self._rows_of_keys(entity, sheet)
         edits = self._in_titles_and_footer(entity, sheet)
         found = search.in_texts(layout.undeclared.values())
