@@ -72,9 +72,8 @@ class Loads(Store):
 
     def settle(self, pipeline: str, since: date, days: Collection[date]) -> None:
         """Makes `days` the pipeline's settled dates from `since` on."""
-        sql = "DELETE FROM lakefall.settled_days WHERE pipeline = ? AND day >= ?"
-        self._execute(sql, pipeline, since)
-        self._insert([{"pipeline": pipeline, "day": day} for day in days], "settled_days")
+        where = f"pipeline = {self._database.dialect.text(pipeline)} AND day >= '{since}'"
+        self._replace("settled_days", where, [(pipeline, day) for day in days])
 
     def _loaded(self, pipeline: str, condition: str, *parameters: object) -> list[Delivery]:
         rows = self._execute(

@@ -2,14 +2,24 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import fields
+from datetime import date
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
+from lakefall.db.dialect import Dialect
 from lakefall.db.port import Database, Row, batches, insert_rows, marks
 
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
 R = TypeVar("R", bound="DataclassInstance")
+
+
+def insert_script(
+    dialect: Dialect, into: str, rows: Iterable[Sequence[str | int | date | None]]
+) -> list[str]:
+    """The statements that insert rows into one of the ledger's tables, with no parameters."""
+    values = [f"({', '.join(map(dialect.literal, row))})" for row in rows]
+    return [f"INSERT INTO lakefall.{into} VALUES\n" + ",\n".join(b) + ";" for b in batches(values)]
 
 
 class Store:
@@ -41,10 +51,15 @@ class Store:
         rows = self._select(names, rest, *parameters)
         return [kind(**dict(zip(names, row, strict=True))) for row in rows]
 
-    def _insert(self, rows: Sequence[Mapping[str, object]], table: str | None = None) -> None:
+    def _insert(self, rows: Sequence[Mapping[str, object]]) -> None:
         if rows:
-            into = f"lakefall.{table or self.table} ({', '.join(rows[0])})"
+            into = f"lakefall.{self.table} ({', '.join(rows[0])})"
             insert_rows(self._database, into, [row.values() for row in rows])
+
+    def _replace(self, table: str, where: str, rows: Iterable[Sequence[str | date]]) -> None:
+        """Deletes and inserts in one round trip."""
+        inserts = insert_script(self._database.dialect, table, rows)
+        self._execute("\n".join([f"DELETE FROM lakefall.{table} WHERE {where};", *inserts]))
 
     def _update(self, values: Mapping[str, object], where: str, *parameters: object) -> None:
         assignments = ", ".join(f"{name} = {marks([value])}" for name, value in values.items())

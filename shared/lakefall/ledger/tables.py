@@ -71,9 +71,8 @@ class State(Store):
 
     def set(self, name: str, value: str | None) -> None:
         """None removes the value. Use it in a transaction, under a lock."""
-        self._delete("name = ?", name)
-        if value is not None:
-            self._insert([{"name": name, "value": value}])
+        rows = [] if value is None else [(name, value)]
+        self._replace("state", f"name = {self._database.dialect.text(name)}", rows)
 
     def pending_purges(self) -> frozenset[str]:
         """The digests of the keys whose purge is not finished."""

@@ -12,6 +12,7 @@ from lakefall.core.logs import log
 from lakefall.core.tables import Table, TableId
 from lakefall.db.dialect import Dialect
 from lakefall.ledger.assets import rename_script
+from lakefall.ledger.store import insert_script
 from lakefall.ledger.tables import UNWRITTEN
 from lakefall.settings.project import Project
 from lakefall.steps.intake.step import record
@@ -20,7 +21,7 @@ from lakefall.steps.prepare.objections import Objection, refuse
 from lakefall.steps.prepare.rebuilding import Rebuilding
 from lakefall.steps.prepare.renames import Renames
 from lakefall.steps.prepare.review import GRANTS, Review, review
-from lakefall.steps.prepare.script import Difference, insert, ledger_script, object_script
+from lakefall.steps.prepare.script import Difference, ledger_script, object_script
 from lakefall.steps.prepare.stamp import PREPARED, stamp_of
 from lakefall.steps.session import Session
 from lakefall.tables.additions import Grant
@@ -107,11 +108,11 @@ def script(
             *catalog_script(dialect, project, tables),
             *ledger_script(dialect, difference),
             *_refill_script(dialect, refilled),
-            *insert(dialect, _CHANGES, changes),
+            *insert_script(dialect, _CHANGES, changes),
             # The old settings may have been the cause. The sweep finds the work again.
             "DELETE FROM lakefall.poison;",
             f"DELETE FROM lakefall.state WHERE name IN ('{PREPARED}', '{GRANTS}');",
-            *insert(dialect, "state", state),
+            *insert_script(dialect, "state", state),
         ],
     )
 
@@ -120,7 +121,7 @@ def _refill_script(dialect: Dialect, tables: Sequence[TableId]) -> list[str]:
     """The tables are built again at once, whatever their pipelines' triggers."""
     reloads = [(new_id(), *table, False, True, now()) for table in tables]
     changes = [(name, date.max, True, now()) for name in dict.fromkeys(t.pipeline for t in tables)]
-    return [*insert(dialect, "reloads", reloads), *insert(dialect, _CHANGES, changes)]
+    return [*insert_script(dialect, "reloads", reloads), *insert_script(dialect, _CHANGES, changes)]
 
 
 def _rename_script(dialect: Dialect, renames: Renames) -> list[str]:
@@ -132,5 +133,5 @@ def _rename_script(dialect: Dialect, renames: Renames) -> list[str]:
         statements.append(rename_script(dialect, old, new))
     if renames.entry.decisions or renames.entry.choices:
         entry = msgspec.json.encode(renames.entry).decode()
-        statements += insert(dialect, "state", [(UNWRITTEN, entry)])
+        statements += insert_script(dialect, "state", [(UNWRITTEN, entry)])
     return statements

@@ -7,8 +7,8 @@ from lakefall.compiler.catalog import settings_of
 from lakefall.compiler.relationships import relationships
 from lakefall.core.tables import Table
 from lakefall.db.dialect import Dialect
+from lakefall.ledger.store import insert_script
 from lakefall.settings.project import Entity, Project
-from lakefall.steps.prepare.script import insert
 
 Row = tuple[str | None, ...]
 
@@ -17,8 +17,8 @@ def catalog_script(dialect: Dialect, project: Project, tables: Sequence[Table]) 
     descriptions = (row for table in tables for row in _descriptions(project, table))
     return [
         "DELETE FROM lakefall.descriptions;\nDELETE FROM lakefall.relationships;",
-        *insert(dialect, "descriptions", descriptions),
-        *insert(dialect, "relationships", _relationships(project)),
+        *insert_script(dialect, "descriptions", descriptions),
+        *insert_script(dialect, "relationships", _relationships(project)),
     ]
 
 

@@ -1,7 +1,6 @@
 """The statements that take a warehouse from what was last prepared to what the settings say."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from msgspec import Struct
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 
 from lakefall.core.tables import EntityTable, Table, TableId
 from lakefall.db.dialect import Dialect
-from lakefall.db.port import batches
+from lakefall.ledger.store import insert_script
 from lakefall.ledger.tables import raise_counter
 from lakefall.steps.prepare.blueprint import Blueprint
 from lakefall.tables import alter
@@ -124,13 +123,6 @@ def _predecessor(blueprint: Blueprint, left: Mapping[str, Table]) -> str:
     return own if own in left else next(renamed, own)
 
 
-def insert(
-    dialect: Dialect, into: str, rows: Iterable[Sequence[str | int | date | None]]
-) -> list[str]:
-    values = [f"({', '.join(map(dialect.literal, row))})" for row in rows]
-    return [f"INSERT INTO lakefall.{into} VALUES\n" + ",\n".join(b) + ";" for b in batches(values)]
-
-
 def object_script(dialect: Dialect, difference: Difference) -> list[str]:
     """The DDL and the procedures."""
     changes = [change for change in difference.changes if change.needs_ddl]
@@ -188,4 +180,4 @@ def ledger_script(dialect: Dialect, difference: Difference) -> list[str]:
     tables = [replace(table, content="") for table in difference.retired]
     tables += [change.new for change in difference.changes]
     rows = ((*table.id, msgspec.json.encode(table).decode()) for table in tables)
-    return statements + insert(dialect, "tables (pipeline, name, description)", rows)
+    return statements + insert_script(dialect, "tables (pipeline, name, description)", rows)
