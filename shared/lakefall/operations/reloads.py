@@ -1,13 +1,13 @@
 """Requests to build tables again from the lake."""
 
 from collections.abc import Sequence
-from datetime import date
 
 from lakefall.compiler.bound import Read
 from lakefall.compiler.catalog import table_name
 from lakefall.core.errors import NotFound, UsageError
 from lakefall.core.tables import TableId
 from lakefall.ledger.work import Reload
+from lakefall.readiness.triggers import NO_DATE
 from lakefall.settings.document import suggest
 from lakefall.settings.project import Project
 from lakefall.steps.session import Session
@@ -33,7 +33,7 @@ def request_reloads(
     session: Session, tables: Sequence[TableId], truncate: bool, required: bool = False
 ) -> list[Reload]:
     with session.ledger.transaction():
-        session.ledger.changes.add({table.pipeline for table in tables}, date.max)
+        session.ledger.changes.add({table.pipeline for table in tables}, NO_DATE)
         return [session.ledger.reloads.add(*table, truncate, required) for table in tables]
 
 

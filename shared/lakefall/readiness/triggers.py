@@ -7,6 +7,10 @@ from datetime import date, datetime
 from lakefall.readiness.timing import fires
 from lakefall.settings.project import Pipeline
 
+# The ledger stores one date for a change. It covers all dates from that one on, so these two are
+# how it stores a change of every date, and one that only asks for a turn.
+EVERY_DATE, NO_DATE = date.min, date.max
+
 
 @dataclass(frozen=True, slots=True)
 class Change:

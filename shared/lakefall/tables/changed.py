@@ -6,6 +6,7 @@ from datetime import date
 from msgspec import Struct
 
 from lakefall.core.tables import WorkTable
+from lakefall.readiness.triggers import EVERY_DATE, NO_DATE
 
 
 class Changed(Struct, frozen=True):
@@ -24,11 +25,11 @@ class Changed(Struct, frozen=True):
 
     @classmethod
     def from_ledger(cls, day: date) -> "Changed":
-        """The ledger has only a date for it, and stores the other two cases as the extremes."""
-        return {date.min: WHOLE, date.max: LATEST_ROWS}.get(day) or cls(day)
+        """What a pipeline is told of one before it, through a row of the ledger's changes."""
+        return {EVERY_DATE: WHOLE, NO_DATE: LATEST_ROWS}.get(day) or cls(day)
 
     def for_ledger(self) -> date:
-        return self.redo_from or date.max
+        return EVERY_DATE if self.is_whole else self.first_day or NO_DATE
 
 
 WHOLE = Changed(is_whole=True)

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Collection, Sequence
-from datetime import date
 from typing import NamedTuple
 
 import msgspec
@@ -14,6 +13,7 @@ from lakefall.db.dialect import Dialect
 from lakefall.ledger.assets import rename_script
 from lakefall.ledger.store import insert_script
 from lakefall.ledger.tables import UNWRITTEN
+from lakefall.readiness.triggers import EVERY_DATE, NO_DATE
 from lakefall.settings.project import Project
 from lakefall.steps.intake.step import record
 from lakefall.steps.prepare.catalog import catalog_script
@@ -99,7 +99,7 @@ def script(
     wanted = engine.grants(project, tables)
     revoking, granting = engine.regrant(granted, wanted)
     # Any setting may change what is ready, so every pipeline looks at all its dates again.
-    changes = [(name, date.min, False, now()) for name in project.pipelines]
+    changes = [(name, EVERY_DATE, False, now()) for name in project.pipelines]
     state = [(PREPARED, stamp_of(project)), (GRANTS, msgspec.json.encode(wanted).decode())]
     refilled = [change.new.id for change in difference.changes if change.refill]
     return Statements(
@@ -120,7 +120,7 @@ def script(
 def _refill_script(dialect: Dialect, tables: Sequence[TableId]) -> list[str]:
     """The tables are built again at once, whatever their pipelines' triggers."""
     reloads = [(new_id(), *table, False, True, now()) for table in tables]
-    changes = [(name, date.max, True, now()) for name in dict.fromkeys(t.pipeline for t in tables)]
+    changes = [(name, NO_DATE, True, now()) for name in dict.fromkeys(t.pipeline for t in tables)]
     return [*insert_script(dialect, "reloads", reloads), *insert_script(dialect, _CHANGES, changes)]
 
 

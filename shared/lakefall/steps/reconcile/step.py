@@ -18,6 +18,7 @@ from lakefall.db.port import batches
 from lakefall.lake.records import Choice, Decision, Entry
 from lakefall.ledger.assets import rename_script
 from lakefall.ledger.tables import JOURNAL_READ, UNWRITTEN
+from lakefall.readiness.triggers import NO_DATE
 from lakefall.steps.reconcile.lost_entries import replace_lost_entries, unlisted_files
 from lakefall.steps.reconcile.upgrade import upgrade_lake
 from lakefall.steps.session import Session
@@ -112,7 +113,7 @@ def _apply_decision(session: Session, decision: Decision) -> None:
         ledger.changes.add([target], day, urgent=decision.action == "unforce")
     elif decision.action == "purge":
         ledger.state.set_pending_purges(ledger.state.pending_purges().union(decision.detail))
-        wake_pipelines(target, date.max)
+        wake_pipelines(target, NO_DATE)
     elif decision.action == "rename":
         database = ledger.database
         database.execute(rename_script(database.dialect, decision.detail[0], target))

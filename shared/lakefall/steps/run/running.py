@@ -8,7 +8,6 @@ last state that passed is kept.
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
 from itertools import chain
 
 from msgspec import Struct
@@ -19,7 +18,7 @@ from lakefall.core.logs import log
 from lakefall.core.report import Run
 from lakefall.lake.records import Choice, Entry
 from lakefall.readiness.plan import Step
-from lakefall.readiness.triggers import Change
+from lakefall.readiness.triggers import NO_DATE, Change
 from lakefall.settings.project import Pipeline
 from lakefall.steps.run.after_load import after_load
 from lakefall.steps.run.attempt import Attempt, Attempts
@@ -159,7 +158,7 @@ class Running(Struct):
             ledger.changes.remove(work.changes)
             ledger.loads.settle(name, work.since, work.plan.settled)
             if work.plan.more:
-                ledger.changes.add([name], date.max)
+                ledger.changes.add([name], NO_DATE)
         else:
             ledger.changes.defer([change for change in work.changes if change.urgent])
         if not self.recorded:

@@ -206,9 +206,8 @@ class FactBuilder(StarBuilder[FactTable]):
         roles = [f"look_up_{number}" for number in members]
         if own and self.table.foreign_keys:
             roles.append("look_up")
-        if roles and (
-            (own and own.is_whole) or any(each.keys is None for each in members.values())
-        ):
+        is_whole = bool(roles and own and own.is_whole)
+        if is_whole or any(each.keys is None for each in members.values()):
             roles = ["look_up_all"]
         call = job.unit.engine.call
         return _outdated_readers([row for role in roles for row in call(self.table.work(role))])
