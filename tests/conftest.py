@@ -29,12 +29,14 @@ def pytest_addoption(parser):
     parser.addoption("--ledger-apart", action="store_true", help="see tests/apart.py")
 
 
-@pytest.fixture(autouse=True)
-def _ledger_apart(request, monkeypatch):
-    if request.config.getoption("--ledger-apart"):
-        if request.node.get_closest_marker("one_database"):
-            pytest.skip("needs one database")
-        keep_ledger_apart(monkeypatch)
+def pytest_configure(config):
+    if config.getoption("--ledger-apart"):
+        keep_ledger_apart(pytest.MonkeyPatch())
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("--ledger-apart") and item.get_closest_marker("one_database"):
+        pytest.skip("needs one database")
 
 
 @pytest.fixture(params=["duckdb", "tsql"])
