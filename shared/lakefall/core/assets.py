@@ -1,6 +1,7 @@
 """An asset is one version of a landing file. A delivery is the assets that load as one."""
 
 import hashlib
+from collections.abc import Iterable
 from datetime import date, datetime
 
 from msgspec import Struct
@@ -123,3 +124,17 @@ class Delivery(Struct, frozen=True):
 
 def in_order(delivery: Delivery) -> tuple[object, ...]:
     return delivery.order
+
+
+def loaded_deliveries(assets: Iterable[Asset], loads: Iterable[tuple[int, int]]) -> list[Delivery]:
+    """In order, the deliveries that the assets make up. A load is a head's id and an asset's."""
+    by_id = {asset.id: asset for asset in assets}
+    parts: dict[int, list[Asset]] = {}
+    for head, asset_id in loads:
+        if head in by_id and asset_id in by_id and not by_id[asset_id].is_marker:
+            parts.setdefault(head, []).append(by_id[asset_id])
+    found = (
+        Delivery(by_id[head], tuple(sorted(own, key=lambda part: part.path)))
+        for head, own in parts.items()
+    )
+    return sorted(found, key=in_order)

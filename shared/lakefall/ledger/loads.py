@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
 
-from lakefall.core.assets import Asset, Delivery, in_order
+from lakefall.core.assets import Delivery, loaded_deliveries
 from lakefall.db.port import Row, insert_rows, page
 from lakefall.ledger.assets import COLUMNS, to_asset
 from lakefall.ledger.store import Store
@@ -83,12 +83,5 @@ class Loads(Store):
             pipeline,
             *parameters,
         )
-        groups: dict[int, dict[int, Asset]] = {}
-        for delivery_id, *columns in rows:
-            asset = to_asset(tuple(columns))
-            groups.setdefault(delivery_id, {})[asset.id] = asset
-        deliveries = []
-        for delivery_id, assets in groups.items():
-            parts = sorted((a for a in assets.values() if not a.is_marker), key=lambda a: a.path)
-            deliveries.append(Delivery(assets[delivery_id], tuple(parts)))
-        return sorted(deliveries, key=in_order)
+        loads = [(head, to_asset(tuple(columns))) for head, *columns in rows]
+        return loaded_deliveries((a for _, a in loads), ((head, a.id) for head, a in loads))

@@ -4,8 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 
-from lakefall.core.assets import Asset, Delivery, in_order
-from lakefall.db.port import Row
+from lakefall.core.assets import Asset, Delivery, loaded_deliveries
 from lakefall.ledger.choices import Chosen
 from lakefall.readiness.deliveries import deliveries
 from lakefall.readiness.plan import Situation, takes
@@ -41,12 +40,12 @@ def read_situations(
     for days in set(windows.values()):
         names = [name for name in windows if windows[name] == days]
         entities = list({entity for name in names for entity in project.pipelines[name].entities})
-        loads: dict[str, list[Row]] = defaultdict(list)
+        loads: dict[str, list[tuple[int, int]]] = defaultdict(list)
         by_entity: dict[str, list[Asset]] = defaultdict(list)
         chosen: dict[str, list[Chosen]] = defaultdict(list)
         # Loads first: a run may commit in between, and each load must find its assets.
-        for row in ledger.overview.loads(names, *days):
-            loads[row[0]].append(row)
+        for name, head, asset_id in ledger.overview.loads(names, *days):
+            loads[name].append((head, asset_id))
         for asset in ledger.assets.of(entities, *days) if assets is None else assets:
             by_entity[asset.entity].append(asset)
         for each in ledger.choices.about(entities, *days):
@@ -55,7 +54,7 @@ def read_situations(
             pipeline = project.pipelines[name]
             own = [asset for entity in pipeline.entities for asset in by_entity[entity]]
             own.sort(key=lambda asset: asset.id)
-            loaded = _loaded(own, loads[name])
+            loaded = loaded_deliveries(own, loads[name])
             situations[name] = build_situation(
                 project, pipeline, own, loaded, chosen[name], forced.get(name, ())
             )
@@ -89,16 +88,3 @@ def build_situation(
         forced={day for day in forced if takes(pipeline, day)},
         assets=assets,
     )
-
-
-def _loaded(assets: Sequence[Asset], loads: Sequence[Row]) -> list[Delivery]:
-    by_id = {asset.id: asset for asset in assets}
-    parts: dict[int, list[Asset]] = defaultdict(list)
-    for _, head, asset_id in loads:
-        if head in by_id and asset_id in by_id and not by_id[asset_id].is_marker:
-            parts[head].append(by_id[asset_id])
-    found = (
-        Delivery(by_id[head], tuple(sorted(own, key=lambda part: part.path)))
-        for head, own in parts.items()
-    )
-    return sorted(found, key=in_order)
