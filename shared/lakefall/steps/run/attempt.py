@@ -68,10 +68,11 @@ class Attempt:
     def apply(self, unit: Unit, at_once: int) -> None:
         """Applies so many steps as one, and then one more for as long as a check fails."""
         self._apply(unit, self._steps[:at_once])
-        while failures := unit.findings.failures():
+        while unit.findings.failing():
             if self.is_last:
                 last = self._last_day()
                 checks = f"checks fail on the rows that stand{f' after {last}' if last else ''}"
+                failures = unit.findings.describe_failures()
                 raise CheckFailed(f"{self._not_loaded()}{checks}\n{failures}")
             self._apply(unit, self._steps[self.taken : self.taken + 1])
 

@@ -43,7 +43,7 @@ def rebuild(
         return
     with resources_of(session).unit(tables[0].id.pipeline, tables) as unit:
         build_again(unit, names)
-        if judged and (failures := unit.findings.failures()):
-            raise CheckFailed(failures)
+        if judged and unit.findings.failing():
+            raise CheckFailed(unit.findings.describe_failures())
         with unit.commit():
             pass

@@ -94,18 +94,21 @@ class PendingFindings:
                 self._counts[names[n]].append(Count._make([*group, int(rows)]))
         return self._counts
 
-    def failures(self) -> str:
-        """Names each check that fails, with its count and some of its rows. Empty if none does."""
+    def failing(self) -> list[tuple[Table, list[Count]]]:
+        """Each check that fails, as its table and its counts."""
         for name, until in self._last_failures.items():
             if until == NEVER_MENDED and name in self._tables.keys() - self.outdated.keys():
                 self._outdate(self._tables[name])
-        counts = self.counts
-        lines = []
+        counts, found = self.counts, []
         for name, table in self._tables.items():
             failing = [c for c in counts.get(name, ()) if c.fails_until == NEVER_MENDED]
             for reason in sorted({count.reason for count in failing}):
-                lines += self._describe(table, [c for c in failing if c.reason == reason])
-        return "\n".join(lines)
+                found.append((table, [c for c in failing if c.reason == reason]))
+        return found
+
+    def describe_failures(self) -> str:
+        """Names each check that fails, with its count and some of its rows."""
+        return "\n".join(line for each in self.failing() for line in self._describe(*each))
 
     def save(self) -> None:
         """Hands the findings to the ledger."""
