@@ -19,6 +19,9 @@ from lakefall.storage.port import Storage
 _PROPERTIES = {"delta.dataSkippingNumIndexedCols": "0", "delta.enableDeletionVectors": "false"}
 # Delta takes a column name with one of these only under a newer protocol.
 _NEEDS_MAPPING = re.compile(r"[ ,;{}()\n\t=]")
+_CHECKS_RETENTION = "spark.databricks.delta.retentionDurationCheck.enabled"
+# VACUUM starts this many tasks, 10,000 by default, though a table has only one folder to list.
+_LISTING_TASKS = "spark.sql.sources.parallelPartitionDiscovery.parallelism"
 _LOG_ENTRY = re.compile(r"/(\d{20})\.json$")
 
 
@@ -63,10 +66,13 @@ def has_changed_since(storage: Storage, version: Version) -> bool:
 
 def vacuum(connection: Connection, name: str, at_once: bool = False) -> None:
     """Deletes the files that only old versions need: after Delta's week, or else `at_once`."""
-    check = "spark.databricks.delta.retentionDurationCheck.enabled"
+    settings = connection.session.conf
     with explained():
-        connection.session.conf.set(check, str(not at_once).lower())
+        settings.set(_CHECKS_RETENTION, str(not at_once).lower())
+        settings.set(_LISTING_TASKS, "1")
     connection.run(f"VACUUM {sql_name(connection, name)}{' RETAIN 0 HOURS' if at_once else ''}")
+    with explained():
+        settings.unset(_LISTING_TASKS)
 
 
 def _merge(table: str, contents: Contents, added: str, removed: str) -> str:
