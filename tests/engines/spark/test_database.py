@@ -79,6 +79,7 @@ def test_a_query_only_reads_and_only_the_warehouse(tmp_path, spark_env):
         found = engine.query('SELECT dw.item."my key", version FROM dw.item, lakefall.migrations;')
         assert found.columns == ["my key", "version"]
         assert (4, 1) in found.rows
+        assert engine.query("SELECT COUNT(*) FROM lakefall.reloads WHERE name > 'a'").rows == [(0,)]
         for sql in ("DELETE FROM dw.item", "SELECT 1; SELECT 2"):
             with pytest.raises(UsageError, match="takes one SELECT"):
                 engine.query(sql)

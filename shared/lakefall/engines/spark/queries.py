@@ -9,7 +9,7 @@ from sqlglot.errors import SqlglotError
 from lakefall.compiler.references import Edit, Reference, edited, find_references
 from lakefall.core.errors import UsageError, WarehouseError
 from lakefall.db.port import Database, Result
-from lakefall.engines.spark.connection import Connection, explained
+from lakefall.engines.spark.connection import Connection, Field, explained, no_rows
 from lakefall.engines.spark.contents import Contents
 from lakefall.engines.spark.dialect import TEMPORARY
 from lakefall.engines.spark.running import Query, Runner
@@ -62,10 +62,12 @@ def _edits(runner: Runner, ledger: Database, sql: str, found: Reference) -> Iter
 
 
 def _copied(connection: Connection, ledger: Database, name: str) -> str:
-    """Sends one of the ledger's tables or views to Spark, and returns its name there."""
+    """Sends one of the ledger's tables or views to Spark, and returns the SQL that reads it."""
     import pyarrow
 
     found = ledger.query(f"SELECT * FROM {_LEDGER}.{ledger.dialect.quote(name)}")
+    if not found.rows:  # The columns take their types from their values.
+        return f"({no_rows([Field(column, 'void') for column in found.columns])})"
     columns = [pyarrow.array([row[n] for row in found.rows]) for n in range(len(found.columns))]
     view = quote(f"{_LEDGER}_{name}")
     with explained():
