@@ -215,6 +215,7 @@ def test_an_error_in_a_dates_result_lasts_until_that_date_is_corrected(box):
         ("DATEFROMPARTS(2031, 10 + LEN(v), 1)", "conversion failed"),
         ("LEFT(v, 1 - LEN(v))", "a length is negative"),
         ("SQRT(1 - LEN(v))", "division by zero, or a function such as SQRT"),
+        ("LOG(3 - LEN(v))", "division by zero, or a function such as SQRT"),
         ("(SELECT c.v FROM customer c)", "a subquery that stands for one value"),
     ],
 )

@@ -27,13 +27,13 @@ _TOO_LONG = re.compile(
     r"(a value of column .+?|a \w+ cast to text) has more than \d+ (characters|bytes)"
 )
 _WORDS = {
-    Trouble.NO_RESULT: r"divi(de|sion) by zero|cannot take (logarithm|square root)"
+    Trouble.NO_RESULT: r"(divide|division|remainder) by zero|cannot take (logarithm|square root)"
     r"|is undefined outside",
-    Trouble.OVERFLOW: r"overflow|out of range|could not cast value|casting value .* failed"
+    Trouble.OVERFLOW: r"overflow|out[ _]of[ _]range|could not cast value|casting value .* failed"
     r"|could not convert string .* to (int|decimal)",
     Trouble.CONVERSION: r"cannot convert|could not convert|conversion failed|error converting"
     r"|invalid input syntax|(date|time|timestamp) field value|date/time field|date out of range"
-    r"|cannot construct",
+    r"|cannot construct|datetime_field_out_of_bounds|cast_invalid_input|cannot_parse_timestamp",
     Trouble.LENGTH: r"length is negative|invalid length|negative substring",
     Trouble.SUBQUERY: r"more than one row returned|subquery returned more than",
     Trouble.RECURSION: r"recursion exceeds|maximum recursion",

@@ -7,6 +7,7 @@ from lakefall.compiler.tree import Value, known
 from lakefall.compiler.tree.operations import Fn
 from lakefall.engines.spark.lowering.numbers import with_places
 from lakefall.engines.spark.lowering.pieces import (
+    error,
     let,
     matches,
     or_fail,
@@ -60,8 +61,10 @@ def _parse(value: Value, args: list[str]) -> str:
             result = f"regexp_like({tidied}, '[1-9tT]')"
         elif value.kind == "float":
             readable += f" AND abs({result}) < double('inf')"
-        sql = f"CASE WHEN {readable} THEN {result} END"
         is_strict = value.op is Fn.PARSE
+        if is_strict and value.kind in ("int", "decimal"):
+            result = f"coalesce({result}, {error('Arithmetic overflow')})"
+        sql = f"CASE WHEN {readable} THEN {result} END"
         return or_fail(sql, text, f"Cannot convert text to {value.type}") if is_strict else sql
 
     return let(read, text=args[0])

@@ -132,7 +132,7 @@ def _narrowed(value: Value, args: list[str]) -> str:
 
 
 # Spark's logarithms give NULL for what has none.
-_LOGARITHM = "CASE WHEN {{0}} <= 0 THEN raise_error('A logarithm is undefined') ELSE {0}({{0}}) END"
+_LOGARITHM = "CASE WHEN {{0}} <= 0 THEN raise_error('Cannot take logarithm') ELSE {0}({{0}}) END"
 
 NUMBER_FORMS: Forms = {
     **dict.fromkeys(get_args(Arithmetic), _arithmetic),

@@ -47,7 +47,7 @@ from lakefall.engines.spark.lowering.scopes import (
 
 _ONE: tree.Outputs = (("one", literal(1)),)
 _RANDOM = (Fn.RANDOM, Fn.NEW_UUID)
-_ONLY_VALUE = Native(f"if({{1}} > 1, {error('A subquery gave more than one value')}, {{0}})")
+_ONLY_VALUE = Native(f"if({{1}} > 1, {error('A subquery returned more than one value')}, {{0}})")
 
 
 @dataclass
