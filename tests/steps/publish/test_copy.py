@@ -61,6 +61,8 @@ def test_every_kind_of_table_follows_runs_repairs_and_reloads(box):
     assert manifest(root(box))["tables"].keys() == TABLES
     assert_in_step(box)
     first = versions(root(box))
+    *_, creation = DeltaTable(root(box) / "p/item").history()
+    assert creation["operationParameters"]["location"] == "./"
 
     box.deliver({"price/2031-01-03.csv": "k,v\nAnn,high\n"})
     assert_in_step(box)

@@ -74,6 +74,8 @@ class DeltaLog:
         try:
             self._commit_locally(schema, parts)
             content = (self._mirror / commit_name(number)).read_bytes()
+            # delta-rs notes where it made a table, which would be the mirror.
+            content = content.replace(self._mirror.resolve().as_uri().encode(), b".")
             if not folder.storage.create(f"{folder.path}/{commit_name(number)}", content):
                 raise Busy(f"another worker has written version {number} of {folder.path}")
             if number and (checkpoints or number % CHECKPOINT_EVERY == 0):
