@@ -14,7 +14,7 @@ from lakefall.core.clock import new_id, now
 from lakefall.core.errors import UsageError
 from lakefall.core.tables import TableId
 from lakefall.ledger.migrations import version_reads
-from lakefall.ledger.tables import ENGINE, JOURNAL_READ, UNWRITTEN
+from lakefall.ledger.tables import JOURNAL_READ, UNWRITTEN
 from lakefall.operations import preparing
 from lakefall.operations.deadlines import check_deadlines
 from lakefall.operations.decisions import decide, decide_reloads
@@ -25,7 +25,7 @@ from lakefall.settings.project import Pipeline, Project
 from lakefall.settings.shape.pipelines import Trigger
 from lakefall.steps.backlog import needs_turn
 from lakefall.steps.intake.step import take_in
-from lakefall.steps.prepare.stamp import PREPARED
+from lakefall.steps.prepare.stamp import read_stamp
 from lakefall.steps.register import adopt_strays, assets_for, register, register_listing
 from lakefall.steps.run.pipeline import Cause, obstacle_to, run_pipeline
 from lakefall.steps.session import Session
@@ -169,7 +169,7 @@ def _expecting_an_opening(
     ledger = session.ledger
     return ledger.database.expecting(
         *version_reads(ledger.database),
-        lambda: ledger.state.some(PREPARED, ENGINE),
+        lambda: read_stamp(ledger),
         lambda: ledger.state.some(JOURNAL_READ, UNWRITTEN),
         ledger.state.pending_purges,
         *next_reads,

@@ -10,10 +10,9 @@ from lakefall.core.errors import Superseded
 from lakefall.core.tables import TableId
 from lakefall.ledger import LOCK_WAIT_SECONDS
 from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
-from lakefall.ledger.tables import ENGINE
 from lakefall.operations.dispatch import INLINE
 from lakefall.steps.intake.step import take_in
-from lakefall.steps.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings
+from lakefall.steps.prepare.stamp import SUPERSEDED, has_other_settings, read_stamp
 from lakefall.steps.prepare.step import Asker, prepare
 from lakefall.steps.run.pipeline import Cause
 from lakefall.steps.session import Session
@@ -65,7 +64,7 @@ def begin_briefly(session: Session) -> None:
     if not (version := ledger_version(ledger.database)):
         migrate(ledger.database)
     elif version < len(MIGRATIONS) or has_other_settings(
-        ledger.state.some(PREPARED, ENGINE).get(PREPARED, ""), session.project
+        read_stamp(ledger)[0] or "", session.project
     ):
         raise Superseded(SUPERSEDED)
 

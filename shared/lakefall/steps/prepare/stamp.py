@@ -4,6 +4,8 @@ from functools import cache
 from pathlib import Path
 
 from lakefall.core.errors import Superseded
+from lakefall.ledger import Ledger
+from lakefall.ledger.tables import ENGINE
 from lakefall.settings.fingerprints import fingerprint
 from lakefall.settings.project import Project
 from lakefall.steps.session import Session
@@ -42,6 +44,12 @@ def _generator() -> str:
 
 def stamp_of(project: Project) -> str:
     return f"{project.fingerprint} {_generator()}"
+
+
+def read_stamp(ledger: Ledger) -> tuple[str | None, str]:
+    """What the warehouse was last prepared with, and the mark of the engine that has its tables."""
+    found = ledger.state.some(PREPARED, ENGINE)
+    return found.get(PREPARED), found.get(ENGINE, "")
 
 
 def has_other_settings(stamp: str, project: Project) -> bool:

@@ -15,7 +15,13 @@ from lakefall.ledger.migrations import MIGRATIONS, ledger_version, migrate
 from lakefall.ledger.tables import ENGINE
 from lakefall.settings.load import texts_of
 from lakefall.steps.prepare.lost_tables import rebuild_lost_tables
-from lakefall.steps.prepare.stamp import PREPARED, SUPERSEDED, has_other_settings, stamp_of
+from lakefall.steps.prepare.stamp import (
+    PREPARED,
+    SUPERSEDED,
+    has_other_settings,
+    read_stamp,
+    stamp_of,
+)
 from lakefall.steps.reconcile.step import reconcile
 from lakefall.steps.session import Session
 
@@ -113,8 +119,8 @@ def _keep(session: Session) -> None:
 def _stamp(session: Session) -> str | None:
     """What the warehouse was last prepared with. Raises if its tables are on another engine."""
     ledger = session.ledger
-    found = ledger.state.some(PREPARED, ENGINE) if ledger_version(ledger.database) else {}
-    if PREPARED in found and (mark := found.get(ENGINE, "")) != session.engine.mark:
+    stamp, mark = read_stamp(ledger) if ledger_version(ledger.database) else (None, "")
+    if stamp is not None and mark != session.engine.mark:
         had, way = (f"on {mark}", "set") if mark else ("in its own database", "unset")
         raise UsageError(
             f"this ledger's tables are {had}, so {way} LAKEFALL_SPARK. To move them, first run "
@@ -122,7 +128,7 @@ def _stamp(session: Session) -> str | None:
             "database in LAKEFALL_SQL, or else delete .lakefall/_warehouse.duckdb. `lakefall run` "
             "builds the tables from the lake"
         )
-    return found.get(PREPARED)
+    return stamp
 
 
 def must_apply(session: Session, asker: Asker) -> bool:
