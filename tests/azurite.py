@@ -94,6 +94,14 @@ def storage_env(azurite):
         container.client.delete_container()
 
 
+@pytest.fixture
+def app_env(storage_env, warehouse_env, request):
+    """New containers, and an empty warehouse on each engine that can reach them."""
+    if "LAKEFALL_SPARK" in warehouse_env:
+        return storage_env | request.getfixturevalue("spark_on_azurite")
+    return storage_env | warehouse_env
+
+
 @pytest.fixture(scope="session")
 def spark_on_azurite(azurite, tmp_path_factory):
     """The environment that names a Spark server with Hadoop's Azure driver, pointed at Azurite."""

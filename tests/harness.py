@@ -131,7 +131,9 @@ class Sandbox:
             if "LAKEFALL_SPARK" not in self.env:
                 return session.engine.execute(sql)
             # Spark's dialect writes a table's name as one identifier.
-            named = re.sub(r"\b(FROM|INTO|JOIN|UPDATE|TABLE) (\w+\.\w+)", r"\1 `\2`", sql)
+            named = re.sub(
+                r"\b(FROM|INTO|JOIN|UPDATE|TABLE|VIEW|EXISTS) (\w+\.\w+)", r"\1 `\2`", sql
+            )
             return session.engine.execute(re.sub(r"(?<=_is_current = )1", "true", named))
 
         return self.lakefall.attempt(change)

@@ -7,11 +7,9 @@ from tests.azure.host import running_host
 
 
 @pytest.fixture
-def host(tmp_path, monkeypatch, storage_env, warehouse_env, request):
+def host(tmp_path, monkeypatch, app_env):
     """The Function App on Azurite, on each engine."""
-    if "LAKEFALL_SPARK" in warehouse_env:
-        warehouse_env = request.getfixturevalue("spark_on_azurite")
-    with running_host(tmp_path, monkeypatch, storage_env | warehouse_env) as host:
+    with running_host(tmp_path, monkeypatch, app_env) as host:
         yield host
 
 

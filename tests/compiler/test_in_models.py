@@ -25,6 +25,8 @@ def test_bytes_and_times_are_keys_that_facts_look_up(box):
     load(box, customers(1, "a,A", "b,B") | sales(3, (1, "a", 1), (2, "a", 3), (3, "b", 3)))
     load(box, customers(2, "a,Z"))
     found = box.rows("SELECT f.opens, d.v FROM p.fact f JOIN p.dim d ON d._sk = f.sk ORDER BY 1")
+    # Spark has a time as text.
+    found = [(time.fromisoformat(str(opens)), v) for opens, v in found]
     assert found == [(time(1, 30), "A"), (time(2, 30), "Z"), (time(3, 30), "B")]
     assert_as_rebuilt(box)
 

@@ -46,7 +46,7 @@ def lakefall(shop, *arguments):
 
 
 def test_three_days_of_changes_reach_history_through_the_timer_and_blob_events(
-    shop, monkeypatch, storage_env, warehouse_env
+    shop, monkeypatch, app_env
 ):
     days = [
         [],
@@ -59,7 +59,7 @@ def test_three_days_of_changes_reach_history_through_the_timer_and_blob_events(
             "UPDATE item SET gone = 1, changed = '2020-01-03 09:00:00' WHERE id = 2",
         ],
     ]
-    with running_host(shop.folder, monkeypatch, storage_env | warehouse_env | shop.env) as host:
+    with running_host(shop.folder, monkeypatch, app_env | shop.env) as host:
         host.deploy(**yaml.safe_load(PROJECT))
         host.tick()
         landing, announced = host.app.landing, set()

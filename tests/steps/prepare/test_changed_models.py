@@ -92,7 +92,7 @@ def test_a_view_is_made_again_only_with_what_it_stands_on(box):
     views = {"low": ("view", "SELECT k, v FROM item"), "high": ("view", "SELECT k FROM low")}
     configure(box, **views)
     box.deliver(FILES)
-    box.execute("DROP VIEW dw.high")
+    box.execute("DROP VIEW IF EXISTS dw.high")
     box.execute("CREATE VIEW dw.high AS SELECT 'by hand' AS k")
     configure(box, ITEM | {"description": "Items"}, first=("table", "SELECT k FROM item"), **views)
     box.command("run")
