@@ -12,6 +12,7 @@ from lakefall.db.azure_sql import AzureSql
 from lakefall.db.duckdb import DuckDb
 from lakefall.engines.azure_sql.engine import AzureSqlEngine
 from lakefall.engines.duckdb.engine import DuckDbEngine
+from lakefall.engines.spark.engine import SparkEngine
 from lakefall.storage.folder import Folder
 
 LIBRARY = str(Path(lakefall.__file__).parent)
@@ -32,7 +33,7 @@ class Faults:
     def in_the_warehouse_and_lake(self):
         for engine in (DuckDb, AzureSql):
             self._wrap(engine, "execute", _statement_kind)
-        for engine in (DuckDbEngine, AzureSqlEngine):
+        for engine in (DuckDbEngine, AzureSqlEngine, SparkEngine):
             self._wrap(engine, "fill", lambda *_: ("staging", False))
             self._wrap(engine, "call", lambda *_: ("merge", False))
         write = Folder.write

@@ -4,7 +4,7 @@ from datetime import date
 
 import pytest
 
-from tests.harness import ITEM, day
+from tests.harness import ITEM, day, not_on_spark
 from tests.losses import lose_warehouse
 
 NOTE = ITEM | {"path": "note/{date}.csv"}
@@ -31,6 +31,7 @@ def test_a_table_is_empty_before_its_first_file_and_after_its_last(box):
 
 
 @pytest.mark.one_database
+@not_on_spark  # It refuses a script that reads the ledger.
 def test_after_load_finds_its_load_recorded_whole(box):
     box.configure(
         {"seen.sql": "INSERT INTO shop.seen SELECT files FROM lakefall.runs WHERE files > 0"},
