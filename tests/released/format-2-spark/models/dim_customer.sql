@@ -1,0 +1,1 @@
+SELECT id AS BK_customer, city FROM customer

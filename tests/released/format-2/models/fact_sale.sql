@@ -1,0 +1,1 @@
+SELECT id, customer, sold_at, amount FROM sale
